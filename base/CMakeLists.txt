@@ -1,0 +1,1 @@
+tq_folder(base PkgConfig::xxhash PkgConfig::zstd)

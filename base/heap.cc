@@ -1,0 +1,92 @@
+#include "base/heap.h"
+
+#include <sys/mman.h>
+
+#include <bit>
+
+#include "base/bytes.h"
+
+namespace tq {
+namespace {
+
+constexpr size_t kPage = 4096;
+constexpr size_t kHugePage = 2 << 20;
+// Smaller regions come from malloc. Larger ones are mapped, so that freeing them lowers resident memory.
+constexpr size_t kSmallestMapping = 32 << 10;
+
+void* map_region(size_t size) {
+  const size_t slack = size >= kHugePage ? kHugePage : 0;
+  void* mapping = mmap(nullptr, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) return nullptr;
+  if (!slack) return mapping;
+  const auto address = reinterpret_cast<uintptr_t>(mapping);
+  const size_t before = round_up(address, kHugePage) - address;
+  uint8_t* aligned = static_cast<uint8_t*>(mapping) + before;
+  if (before) munmap(mapping, before);
+  munmap(aligned + size, slack - before);
+  madvise(aligned, size, MADV_HUGEPAGE);
+  return aligned;
+}
+
+void free_region(void* region, size_t size) {
+  if (size < kSmallestMapping) {
+    ::operator delete(region);
+  } else {
+    munmap(region, size);
+  }
+}
+
+}  // namespace
+
+Heap::~Heap() {
+  for (const auto& [region, size] : regions_) free_region(region, size);
+  budget_.refund(reserved_);
+}
+
+void* Heap::reserve(size_t size) {
+  budget_.charge(size, owner_);
+  void* region = size < kSmallestMapping ? ::operator new(size, std::nothrow) : map_region(size);
+  if (!region) {
+    budget_.refund(size);
+    throw std::bad_alloc();
+  }
+  regions_.emplace(region, size);
+  reserved_ += size;
+  peak_ = std::max(peak_, reserved_);
+  return region;
+}
+
+void* Heap::carve(size_t index) {
+  const size_t size = class_size(index);
+  if (slab_left_ < size + 8) {
+    // Slabs double, up to a huge page or a small share of the budget.
+    const size_t largest = std::min(kHugePage, std::bit_floor(budget_.limit() / 64));
+    const size_t slab_size = round_up(std::max(size + 8, std::min(slab_total_, largest)), kPage);
+    slab_ = static_cast<uint8_t*>(reserve(slab_size));
+    slab_left_ = slab_size;
+    slab_total_ += slab_size;
+  }
+  const size_t padding = size % 16 == 0 ? slab_left_ % 16 : 0;
+  void* block = slab_ + padding;
+  slab_ += padding + size;
+  slab_left_ -= padding + size;
+  live_ += size;
+  return block;
+}
+
+void* Heap::take_large(size_t size) {
+  size = round_up(size, kPage);
+  void* block = reserve(size);
+  live_ += size;
+  return block;
+}
+
+void Heap::give_back_large(void* block) {
+  const size_t size = regions_.extract(block).mapped();
+  free_region(block, size);
+  live_ -= size;
+  reserved_ -= size;
+  budget_.refund(size);
+}
+
+}  // namespace tq

@@ -1,0 +1,88 @@
+// One operator's memory, drawn from the budget.
+//
+// Small blocks come from slabs and are reused through free lists, so allocating one costs a few instructions; large
+// blocks are mapped and unmapped whole. The budget is charged for slabs and mappings, which is what becomes resident.
+// Destroying the heap frees everything in it, so its owner need not. Not thread-safe.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory_resource>
+#include <string>
+
+#include "base/budget.h"
+
+namespace tq {
+
+class Heap final : public std::pmr::memory_resource {
+ public:
+  // `owner` completes the sentence "... needs more memory".
+  Heap(Budget& budget, std::string owner) : budget_(budget), owner_(std::move(owner)) {}
+  Heap(const Heap&) = delete;
+  Heap& operator=(const Heap&) = delete;
+  ~Heap() override;
+
+  // Aligned to 8 bytes, or to 16 if `size` is a multiple of 16. Throws RunError when the budget is spent.
+  void* take(size_t size) {
+    if (size > kLargestSmall) return take_large(size);
+    const size_t index = class_of(size);
+    FreeBlock* block = free_[index];
+    if (!block) return carve(index);
+    free_[index] = block->next;
+    live_ += class_size(index);
+    return block;
+  }
+  // `size` is what was asked of take().
+  void give_back(void* block, size_t size) {
+    if (size > kLargestSmall) return give_back_large(block);
+    const size_t index = class_of(size);
+    free_[index] = new (block) FreeBlock{free_[index]};
+    live_ -= class_size(index);
+  }
+
+  size_t live() const { return live_; }
+  size_t reserved() const { return reserved_; }
+  size_t peak() const { return peak_; }
+  Budget& budget() const { return budget_; }
+  const std::string& owner() const { return owner_; }
+
+ private:
+  struct FreeBlock {
+    FreeBlock* next;
+  };
+
+  // Classes step by 8 bytes up to 256, then by a quarter of each power of two.
+  static constexpr size_t kLargestSmall = 32 << 10;
+  static constexpr size_t kClasses = 32 + 7 * 4;
+  static size_t class_of(size_t size) {
+    if (size <= 256) return size ? (size - 1) / 8 : 0;
+    const size_t log = 63 - __builtin_clzll(size - 1);
+    return 32 + (log - 8) * 4 + (((size - 1) >> (log - 2)) & 3);
+  }
+  static size_t class_size(size_t index) {
+    return index < 32 ? (index + 1) * 8 : (5 + index % 4) << (6 + (index - 32) / 4);
+  }
+
+  void* carve(size_t index);
+  void* take_large(size_t size);
+  void give_back_large(void* block);
+  void* reserve(size_t size);
+
+  void* do_allocate(size_t size, size_t) override { return take(size); }
+  void do_deallocate(void* block, size_t size, size_t) override { give_back(block, size); }
+  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
+
+  Budget& budget_;
+  std::string owner_;
+  std::array<FreeBlock*, kClasses> free_{};
+  std::map<void*, size_t> regions_;
+  uint8_t* slab_ = nullptr;
+  size_t slab_left_ = 0;
+  size_t slab_total_ = 0;
+  size_t live_ = 0;
+  size_t reserved_ = 0;
+  size_t peak_ = 0;
+};
+
+}  // namespace tq

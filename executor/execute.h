@@ -1,0 +1,32 @@
+// Runs a graph over a source, in one pass.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "base/budget.h"
+#include "base/report.h"
+#include "types/sink.h"
+#include "types/source.h"
+
+namespace tq {
+
+struct Graph;
+
+// What to do when state outgrows the budget.
+enum class Overflow : uint8_t { Spill, Evict, Drop, Fail };
+
+struct ExecuteOptions {
+  size_t threads = 1;
+  size_t batch_size = kBatchCapacity;  // from 1 to kBatchCapacity
+  Overflow overflow = Overflow::Spill;
+  std::string temp_dir = "/tmp";
+  // Previews, about once a second at a chunk marked `flush`, the results that emit only at the end.
+  bool preview = false;
+};
+
+// `sinks` has one sink for each of the outline's results. All state comes from `budget`. Throws RunError.
+void execute(const Graph& graph, Source& source, std::span<Sink* const> sinks, const ExecuteOptions& options,
+             Budget& budget, Report& report);
+
+}  // namespace tq

@@ -1,0 +1,52 @@
+// The front end: query text to an operator graph.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "plan/outline.h"
+#include "types/time_zone.h"
+
+namespace tq {
+
+struct Graph;
+
+struct QueryText {
+  std::string name;  // of its unnamed result
+  std::string path;  // shown in errors; imports and tables are found relative to its folder
+  std::string text;
+};
+
+struct CompileOptions {
+  std::vector<std::pair<std::string, std::string>> params;  // -P NAME=VALUE
+  std::string record_type;                                  // --type
+  std::vector<std::string> only;                            // --only: the results to keep; empty for all
+  bool packet_output = false;  // -w: a printed result that is still packets stays so, instead of becoming a summary
+  int64_t lateness = kSecond;
+  TimeZone zone;
+};
+
+// what() is the whole message: the place, the underlined line and the hint.
+class QueryError : public UsageError {
+ public:
+  using UsageError::UsageError;
+};
+
+// Compiles a batch of queries into one graph. With no queries, the one result is the packets. Throws QueryError, or
+// UsageError for a wrong option, or RunError for a table or import that cannot be read.
+std::shared_ptr<Graph> compile(const std::vector<QueryText>& queries, const CompileOptions& options);
+
+const Outline& outline_of(const Graph& graph);
+
+struct FieldHelp {
+  std::string name;
+  std::string type;
+  std::string help;
+};
+
+// The built-in packet fields whose names start with `prefix`: the short ones, then each protocol and its fields.
+std::vector<FieldHelp> describe_fields(std::string_view prefix);
+
+}  // namespace tq
