@@ -1,0 +1,12 @@
+#include "queries/shipped.h"
+
+namespace tq {
+
+std::span<const ShippedQuery> shipped_queries() {
+  static constexpr ShippedQuery kQueries[] = {
+#include "shipped_queries.inc"
+  };
+  return kQueries;
+}
+
+}  // namespace tq

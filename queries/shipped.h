@@ -1,0 +1,23 @@
+// The query library: every .tq file below this folder, built into the program.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace tq {
+
+struct ShippedQuery {
+  std::string_view name;  // the path below this folder, less `.tq`: "top-talkers", "tribeca/outliers"
+  std::string_view text;
+
+  // The first line of the opening comment: the question that the query answers.
+  std::string_view question() const {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    return line.starts_with("# ") ? line.substr(2) : std::string_view();
+  }
+};
+
+// Ordered by name.
+std::span<const ShippedQuery> shipped_queries();
+
+}  // namespace tq
