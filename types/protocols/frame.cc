@@ -1,0 +1,31 @@
+// What the capture says of a packet.
+#include "types/protocols/declare.h"
+
+namespace tq {
+namespace {
+
+const bool kFrameDefined[] = {
+    define("_frame", "", {kPacket}, kBytes, [](const Packet& p) { return p.bytes(); }),
+    define_packet_field("_frame_number", kInt, [](const Packet& p) { return uint64_t{p.number}; }, {44}),
+    define_packet_field("_interface_id", kInt, [](const Packet& p) { return p.origin->interface_id; }, {32}),
+    define_packet_field("_link_type", kInt, [](const Packet& p) { return p.origin->link_type; }, {17}),
+    define("_interface_name", "", {kPacket}, kString,
+           [](const Packet& p) { return unless_empty(Bytes::of(p.origin->interface_name)); }),
+    define("_file", "", {kPacket}, kString, [](const Packet& p) { return unless_empty(Bytes::of(p.origin->file)); }),
+    register_protocol({"frame", R"(
+type frame at _frame(_packet) {               # The captured frame
+  number = _frame_number(_packet)             # Position in the input, from 1
+  time = _ts(_packet)                         # Time of capture
+  time_epoch = _ts(_packet)                   # Time of capture
+  len = _len(_packet)                         # Length on the wire
+  cap_len = _caplen(_packet)                  # Length captured
+  interface_id = _interface_id(_packet)       # Number of the capturing interface
+  interface_name = _interface_name(_packet)   # Name of the capturing interface
+  link_type = _link_type(_packet)             # LINKTYPE number of the outermost header
+  file = _file(_packet)                       # Name of the input
+  data = this                                 # The captured bytes
+})"}),
+};
+
+}  // namespace
+}  // namespace tq

@@ -1,0 +1,44 @@
+// The headers below IP. Each kind is a function that reads one header and says what follows it; a walk chains them.
+#pragma once
+
+#include <initializer_list>
+#include <string_view>
+
+#include "types/packet.h"
+
+namespace tq {
+
+struct Next;
+// `header` runs to the end of the captured bytes, and is not empty.
+using Framing = Next (*)(Bytes header);
+
+struct Next {
+  Framing framing = nullptr;  // null ends the walk
+  size_t offset = 0;          // from the start of the header that was read
+};
+
+// The registries of numbers by which one header names the next.
+enum class Numbering : uint8_t { LinkType, EtherType, PppProtocol };
+
+bool register_framing(Numbering numbering, std::initializer_list<uint32_t> numbers, Framing framing);
+// Null if the number is not known.
+Framing find_framing(Numbering numbering, uint32_t number);
+
+// What the EtherType at `type_at` names, starting at `offset`.
+inline Next by_ether_type(Bytes header, size_t type_at, size_t offset) {
+  if (!header.has(type_at, 2)) return {};
+  return {find_framing(Numbering::EtherType, load_be16(header.data + type_at)), offset};
+}
+
+// The bytes from the outermost header of a kind; empty if there is none.
+Bytes find_header(const Packet& packet, Framing wanted);
+// Registers `name(packet)`, which gives those bytes or null, for a declaration's `at`.
+bool define_header(const char* name, Framing framing);
+
+// The framings that others name directly.
+Next ip_framing(Bytes header);  // of either version; the walk ends there
+Next ethernet_framing(Bytes header);
+Next llc_framing(Bytes header);
+Next ppp_framing(Bytes header);
+
+}  // namespace tq

@@ -1,0 +1,54 @@
+// Ethernet, with IEEE 802.1Q and 802.1ad tags.
+#include "types/protocols/declare.h"
+#include "types/protocols/framing.h"
+
+namespace tq {
+namespace {
+
+// A number up to 1500 is a length, and LLC follows.
+Next by_type_or_length(Bytes header, size_t at) {
+  if (header.has(at, 2) && load_be16(header.data + at) <= 1500) return {llc_framing, at + 2};
+  return by_ether_type(header, at, at + 2);
+}
+
+}  // namespace
+
+Next ethernet_framing(Bytes header) { return by_type_or_length(header, 12); }
+
+namespace {
+
+Next vlan_framing(Bytes header) { return by_type_or_length(header, 2); }
+// IEEE 802.1ah: a service tag, then the customer's frame.
+Next backbone_framing(Bytes /*header*/) { return {ethernet_framing, 4}; }
+
+const bool kEthernetDefined[] = {
+    register_framing(Numbering::LinkType, {kLinkEthernet}, ethernet_framing),
+    register_framing(Numbering::EtherType, {0x6558}, ethernet_framing),
+    register_framing(Numbering::EtherType, {0x8100, 0x88a8, 0x9100, 0x9200}, vlan_framing),
+    register_framing(Numbering::EtherType, {0x88e7}, backbone_framing),
+    define_header("_ethernet_header", ethernet_framing),
+    define_header("_vlan_header", vlan_framing),
+    register_protocol({"eth", R"(
+type eth at _ethernet_header(_packet) {      # Ethernet
+  dst: mac                                   # Destination address
+  src: mac                                   # Source address
+  _kind: u16
+  type = if(_kind > 1500, _kind, null)       # EtherType
+  len = if(_kind <= 1500, _kind, null)       # Length of an IEEE 802.3 frame's payload
+  addr = [dst, src]                          # Either address
+  dst.ig: bits(1) at bit 7 as bool           # The destination is a group: multicast or broadcast
+  src.lg: bits(1) at bit 54 as bool          # The source is locally administered
+  _payload = slice(this, 14)
+})"}),
+    register_protocol({"vlan", R"(
+type vlan at _vlan_header(_packet) {         # The outer VLAN tag
+  priority: bits(3)                          # Priority
+  dei: bits(1) as bool                       # Drop eligible
+  id: bits(12)                               # VLAN identifier
+  _kind: u16
+  etype = if(_kind > 1500, _kind, null)      # EtherType after the tag
+})"}),
+};
+
+}  // namespace
+}  // namespace tq
