@@ -14,3 +14,4 @@ foreach(folder base types plan lang optimizer executor capture output queries en
     add_subdirectory(${folder})
   endif()
 endforeach()
+target_link_libraries(tq_types PUBLIC ${CCTZ_LIBRARY})

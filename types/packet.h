@@ -23,6 +23,7 @@ struct Origin {
   uint32_t fcs_length = 0;  // bytes of frame check sequence that end each frame
   uint32_t interface_id = 0;
   bool nanoseconds = false;  // times are finer than microseconds
+  bool big_endian = false;   // the byte order of the file, and so of the pcapng options in an annex
   std::string interface_name;
   std::string file;
 };

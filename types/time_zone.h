@@ -3,12 +3,16 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace tq {
 
 constexpr int64_t kSecond = 1'000'000'000;
 constexpr int64_t kHour = 3600 * kSecond;
+
+// "+05:30", "-0800" or "+02", in nanoseconds.
+std::optional<int64_t> parse_utc_offset(std::string_view text);
 
 // Cheap to copy. Times are nanoseconds; a local time counts them from 1970-01-01 00:00 on the zone's wall clock.
 class TimeZone {
