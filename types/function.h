@@ -47,6 +47,13 @@ using Kernel = std::function<void(const Call& call, ColumnBuffer& out)>;
 // Writes the rows for which a condition holds to `passed`, and returns how many. `passed` may be `call.rows`.
 using SelectKernel = std::function<size_t(const Call& call, Row* passed)>;
 
+// How much of a packet a function looks at. It decides whether layers are decoded, and a live capture's snap length.
+enum class Reach : uint8_t {
+  Record,   // only its time, wire length, number and origin
+  Headers,  // up to the end of the transport header; a result of bytes is a header and all that follows it
+  Everything,
+};
+
 // A function made ready for particular arguments.
 struct Overload {
   Type result = nullptr;
@@ -54,9 +61,10 @@ struct Overload {
   // If not empty, the type of each argument. The binder converts to it (a null literal to anything, between the
   // numbers, an enum to int, an address to a net, a string to bytes) and then resolves the call again.
   std::vector<Type> parameters;
-  SelectKernel select;  // optional, for a bool result
-  unsigned bits = 64;   // as in Argument
-  float cost = 1;       // roughly nanoseconds for each row; orders conditions
+  SelectKernel select;              // optional, for a bool result
+  unsigned bits = 64;               // as in Argument
+  float cost = 1;                   // roughly nanoseconds for each row; orders conditions
+  Reach reach = Reach::Everything;  // if an argument is a packet
 };
 
 using Resolver = std::function<std::optional<Overload>(Arguments)>;

@@ -1,0 +1,101 @@
+#include "plan/analysis.h"
+
+namespace tq {
+namespace {
+
+void add_columns_of(Expr expr, ExprSet& columns) {
+  if (expr) columns.merge(columns_of(expr));
+}
+
+// What `node` needs of input `port`, given what is needed of the node.
+void add_demand(const Node& node, size_t port, const Demand& wanted, Demand& demand) {
+  const Port& input = node.inputs[port];
+  ExprSet columns;
+  if (port == 0 && !node.is<UnionSpec>()) {
+    columns = wanted.columns;
+    demand.closes.insert(wanted.closes.begin(), wanted.closes.end());
+    demand.holds.insert(wanted.holds.begin(), wanted.holds.end());
+  }
+  if (input.window) demand.closes.insert(input.window);
+  demand.holds.insert(input.holds.begin(), input.holds.end());
+  add_columns_of(input.window, columns);
+  add_columns_of(input.ts, columns);
+  for (const Expr key : input.keys) add_columns_of(key, columns);
+  const bool copies_args = node.is<ComputeSpec, UnionSpec>() || (node.is<JoinSpec>() && port == 1);
+  const ExprSet in_condition = node.condition ? columns_of(node.condition) : ExprSet();
+  for (size_t i = 0; i < input.args.size(); ++i) {
+    if (!copies_args || wanted.columns.contains(node.outputs[i]) || in_condition.contains(node.outputs[i])) {
+      add_columns_of(input.args[i], columns);
+    }
+  }
+  if (port == 0) columns.insert(in_condition.begin(), in_condition.end());
+  for (const AggregateCall& call : node.aggregates) {
+    if (!wanted.columns.contains(call.output)) continue;
+    for (const Expr arg : call.args) add_columns_of(arg, columns);
+    add_columns_of(call.condition, columns);
+  }
+  for (const Expr added : node.added_columns()) {
+    columns.erase(added);
+    demand.closes.erase(added);
+    demand.holds.erase(added);
+  }
+  if (node.hold) demand.holds.erase(node.hold);
+  demand.columns.merge(columns);
+}
+
+}  // namespace
+
+Readers readers_of(const Graph& graph) {
+  Readers readers;
+  for (const auto& node : graph.nodes) {
+    readers[node.get()];
+    for (size_t port = 0; port < node->inputs.size(); ++port) {
+      readers[node->inputs[port].node].push_back({node.get(), port});
+    }
+  }
+  return readers;
+}
+
+std::unordered_map<const Node*, Demand> demand_of(const Graph& graph) {
+  std::unordered_map<const Node*, Demand> demands;
+  for (size_t i = graph.nodes.size(); i-- > 0;) {
+    const Node& node = *graph.nodes[i];
+    const Demand& wanted = demands[&node];
+    for (size_t port = 0; port < node.inputs.size(); ++port) {
+      add_demand(node, port, wanted, demands[node.inputs[port].node]);
+    }
+  }
+  return demands;
+}
+
+bool is_timed(const Node& node) {
+  if (const auto* session = node.as<SessionSpec>()) return session->idle || session->max;
+  if (const auto* moving = node.as<MovingWindowSpec>()) return moving->extent.time;
+  if (const auto* moving = node.as<MovingAggregateSpec>()) return moving->extent.time;
+  if (const auto* join = node.as<JoinSpec>()) {
+    return join->range == JoinRange::LastTime || join->range == JoinRange::Next || join->range == JoinRange::Within;
+  }
+  return node.is<TimeWindowSpec>();
+}
+
+bool emits_at_end(const Node& node) { return node.is<AggregateSpec, OrderSpec>() && !node.input().window; }
+
+bool reads_packet_bytes(Expr call) {
+  const auto is_packet = [](Expr arg) { return arg->type->kind == Kind::Packet; };
+  return call->kind == ExprKind::Call && std::ranges::any_of(call->args, is_packet) && call->overload->reads_headers;
+}
+
+bool reads_headers(const Graph& graph) {
+  bool found = false;
+  for (const auto& node : graph.nodes) {
+    found |= node->is<RewriteSpec>();
+    for (size_t port = 0; port < node->inputs.size(); ++port) {
+      node->for_each_read(port, [&](Expr expr) {
+        visit_parts(expr, [&](Expr part) { return !(found |= reads_packet_bytes(part)); });
+      });
+    }
+  }
+  return found;
+}
+
+}  // namespace tq

@@ -1,0 +1,37 @@
+// Facts about a tidy graph that the optimizer and the executor both need.
+#pragma once
+
+#include "plan/graph.h"
+
+namespace tq {
+
+struct Reader {
+  Node* node;
+  size_t port;
+};
+using Readers = std::unordered_map<const Node*, std::vector<Reader>>;
+
+// In the graph's order.
+Readers readers_of(const Graph& graph);
+
+// What later operators need of each node's rows.
+struct Demand {
+  ExprSet columns;
+  ExprSet closes;  // the ids of the windows whose closing matters
+  ExprSet holds;
+};
+std::unordered_map<const Node*, Demand> demand_of(const Graph& graph);
+
+// Whether an operator goes by the clock, so that packets can be late.
+bool is_timed(const Node& node);
+
+// Whether it emits nothing before its input ends.
+bool emits_at_end(const Node& node);
+
+// Whether anything reads a header of the source's packets.
+bool reads_headers(const Graph& graph);
+
+// The bytes from a packet's start that `call`, a function of a packet, can depend on: 0 for its record alone.
+bool reads_packet_bytes(Expr call);
+
+}  // namespace tq

@@ -1,0 +1,250 @@
+#include "plan/evaluator.h"
+
+#include "plan/selection.h"
+
+namespace tq {
+namespace {
+
+// Beyond these, constant columns are filled at each use, so that a huge query takes little memory.
+constexpr size_t kMostKeptConstants = 64;
+constexpr uint64_t kRowsBetweenReorders = 1 << 16;
+
+}  // namespace
+
+struct Evaluator::Step {
+  struct Term {
+    Step* step;
+    float tried = 0;
+    float passed = 0;
+    float rank() const { return (step->expr->cost + 0.5F) * (tried + 2) / (tried - passed + 1); }
+  };
+
+  Expr expr = nullptr;
+  std::vector<Step*> args;
+  std::vector<Column> arg_values;
+  std::vector<Term> terms;  // of an `and`, in the order tried
+  bool adaptive = false;
+  uint64_t rows_since_reorder = 0;
+
+  size_t uses = 0;  // a step with one use hands its buffer back once that is done
+  bool always_current = false;
+  size_t depth = 0;
+  uint64_t serial = 0;
+  Column value;
+  std::unique_ptr<ColumnBuffer> buffer;
+};
+
+class Evaluator::ScratchRows {
+ public:
+  explicit ScratchRows(Evaluator& owner) : spare_(owner.spare_rows_) {
+    if (spare_.empty()) spare_.push_back(std::make_unique<RowArray>());
+    rows_ = std::move(spare_.back());
+    spare_.pop_back();
+  }
+  ScratchRows(const ScratchRows&) = delete;
+  ScratchRows& operator=(const ScratchRows&) = delete;
+  ~ScratchRows() { spare_.push_back(std::move(rows_)); }
+  Row* data() { return rows_->data(); }
+
+ private:
+  std::vector<std::unique_ptr<RowArray>>& spare_;
+  std::unique_ptr<RowArray> rows_;
+};
+
+Evaluator::Evaluator(const Exprs& inputs, Report& report) : report_(report), input_count_(inputs.size()), lineage_(1) {
+  for (const Expr input : inputs) {
+    by_expr_[input] = steps_.emplace_back(new Step{.expr = input, .uses = 2, .always_current = true}).get();
+  }
+}
+
+Evaluator::~Evaluator() = default;
+
+void Evaluator::define(Expr column, Expr value) { definitions_[column] = value; }
+
+Evaluator::Step* Evaluator::compile(Expr expr, bool adaptive) {
+  Step* step = compile_part(expr);
+  ++step->uses;
+  step->adaptive |= adaptive;
+  return step;
+}
+
+Evaluator::Step* Evaluator::compile_part(Expr expr) {
+  while (expr->kind == ExprKind::Column && !by_expr_.contains(expr)) expr = definitions_.at(expr);
+  Step*& step = by_expr_[expr];
+  if (!step) {
+    step = steps_.emplace_back(new Step{.expr = expr}).get();
+    for (const Expr arg : expr->args) {
+      Step* part = step->args.emplace_back(compile_part(arg));
+      // These results may point into their arguments' buffers.
+      if (expr->kind == ExprKind::Retype || expr->type->borrows()) ++part->uses;
+      if (expr->kind == ExprKind::And) step->terms.push_back({part});
+    }
+    if (expr->kind == ExprKind::Call) step->arg_values.resize(expr->args.size());
+    if (expr->is_constant() && kept_constants_++ < kMostKeptConstants) ++step->uses;
+  }
+  ++step->uses;
+  return step;
+}
+
+Selection Evaluator::begin(std::span<const Column> inputs, Rows rows) {
+  for (size_t i = 0; i < input_count_; ++i) steps_[i]->value = inputs[i];
+  arena_.clear();
+  lineage_[0] = ++serial_;
+  return {rows, 0};
+}
+
+Selection Evaluator::narrow(Selection from, Rows rows) {
+  if (rows.size() == from.rows.size()) return {rows, from.depth};
+  if (lineage_.size() == from.depth + 1) lineage_.emplace_back();
+  lineage_[from.depth + 1] = ++serial_;
+  return {rows, from.depth + 1};
+}
+
+bool Evaluator::is_current(const Step& step, Selection selection) const {
+  return step.always_current || (step.depth <= selection.depth && lineage_[step.depth] == step.serial);
+}
+
+ColumnBuffer& Evaluator::buffer_for(Step& step) {
+  if (!step.buffer) {
+    auto& spare = spare_buffers_[step.expr->type];
+    if (spare.empty()) {
+      step.buffer = std::make_unique<ColumnBuffer>(step.expr->type);
+      memory_ += kBatchCapacity * (step.expr->type->width + 1);
+    } else {
+      step.buffer = std::move(spare.back());
+      spare.pop_back();
+    }
+  }
+  step.buffer->set_never_null(false);
+  return *step.buffer;
+}
+
+void Evaluator::release(Step& step) {
+  if (step.uses > 1 || !step.buffer) return;
+  spare_buffers_[step.expr->type].push_back(std::move(step.buffer));
+  step.always_current = false;
+  step.serial = 0;
+}
+
+Call Evaluator::call_for(Step& step, Selection selection) {
+  for (size_t i = 0; i < step.args.size(); ++i) step.arg_values[i] = evaluate(step.args[i], selection);
+  return {step.arg_values, selection.rows, arena_, report_};
+}
+
+void Evaluator::end_call(Step& step) {
+  for (Step* arg : step.args) release(*arg);
+}
+
+Column Evaluator::evaluate(Step* step, Selection selection) {
+  if (selection.rows.empty()) return {step->expr->type, kNoNulls};
+  if (is_current(*step, selection)) return step->value;
+  if (step->expr->kind == ExprKind::Retype) {
+    step->value = evaluate(step->args[0], selection);
+    step->value.type = step->expr->type;
+  } else {
+    compute(*step, selection);
+    step->value = step->buffer->view();
+  }
+  step->depth = selection.depth;
+  step->serial = lineage_[selection.depth];
+  return step->value;
+}
+
+void Evaluator::compute(Step& step, Selection selection) {
+  const Expr expr = step.expr;
+  if (expr->kind == ExprKind::Constant) {
+    ColumnBuffer& out = buffer_for(step);
+    visit_storage(expr->type->storage,
+                  [&]<class T>(T) { std::fill_n(out.as<T>(), kBatchCapacity, expr->constant.as<T>()); });
+    std::fill_n(out.nulls(), kBatchCapacity, expr->is_null());
+    out.set_never_null(!expr->is_null());
+    step.always_current = true;
+  } else if (expr->kind == ExprKind::Call) {
+    const Call call = call_for(step, selection);
+    expr->overload->kernel(call, buffer_for(step));
+    end_call(step);
+  } else if (expr->kind == ExprKind::If || expr->kind == ExprKind::Coalesce) {
+    compute_choice(step, selection);
+  } else {
+    ScratchRows scratch(*this);
+    const Rows passed = select(&step, selection, scratch.data()).rows;
+    ColumnBuffer& out = buffer_for(step);
+    out.set_never_null(true);
+    bool* cells = out.as<bool>();
+    for (const Row row : selection.rows) cells[row] = false;
+    for (const Row row : passed) cells[row] = true;
+  }
+}
+
+void Evaluator::compute_choice(Step& step, Selection selection) {
+  const bool is_if = step.expr->kind == ExprKind::If;
+  const Column first = evaluate(step.args[0], selection);
+  const uint8_t* flags = is_if ? first.as<uint8_t>() : first.nulls;
+  ColumnBuffer& out = buffer_for(step);
+  ScratchRows scratch(*this);
+  for (const bool flag : {true, false}) {
+    const Selection side = narrow(selection, rows_flagged(selection.rows, flags, flag, scratch.data()));
+    Step* source = step.args[is_if ? 2 - flag : flag];
+    copy_rows(evaluate(source, side), side.rows, out);
+  }
+  end_call(step);
+}
+
+Selection Evaluator::select(Step* step, Selection selection, Row* buffer) {
+  if (selection.rows.empty()) return selection;
+  const Expr expr = step->expr;
+  const auto flagged = [&](const uint8_t* flags, bool wanted) {
+    return narrow(selection, rows_flagged(selection.rows, flags, wanted, buffer));
+  };
+  if (is_current(*step, selection)) return flagged(step->value.as<uint8_t>(), true);
+  if (expr->kind == ExprKind::And) return select_all(*step, selection, buffer);
+  if (expr->kind == ExprKind::IsNull) return flagged(evaluate(step->args[0], selection).nulls, true);
+  if (expr->kind == ExprKind::Not && expr->args[0]->kind == ExprKind::IsNull) {
+    return flagged(evaluate(step->args[0]->args[0], selection).nulls, false);
+  }
+  if (expr->kind == ExprKind::Not || expr->kind == ExprKind::Or) {
+    ScratchRows scratch(*this);
+    const Rows left_out = expr->kind == ExprKind::Not
+                              ? select(step->args[0], selection, scratch.data()).rows
+                              : Rows(scratch.data(), reject_any(*step, selection, scratch.data()));
+    return narrow(selection, rows_without(selection.rows, left_out, buffer));
+  }
+  if (expr->kind == ExprKind::Call && expr->overload->select) {
+    const size_t count = expr->overload->select(call_for(*step, selection), buffer);
+    end_call(*step);
+    return narrow(selection, {buffer, count});
+  }
+  const Selection passed = flagged(evaluate(step, selection).as<uint8_t>(), true);
+  release(*step);
+  return passed;
+}
+
+Selection Evaluator::select_all(Step& step, Selection selection, Row* buffer) {
+  if (step.adaptive && (step.rows_since_reorder += selection.rows.size()) >= kRowsBetweenReorders) {
+    step.rows_since_reorder = 0;
+    std::ranges::stable_sort(step.terms, {}, &Step::Term::rank);
+    for (Step::Term& term : step.terms) {
+      term.tried *= 0.75F;
+      term.passed *= 0.75F;
+    }
+  }
+  for (Step::Term& term : step.terms) {
+    if (selection.rows.empty()) break;
+    term.tried += static_cast<float>(selection.rows.size());
+    selection = select(term.step, selection, buffer);
+    term.passed += static_cast<float>(selection.rows.size());
+  }
+  return selection;
+}
+
+size_t Evaluator::reject_any(Step& step, Selection selection, Row* rejected) {
+  ScratchRows scratch(*this);
+  for (Step* term : step.args) {
+    const Rows passed = select(term, selection, scratch.data()).rows;
+    selection = narrow(selection, rows_without(selection.rows, passed, rejected));
+    if (selection.rows.empty()) break;
+  }
+  return selection.rows.size();
+}
+
+}  // namespace tq

@@ -1,0 +1,73 @@
+// Evaluates expressions over a batch, one kernel at a time, and only for the rows that need them.
+//
+// A value is computed once for each batch: it stays good for the selection that it was computed for and for every
+// selection narrowed from that one. Selections must be used depth first: narrowing a selection ends the life of those
+// that were narrowed from it before.
+#pragma once
+
+#include <array>
+#include <map>
+
+#include "plan/expr.h"
+
+namespace tq {
+
+struct Selection {
+  Rows rows;
+  size_t depth = 0;
+};
+
+class Evaluator {
+ public:
+  struct Step;
+
+  // `inputs` are the columns that each batch brings, in order.
+  Evaluator(const Exprs& inputs, Report& report);
+  Evaluator(const Evaluator&) = delete;
+  Evaluator& operator=(const Evaluator&) = delete;
+  ~Evaluator();
+
+  // All of these come before the first batch. An adaptive `and` reorders its terms by their observed selectivity.
+  Step* compile(Expr expr, bool adaptive = false);
+  void define(Expr column, Expr value);
+
+  Selection begin(std::span<const Column> inputs, Rows rows);
+  // Valid until the next begin().
+  Column evaluate(Step* step, Selection selection);
+  // The rows that pass, written to `buffer`, which may hold the selection's own rows.
+  Selection select(Step* step, Selection selection, Row* buffer);
+
+  // Of the buffers allocated so far.
+  size_t memory() const { return memory_ + arena_.reserved(); }
+
+ private:
+  using RowArray = std::array<Row, kBatchCapacity>;
+  class ScratchRows;
+
+  Step* compile_part(Expr expr);
+  Selection narrow(Selection from, Rows rows);
+  bool is_current(const Step& step, Selection selection) const;
+  ColumnBuffer& buffer_for(Step& step);
+  void release(Step& step);
+  Call call_for(Step& step, Selection selection);
+  void end_call(Step& step);
+  void compute(Step& step, Selection selection);
+  void compute_choice(Step& step, Selection selection);
+  Selection select_all(Step& step, Selection selection, Row* buffer);
+  size_t reject_any(Step& step, Selection selection, Row* rejected);
+
+  Report& report_;
+  std::deque<std::unique_ptr<Step>> steps_;
+  std::unordered_map<Expr, Step*> by_expr_;
+  ExprMap definitions_;
+  size_t input_count_;
+  size_t kept_constants_ = 0;
+  size_t memory_ = 0;
+  Arena arena_;
+  std::vector<uint64_t> lineage_;  // the serial numbers of the current selection and its ancestors, by depth
+  uint64_t serial_ = 0;
+  std::map<Type, std::vector<std::unique_ptr<ColumnBuffer>>> spare_buffers_;
+  std::vector<std::unique_ptr<RowArray>> spare_rows_;
+};
+
+}  // namespace tq

@@ -1,0 +1,71 @@
+#include "plan/resolve.h"
+
+namespace tq {
+namespace {
+
+bool converts(Type from, Type to) {
+  if (from == to || from->kind == Kind::Null) return true;
+  if (from->is_number() || from->kind == Kind::Enum) return to->is_number();
+  return (from->kind == Kind::Addr && to->kind == Kind::Net) || (from->kind == Kind::String && to->kind == Kind::Bytes);
+}
+
+// The first overload that takes the arguments as they are, or else the first that takes them converted.
+template <class Entry>
+auto pick_overload(ExprPool& pool, std::span<const Entry> entries, Exprs& args, bool may_convert = true)
+    -> decltype(entries[0].resolve({})) {
+  std::vector<Argument> arguments;
+  std::vector<Type> types;
+  for (const Expr arg : args) {
+    arguments.push_back({arg->type, arg->is_constant() ? &arg->constant : nullptr, arg->bits});
+    types.push_back(arg->type);
+  }
+  std::vector<Type> wanted;
+  for (const Entry& entry : entries) {
+    auto overload = entry.resolve(arguments);
+    if (!overload) continue;
+    if (overload->parameters.empty() || overload->parameters == types) return overload;
+    if (wanted.empty() && std::ranges::equal(types, overload->parameters, converts)) wanted = overload->parameters;
+  }
+  if (wanted.empty() || !may_convert) return std::nullopt;
+  Exprs converted;
+  for (size_t i = 0; i < args.size(); ++i) converted.push_back(convert(pool, args[i], wanted[i]));
+  if (std::ranges::count(converted, nullptr)) return std::nullopt;
+  auto overload = pick_overload(pool, entries, converted, false);
+  if (overload) args = converted;
+  return overload;
+}
+
+}  // namespace
+
+Expr resolve_call(ExprPool& pool, const std::string& name, Exprs args) {
+  std::optional<Overload> overload = pick_overload(pool, find_functions(name), args);
+  return overload ? pool.call(name, std::move(args), std::move(*overload)) : nullptr;
+}
+
+std::optional<AggregateOverload> resolve_aggregate(ExprPool& pool, const std::string& name, Exprs& args) {
+  return pick_overload(pool, find_aggregates(name), args);
+}
+
+Expr convert(ExprPool& pool, Expr value, Type type) {
+  const Type from = value->type;
+  if (from == type) return value;
+  if (from->kind == Kind::Null) return pool.null(type);
+  if (from->kind == Kind::Int && type->kind == Kind::Enum) return pool.retype(value, type);
+  if (!converts(from, type)) return nullptr;
+  if (from->kind == Kind::Enum) return convert(pool, pool.retype(value, type_of(Kind::Int)), type);
+  if (from->kind == Kind::String || (type->is_integer() && value->bits < 64)) return pool.retype(value, type);
+  return resolve_call(pool, type->name, {value});
+}
+
+Type common_type(Type a, Type b) {
+  if (a == b || b->kind == Kind::Null) return a;
+  if (a->kind == Kind::Null) return b;
+  for (const auto& [wide, narrow] : {std::pair(a, b), std::pair(b, a)}) {
+    if (wide->kind == Kind::Float && narrow->is_integer()) return wide;
+    if ((wide->kind == Kind::UInt || wide->kind == Kind::Enum) && narrow->kind == Kind::Int) return wide;
+    if (!narrow->is_number() && narrow->kind != Kind::Enum && converts(narrow, wide)) return wide;
+  }
+  return nullptr;
+}
+
+}  // namespace tq

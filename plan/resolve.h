@@ -1,0 +1,21 @@
+// Overload resolution: from a name and typed arguments to a call. Resolvers may throw ArgumentError.
+#pragma once
+
+#include "plan/expr.h"
+#include "types/aggregate.h"
+
+namespace tq {
+
+// Null if no overload takes these arguments.
+Expr resolve_call(ExprPool& pool, const std::string& name, Exprs args);
+
+// Converts `args` in place. Gives nothing if no overload takes them.
+std::optional<AggregateOverload> resolve_aggregate(ExprPool& pool, const std::string& name, Exprs& args);
+
+// The conversions that need no cast. Null if there is none.
+Expr convert(ExprPool& pool, Expr value, Type type);
+
+// The type to which values of both convert, or null.
+Type common_type(Type a, Type b);
+
+}  // namespace tq

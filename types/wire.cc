@@ -1,0 +1,167 @@
+#include "types/wire.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+namespace tq {
+namespace {
+
+// Branch-free: where the field is missing, `read` is given zeros, and must then give a zero cell.
+template <class T, class Read>
+Kernel fixed_wire_kernel(size_t offset, size_t size, Read read) {
+  return [=](const Call& call, ColumnBuffer& out) {
+    const Bytes* in = call.args[0].as<Bytes>();
+    T* cells = out.as<T>();
+    uint8_t* nulls = out.nulls();
+    const size_t start = offset;
+    const size_t end = offset + size;
+    const Read local_read = read;
+    const auto zeros = reinterpret_cast<uintptr_t>(kNoNulls);
+    for (const Row row : call.rows) {
+      const bool missing = in[row].size < end;
+      const uintptr_t mask = -static_cast<uintptr_t>(missing);
+      const uintptr_t address = ((reinterpret_cast<uintptr_t>(in[row].data) + start) & ~mask) | (zeros & mask);
+      cells[row] = local_read(reinterpret_cast<const uint8_t*>(address));  // NOLINT(performance-no-int-to-ptr)
+      nulls[row] = missing;
+    }
+  };
+}
+
+// `read` takes the field's bytes and gives an optional cell.
+template <class Read>
+Kernel checked_wire_kernel(const WireField& field, Read read) {
+  return [field, read](const Call& call, ColumnBuffer& out) {
+    const size_t offset = field.bit_offset / 8;
+    const bool sized = field.is_sized_by_argument();
+    for (const Row row : call.rows) {
+      const Bytes bytes = call.args[0].as<Bytes>()[row];
+      const size_t size = sized ? call.args[1].as<int64_t>()[row] : field.bit_width / 8;
+      const bool missing = call.args[0].nulls[row] || (sized && call.args[1].nulls[row]) || !bytes.has(offset, size);
+      if (const auto value = missing ? std::nullopt : read(bytes.from(offset).first(size))) {
+        out.set(row, *value);
+      } else {
+        out.set_null(row);
+      }
+    }
+  };
+}
+
+// Calls `make(read)`, where read(p) gives the field's bits, and p points to its first byte.
+template <class Make>
+Kernel with_bit_reader(const WireField& field, Make make) {
+  const size_t skip = field.bit_offset % 8;
+  const size_t size = (skip + field.bit_width + 7) / 8;
+  const size_t shift = field.little_endian ? skip : size * 8 - skip - field.bit_width;
+  const uint64_t mask = ~0ULL >> (64 - field.bit_width);
+  const bool little = field.little_endian;
+  if (size == 1) return make([=](const uint8_t* p) { return uint64_t{*p} >> shift & mask; });
+  if (size == 2 && !little) return make([=](const uint8_t* p) { return uint64_t{load_be16(p)} >> shift & mask; });
+  if (size == 4 && !little) return make([=](const uint8_t* p) { return uint64_t{load_be32(p)} >> shift & mask; });
+  if (size == 8)
+    return make([=](const uint8_t* p) { return (little ? load<uint64_t>(p) : load_be64(p)) >> shift & mask; });
+  return make([=](const uint8_t* p) {
+    UInt128 bits = 0;
+    for (size_t i = 0; i < size; ++i) bits = bits << 8 | p[little ? size - 1 - i : i];
+    return static_cast<uint64_t>(bits >> shift) & mask;
+  });
+}
+
+Kernel number_wire_kernel(const WireField& field) {
+  const size_t offset = field.bit_offset / 8;
+  const size_t size = (field.bit_offset % 8 + field.bit_width + 7) / 8;
+  const size_t spare = 64 - field.bit_width;
+  return with_bit_reader(field, [&](auto bits) -> Kernel {
+    if (field.type->kind == Kind::Bool) {
+      return fixed_wire_kernel<bool>(offset, size, [=](const uint8_t* p) { return bits(p) != 0; });
+    }
+    if (field.encoding == Encoding::Signed) {
+      return fixed_wire_kernel<int64_t>(
+          offset, size, [=](const uint8_t* p) { return static_cast<int64_t>(bits(p) << spare) >> spare; });
+    }
+    return fixed_wire_kernel<uint64_t>(offset, size, bits);
+  });
+}
+
+// Comparisons and keys need a total order, so a NaN is null.
+std::optional<double> read_wire_float(Bytes bytes, bool little_endian) {
+  const double value = bytes.size == 4
+                           ? std::bit_cast<float>(little_endian ? load<uint32_t>(bytes.data) : load_be32(bytes.data))
+                           : std::bit_cast<double>(little_endian ? load<uint64_t>(bytes.data) : load_be64(bytes.data));
+  return value == value ? std::optional(value) : std::nullopt;
+}
+
+Bytes without_padding(Bytes bytes) {
+  while (!bytes.empty() && (bytes[bytes.size - 1] == 0 || bytes[bytes.size - 1] == ' ')) --bytes.size;
+  return bytes;
+}
+
+std::optional<int64_t> read_wire_decimal(Bytes bytes) {
+  std::string_view text = without_padding(bytes).text();
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+Kernel wire_kernel(const WireField& field) {
+  const bool little = field.little_endian;
+  switch (field.encoding) {
+    case Encoding::Float: return checked_wire_kernel(field, [=](Bytes b) { return read_wire_float(b, little); });
+    case Encoding::Ipv4:
+      return checked_wire_kernel(
+          field, [=](Bytes b) { return std::optional(Addr::v4(little ? load<uint32_t>(b.data) : load_be32(b.data))); });
+    case Encoding::Ipv6:
+      return checked_wire_kernel(field, [=](Bytes b) {
+        return std::optional(little ? Addr{load<uint64_t>(b.data + 8), load<uint64_t>(b.data)} : Addr::v6(b.data));
+      });
+    case Encoding::Bytes: return checked_wire_kernel(field, [](Bytes b) { return std::optional(b); });
+    case Encoding::String: return checked_wire_kernel(field, [](Bytes b) { return std::optional(without_padding(b)); });
+    case Encoding::Ascii: return checked_wire_kernel(field, read_wire_decimal);
+    case Encoding::Extension:
+      return checked_wire_kernel(
+          field, [type = field.type](Bytes b) { return std::optional(type->extension.from_wire(b.data)); });
+    default: return number_wire_kernel(field);
+  }
+}
+
+}  // namespace
+
+std::string WireField::name() const {
+  static constexpr const char* kNames[] = {"u", "i", "f", "ipv4_", "ipv6_", "mac", "bytes", "string", "ascii", "value"};
+  return fmt::format("{}{}{}@{}{}", kNames[static_cast<size_t>(encoding)],
+                     is_sized_by_argument() ? "" : std::to_string(bit_width), little_endian ? "le" : "", bit_offset / 8,
+                     bit_offset % 8 ? fmt::format(".{}", bit_offset % 8) : "");
+}
+
+Overload read_wire_field(const WireField& field) {
+  const bool bounded = field.encoding == Encoding::Unsigned || field.encoding == Encoding::Mac;
+  return {.result = field.type,
+          .kernel = wire_kernel(field),
+          .bits = bounded ? static_cast<unsigned>(field.bit_width) : 64,
+          .cost = field.is_sized_by_argument() ? 3.0F : 0.6F};
+}
+
+Overload skip_wire_bytes() {
+  return {.result = type_of(Kind::Bytes), .kernel = [](const Call& call, ColumnBuffer& out) {
+            for (const Row row : call.rows) {
+              const Bytes bytes = call.args[0].as<Bytes>()[row];
+              const size_t offset = call.args[1].as<int64_t>()[row];
+              if (call.args[0].nulls[row] || call.args[1].nulls[row] || offset > bytes.size) {
+                out.set_null(row);
+              } else {
+                out.set(row, bytes.from(offset));
+              }
+            }
+          }};
+}
+
+Overload captured_bytes() {
+  return {.result = type_of(Kind::Bytes), .kernel = [](const Call& call, ColumnBuffer& out) {
+            out.set_never_null(true);
+            for (const Row row : call.rows) out.as<Bytes>()[row] = call.args[0].as<Packet>()[row].bytes();
+          }};
+}
+
+}  // namespace tq

@@ -1,0 +1,33 @@
+// Kernels that read the fields of declared types in place. Each gives null where the bytes run out.
+#pragma once
+
+#include <string>
+
+#include "types/function.h"
+
+namespace tq {
+
+enum class Encoding : uint8_t { Unsigned, Signed, Float, Ipv4, Ipv6, Mac, Bytes, String, Ascii, Extension };
+
+struct WireField {
+  Encoding encoding = Encoding::Unsigned;
+  size_t bit_offset = 0;
+  size_t bit_width = 0;  // unused for the three encodings whose size is an argument
+  bool little_endian = false;
+  Type type = nullptr;  // of the result; a bool is true if any bit is set
+
+  bool is_sized_by_argument() const {
+    return encoding == Encoding::Bytes || encoding == Encoding::String || encoding == Encoding::Ascii;
+  }
+  // Such as `u16@2`; different fields have different names.
+  std::string name() const;
+};
+
+// (bytes), or (bytes, size in bytes).
+Overload read_wire_field(const WireField& field);
+// (bytes, offset): the bytes from there on.
+Overload skip_wire_bytes();
+// (packet): its captured bytes.
+Overload captured_bytes();
+
+}  // namespace tq
