@@ -1,0 +1,140 @@
+// count, sum, any, all and bit_or.
+#include "types/aggregates/adaptor.h"
+#include "types/functions/numbers.h"
+
+namespace tq {
+namespace {
+
+using MaybeAggregate = std::optional<AggregateOverload>;
+
+struct Count {
+  using State = int64_t;
+  using Input = Record;
+  bool update(State& count, Record /*record*/, AggregateContext&) const { return ++count; }
+  void remove(State& count, bool /*ticket*/, AggregateContext&) const { --count; }
+  void merge(State& count, State later, AggregateContext&) const { count += later; }
+  int64_t finish(State count, AggregateContext&) const { return count; }
+};
+
+template <class T>
+struct WideSum {
+  struct State {
+    StateInt128 sum;
+  };
+  using Input = T;
+  static constexpr bool kTakesNulls = true;
+  T update(State& state, T x, AggregateContext&) const { return state.sum += x, x; }
+  void remove(State& state, T x, AggregateContext&) const { state.sum -= x; }
+  void merge(State& state, const State& later, AggregateContext&) const { state.sum += later.sum; }
+  std::optional<int64_t> finish(const State& state, AggregateContext& context) const {
+    return narrow(Int128{state.sum}, std::is_signed_v<T> ? kInt : kUInt, context.report);
+  }
+};
+
+// A sum of values that are never negative needs only 64 bits: once it passes the largest int, it stays past it.
+struct NaturalSum {
+  using State = uint64_t;
+  using Input = uint64_t;
+  static constexpr bool kTakesNulls = true;
+  static constexpr uint64_t kOverflowed = 1ULL << 63;
+  void update(State& sum, uint64_t x, AggregateContext&) const {
+    sum += x;
+    if (sum > kOverflowed) [[unlikely]] {
+      asm volatile("");  // a branch, unlike a conditional move, stays out of the loop's chain of additions
+      sum = kOverflowed;
+    }
+  }
+  void merge(State& sum, State later, AggregateContext&) const {
+    sum = (sum | later) >= kOverflowed ? kOverflowed : std::min(sum + later, kOverflowed);
+  }
+  std::optional<uint64_t> finish(State sum, AggregateContext& context) const {
+    if (sum >= kOverflowed) return overflow(context.report);
+    return sum;
+  }
+  WideSum<int64_t> moving() const { return {}; }
+};
+
+struct FloatSum {
+  using State = double;
+  using Input = double;
+  static constexpr bool kTakesNulls = true;
+  void update(State& sum, double x, AggregateContext&) const { sum += x; }
+  void merge(State& sum, State later, AggregateContext&) const { sum += later; }
+  std::optional<double> finish(State sum, AggregateContext&) const { return if_finite(sum); }
+};
+
+// any() and all(), from the set of values seen.
+struct Truths {
+  using State = uint8_t;
+  using Input = bool;
+  static constexpr uint8_t kSawFalse = 1;
+  static constexpr uint8_t kSawTrue = 2;
+  void update(State& seen, bool x, AggregateContext&) const { seen |= x ? kSawTrue : kSawFalse; }
+  void merge(State& seen, State later, AggregateContext&) const { seen |= later; }
+  std::optional<bool> finish(State seen, AggregateContext&) const {
+    if (!seen) return std::nullopt;
+    return needs_all ? seen == kSawTrue : (seen & kSawTrue) != 0;
+  }
+  bool needs_all;
+};
+
+struct BitOr {
+  struct State {
+    uint64_t bits;
+    uint64_t seen;
+  };
+  using Input = uint64_t;
+  void update(State& state, uint64_t x, AggregateContext&) const { state = {state.bits | x, 1}; }
+  void merge(State& state, const State& later, AggregateContext&) const {
+    state = {state.bits | later.bits, state.seen | later.seen};
+  }
+  std::optional<uint64_t> finish(const State& state, AggregateContext&) const {
+    return state.seen ? std::optional(state.bits) : std::nullopt;
+  }
+};
+
+MaybeAggregate resolve_count(Arguments args) {
+  if (args.size() > 1) return std::nullopt;
+  if (!args.empty() && args[0].type == kBool) {
+    throw ArgumentError(0, "`count` of a bool would count the false values too",
+                        "to count the records that pass, write `count(where ...)`");
+  }
+  return make_aggregate(kInt, Count{});
+}
+
+MaybeAggregate resolve_sum(Arguments args) {
+  if (args.size() != 1) return std::nullopt;
+  const Type type = args[0].type;
+  if (type == kBool) {
+    throw ArgumentError(0, "a bool has no sum", "to count the records that pass, write `count(where ...)`");
+  }
+  if (type == kFloat) return make_aggregate(kFloat, FloatSum{});
+  if (type == kUInt) return make_aggregate(kUInt, WideSum<uint64_t>{});
+  if (type == kDuration) return make_aggregate(kDuration, WideSum<int64_t>{});
+  if (!converts(type, kInt)) return std::nullopt;
+  return args[0].bits < 64 ? make_aggregate(kInt, NaturalSum{}, {kInt})
+                           : make_aggregate(kInt, WideSum<int64_t>{}, {kInt});
+}
+
+AggregateResolver truths_resolver(bool needs_all) {
+  return [needs_all](Arguments args) -> MaybeAggregate {
+    if (args.size() != 1 || args[0].type != kBool) return std::nullopt;
+    return make_aggregate(kBool, Truths{needs_all});
+  };
+}
+
+MaybeAggregate resolve_bit_or(Arguments args) {
+  if (args.size() != 1 || !is_integer_or_enum(args[0].type)) return std::nullopt;
+  return make_aggregate(args[0].type == kUInt ? kUInt : kInt, BitOr{});
+}
+
+const bool kSumsDefined[] = {
+    define_aggregate("count([x])", "The number of records, or of those in which x is not null", resolve_count),
+    define_aggregate("sum(x)", "The sum of numbers or durations; 0 if there are none", resolve_sum),
+    define_aggregate("any(c)", "Whether the condition held for any record", truths_resolver(false)),
+    define_aggregate("all(c)", "Whether the condition held for every record", truths_resolver(true)),
+    define_aggregate("bit_or(x)", "The bits that are set in any value", resolve_bit_or),
+};
+
+}  // namespace
+}  // namespace tq
