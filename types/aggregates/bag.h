@@ -2,6 +2,7 @@
 // or encoded values. Zero bytes are an empty bag.
 #pragma once
 
+#include "types/aggregates/sorted_runs.h"
 #include "types/aggregates/value_table.h"
 
 namespace tq {
@@ -16,15 +17,24 @@ class Bag {
   void merge(const Bag& other, AggregateContext& context);
   void destroy(Heap& heap);
 
-  uint64_t count_distinct(AggregateContext& context) const;
-  // The word of rank `rank_of(n)`, from 1, among the n that were added; nothing if there are none.
-  std::optional<uint64_t> word_at(const std::function<uint64_t(uint64_t n)>& rank_of, AggregateContext& context) const;
+  // Moves the values to a sorted run in `context.spill`, unless they are too few to be worth it.
+  void shed(AggregateContext& context);
 
-  void save(std::string& out, AggregateContext& context) const;
+  uint64_t count_distinct(AggregateContext& context);
+  // The word of rank `rank_of(n)`, from 1, among the n that were added; nothing if there are none.
+  std::optional<uint64_t> word_at(const std::function<uint64_t(uint64_t n)>& rank_of, AggregateContext& context);
+
+  void save(std::string& out, AggregateContext& context);
   void load(Bytes& in, Heap& heap);
 
  private:
+  void clear_table(Heap& heap);
+  SortedRuns& runs(Heap& heap);
+  // Leaves all the values in runs.
+  SortedRuns& flush(AggregateContext& context);
+
   ValueTable values_;
+  SortedRuns* runs_;
   bool holds_nodes_;
 };
 
@@ -33,7 +43,8 @@ struct BagFold {
   using State = Bag;
   void merge(Bag& bag, const Bag& later, AggregateContext& context) const { bag.merge(later, context); }
   void destroy(Bag& bag, Heap& heap) const { bag.destroy(heap); }
-  void save(const Bag& bag, std::string& out, AggregateContext& context) const { bag.save(out, context); }
+  void save(Bag& bag, std::string& out, AggregateContext& context) const { bag.save(out, context); }
+  void shed(Bag& bag, AggregateContext& context) const { bag.shed(context); }
   void load(Bag& bag, Bytes& in, AggregateContext& context) const { bag.load(in, context.heap); }
 };
 

@@ -32,7 +32,7 @@ struct CountDistinct : BagFold {
     if (is_word) return bag.add(record.args[0].as<uint64_t>()[record.row], 1, context.heap);
     if (const std::optional<Bytes> value = encode_values(record, record.args.size())) bag.add(*value, context.heap);
   }
-  uint64_t finish(const Bag& bag, AggregateContext& context) const { return bag.count_distinct(context); }
+  uint64_t finish(Bag& bag, AggregateContext& context) const { return bag.count_distinct(context); }
   MovingDistinct moving() const { return {}; }
   bool is_word;
 };

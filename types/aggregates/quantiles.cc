@@ -95,7 +95,7 @@ struct Quantile : BagFold {
   void update(Bag& bag, uint64_t cell, AggregateContext& context) const {
     bag.add(ranking.word_of(cell), 1, context.heap);
   }
-  std::optional<uint64_t> finish(const Bag& bag, AggregateContext& context) const {
+  std::optional<uint64_t> finish(Bag& bag, AggregateContext& context) const {
     const std::optional<uint64_t> word = bag.word_at([this](uint64_t n) { return ranking.rank_of(n); }, context);
     return word ? std::optional(ranking.cell_of(*word)) : std::nullopt;
   }

@@ -49,7 +49,7 @@ bool define(const std::string& signature, std::string help, Resolver resolve) {
 bool define_kernel(const std::string& signature, std::string help, std::initializer_list<Type> parameters, Type result,
                    Kernel kernel, Traits traits) {
   return define(signature, std::move(help),
-                accepting({result, std::move(kernel), parameters, {}, traits.bits, traits.cost}));
+                accepting({result, std::move(kernel), parameters, {}, traits.bits, traits.cost, traits.reach}));
 }
 
 Overload condition(SelectKernel select, float cost) {

@@ -149,6 +149,7 @@ Overload lift_test(F test, float cost = 1) {
 struct Traits {
   unsigned bits = 64;
   float cost = 1;
+  Reach reach = Reach::Everything;
 };
 
 bool define_kernel(const std::string& signature, std::string help, std::initializer_list<Type> parameters, Type result,

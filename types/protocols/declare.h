@@ -42,7 +42,8 @@ struct Speculated {
 
 // Registers `name(packet)` from a lambda that gives a cell or a Speculated one.
 template <class F>
-bool define_packet_field(const char* name, Type result, F field, Traits traits = {}) {
+bool define_packet_field(const char* name, Type result, F field, unsigned bits = 64, float cost = 1,
+                         Reach reach = Reach::Headers) {
   const auto kernel = [field](const Call& call, ColumnBuffer& out) {
     const F read = field;
     const Column& column = call.args[0];
@@ -73,7 +74,7 @@ bool define_packet_field(const char* name, Type result, F field, Traits traits =
       column.nulls[row] ? out.set_null(row) : write(row);
     }
   };
-  return define_kernel(name, "", {kPacket}, result, kernel, traits);
+  return define_kernel(name, "", {kPacket}, result, kernel, {bits, cost, reach});
 }
 
 // Registers `name(packet)`: the bytes from the transport header, if `proto` names it.

@@ -52,7 +52,7 @@ Bytes find_header(const Packet& packet, Framing wanted) {
 
 bool define_header(const char* name, Framing framing) {
   const auto find = [framing](const Packet& packet) { return unless_empty(find_header(packet, framing)); };
-  return define(name, "", {kPacket}, kBytes, find, {.cost = 8});
+  return define(name, "", {kPacket}, kBytes, find, {.cost = 8, .reach = Reach::Headers});
 }
 
 }  // namespace tq

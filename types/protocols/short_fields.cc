@@ -44,28 +44,39 @@ inline Speculated<Flow> flow_of(const Packet& packet) {
 Speculated<int64_t> unless_negative(int64_t length) { return {length, length >= 0}; }
 
 const bool kShortFieldsDefined[] = {
-    define_packet_field("_ts", kTime, [](const Packet& p) { return p.ts; }, {.cost = 0.5}),
-    define_packet_field("_len", kInt, [](const Packet& p) { return p.len; }, {32, 0.5}),
-    define_packet_field("_caplen", kInt, [](const Packet& p) { return p.caplen; }, {32, 0.5}),
-    define_packet_field("_src", kAddr, [](const Packet& p) { return address_of(p, 0); }, {.cost = 2}),
-    define_packet_field("_dst", kAddr, [](const Packet& p) { return address_of(p, 1); }, {.cost = 2}),
-    define_packet_field("_proto", kInt,
-                        [](const Packet& p) {
-                          return Speculated<int64_t>{p.layers.proto, (p.layers.flags & kHasProto) != 0};
-                        },
-                        {8}),
-    define_packet_field("_sport", kInt, [](const Packet& p) { return port_of(p, 0); }, {16}),
-    define_packet_field("_dport", kInt, [](const Packet& p) { return port_of(p, 1); }, {16}),
-    define_packet_field("_flow", kFlow, [](const Packet& p) { return flow_of(p); }, {.cost = 5}),
-    define_packet_field("_iplen", kInt, [](const Packet& p) { return unless_negative(ip_length(p)); }, {32, 2}),
-    define_packet_field("_paylen", kInt, [](const Packet& p) { return unless_negative(payload_of(p).length); },
-                        {32, 4}),
-    define_packet_field("_transport_payload", kBytes,
-                        [](const Packet& p) {
-                          const Payload payload = payload_of(p);
-                          return Speculated<Bytes>{payload.captured, payload.length >= 0};
-                        },
-                        {.cost = 4}),
+    define_packet_field(
+        "_ts", kTime, [](const Packet& p) { return p.ts; }, 64, 0.5, Reach::Record),
+    define_packet_field(
+        "_len", kInt, [](const Packet& p) { return p.len; }, 32, 0.5, Reach::Record),
+    define_packet_field(
+        "_caplen", kInt, [](const Packet& p) { return p.caplen; }, 32, 0.5, Reach::Everything),
+    define_packet_field(
+        "_src", kAddr, [](const Packet& p) { return address_of(p, 0); }, 64, 2),
+    define_packet_field(
+        "_dst", kAddr, [](const Packet& p) { return address_of(p, 1); }, 64, 2),
+    define_packet_field(
+        "_proto", kInt,
+        [](const Packet& p) {
+          return Speculated<int64_t>{p.layers.proto, (p.layers.flags & kHasProto) != 0};
+        },
+        8),
+    define_packet_field(
+        "_sport", kInt, [](const Packet& p) { return port_of(p, 0); }, 16),
+    define_packet_field(
+        "_dport", kInt, [](const Packet& p) { return port_of(p, 1); }, 16),
+    define_packet_field(
+        "_flow", kFlow, [](const Packet& p) { return flow_of(p); }, 64, 5),
+    define_packet_field(
+        "_iplen", kInt, [](const Packet& p) { return unless_negative(ip_length(p)); }, 32, 2),
+    define_packet_field(
+        "_paylen", kInt, [](const Packet& p) { return unless_negative(payload_of(p).length); }, 32, 4),
+    define_packet_field(
+        "_transport_payload", kBytes,
+        [](const Packet& p) {
+          const Payload payload = payload_of(p);
+          return Speculated<Bytes>{payload.captured, payload.length >= 0};
+        },
+        64, 4),
     register_protocol({"_short", R"(
 type _short at _frame(_packet) {
   ts = _ts(_packet)                       # Time of capture

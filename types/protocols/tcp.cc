@@ -23,12 +23,13 @@ std::optional<List> sack_edges(const Call& call, Bytes blocks, int64_t side) {
 
 const bool kTcpDefined[] = {
     define_transport_header("_tcp_header", kProtoTcp),
-    define_packet_field("_tcp_len", kInt,
-                        [](const Packet& p) {
-                          const int64_t length = payload_of(p).length;
-                          return Speculated<int64_t>{length, length >= 0 && (p.layers.flags & kHasTcp)};
-                        },
-                        {32, 4}),
+    define_packet_field(
+        "_tcp_len", kInt,
+        [](const Packet& p) {
+          const int64_t length = payload_of(p).length;
+          return Speculated<int64_t>{length, length >= 0 && (p.layers.flags & kHasTcp)};
+        },
+        32, 4),
     define("_tcp_option", "", {kBytes, kInt}, kBytes,
            [](Bytes options, int64_t kind) { return find_tcp_option(options, kind); }, {.cost = 5}),
     define("_sack_edges", "", {kBytes, kInt}, list_of(kInt),
