@@ -1,0 +1,57 @@
+// The input's share of the memory budget.
+//
+// It keeps what it has once taken, so that operators, which may fill the rest of the budget, cannot leave the next
+// file without the buffers that the last one had.
+#pragma once
+
+#include <mutex>
+#include <utility>
+
+#include "base/budget.h"
+
+namespace tq {
+
+class Allowance {
+ public:
+  explicit Allowance(Budget& budget) : budget_(budget) {}
+  ~Allowance() { budget_.refund(held_); }
+
+  // Sets aside this much more, for later.
+  void hold(size_t bytes);
+  // Throws a RunError that names `purpose` if the budget is spent.
+  void take(size_t bytes, std::string_view purpose);
+  void give_back(size_t bytes);
+  size_t limit() const { return budget_.limit(); }
+
+ private:
+  Budget& budget_;
+  std::mutex mutex_;
+  size_t held_ = 0;
+  size_t used_ = 0;
+};
+
+// Part of an allowance, given back on destruction.
+class Grant {
+ public:
+  explicit Grant(Allowance& allowance) : allowance_(&allowance) {}
+  Grant(Grant&& other) noexcept : allowance_(other.allowance_), size_(std::exchange(other.size_, 0)) {}
+  Grant& operator=(Grant&& other) noexcept {
+    std::swap(allowance_, other.allowance_);
+    std::swap(size_, other.size_);
+    return *this;
+  }
+  ~Grant() { allowance_->give_back(size_); }
+
+  void grow_to(size_t size, std::string_view purpose = "reading the input") {
+    if (size <= size_) return;
+    allowance_->take(size - size_, purpose);
+    size_ = size;
+  }
+  size_t size() const { return size_; }
+
+ private:
+  Allowance* allowance_;
+  size_t size_ = 0;
+};
+
+}  // namespace tq

@@ -1,0 +1,106 @@
+#include "capture/file_reader.h"
+
+#include <fmt/core.h>
+
+namespace tq {
+
+FileReader::FileReader(const std::string& path, const ReadContext& context, const BlockOptions& options)
+    : context_(context),
+      file_(std::make_shared<InputFile>(path, context.report, context.stop)),
+      blocks_(open_blocks(file_, options, context.allowance, context.report)),
+      tail_grant_(context.allowance) {
+  if (context.records) framer_ = make_record_framer(*context.records, {file_->name(), context.origins, context.report});
+  if (context.range.is_bounded() && !file_->is_stream()) {
+    index_ = TimeIndex::find(*file_, blocks_->embedded_index(), context.records, context.report);
+  }
+}
+
+BlockAddress FileReader::next_block() const {
+  if (has_ended_ || !blocks_->end_of_block(position_)) return {};
+  return {blocks_, position_};
+}
+
+bool FileReader::read(Load& load, const BlockAddress& preloaded) {
+  load.clear(count_);
+  if (has_ended_) return false;
+  if (index_ && skip_by_index(load)) return true;
+  try {
+    if (preloaded.blocks != blocks_ || preloaded.offset != position_) blocks_->load(position_, load.block);
+  } catch (const DamageError& error) {
+    if (!context_.stop.is_raised()) report_damage(error.what());
+    return false;
+  }
+  const bool is_last = load.block.bytes().empty();
+  if (!is_last) {
+    if (on_block) on_block(load.block.bytes());
+    position_ = load.block.end_offset();
+    load.block.drop_before(offset_);
+  } else if (context_.stop.is_raised()) {
+    return false;
+  }
+  frame(load, is_last);
+  if (is_last && !has_ended_) finish();
+  load.flush = blocks_->would_wait();
+  return true;
+}
+
+bool FileReader::skip_by_index(Load& load) {
+  const auto jump = index_->jump_from(offset_, context_.range);
+  if (!jump || jump->offset < position_ || jump->packets_before < count_) return false;
+  load.skipped = jump->packets_before - count_;
+  load.skipped_until = jump->latest_time;
+  count_ = jump->packets_before;
+  framer_->last_time = jump->last_time;
+  offset_ = jump->offset;
+  if (jump->is_end || blocks_->end_of_block(offset_)) position_ = offset_;
+  has_ended_ = jump->is_end;
+  tail_.clear();
+  return true;
+}
+
+void FileReader::frame(Load& load, bool is_last) {
+  // A record of many blocks is gathered without copying it again for each.
+  if (framer_ && !is_last && tail_.size() + load.block.bytes().size < framer_->wanted) {
+    tail_grant_.grow_to(2 * framer_->wanted);
+    tail_ += load.block.bytes().text();
+    return;
+  }
+  load.block.prepend(Bytes::of(tail_));
+  Bytes bytes = load.block.bytes();
+  if (!framer_) framer_ = detect_format(bytes, is_last, {file_->name(), context_.origins, context_.report});
+  while (framer_ && !bytes.empty() && framer_->damage.empty()) {
+    load.make_room();
+    const size_t size = framer_->frame(bytes, load.room);
+    if (size == 0) break;
+    offset_ += size;
+    bytes = bytes.from(size);
+  }
+  count_ = load.room.number;
+  tail_ = bytes.text();
+  if (framer_ && !framer_->damage.empty()) report_damage(fmt::format("damaged at {}: {}", place(), framer_->damage));
+}
+
+void FileReader::finish() {
+  has_ended_ = true;
+  if (offset_ > position_) {
+    offset_ = position_;
+    report_damage(fmt::format("cut short at {}, inside a block", place()));
+  } else if (!tail_.empty() && !framer_->accept_tail(Bytes::of(tail_))) {
+    report_damage(fmt::format("cut short: the record at {} is unfinished", place()));
+  } else if (!blocks_->is_compressed() && !file_->is_stream() && position_ < file_->size()) {
+    report_damage(fmt::format("cut short at {} while it was being read", place()));
+  }
+}
+
+std::string FileReader::place() const {
+  return fmt::format("byte {}{}", offset_, blocks_->is_compressed() ? " of the decompressed data" : "");
+}
+
+void FileReader::report_damage(const std::string& what) {
+  has_ended_ = is_damaged_ = true;
+  context_.report.input_incomplete = true;
+  context_.report.warn(fmt::format("{}: {}; {} before it", file_->name(), what,
+                                   count_ == 1 ? "1 packet comes" : fmt::format("{} packets come", count_)));
+}
+
+}  // namespace tq

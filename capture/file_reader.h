@@ -1,0 +1,60 @@
+// Reads one input from start to end: it joins blocks, frames them, follows the time index, and reports damage.
+#pragma once
+
+#include "capture/index/time_index.h"
+#include "capture/load.h"
+
+namespace tq {
+
+// What the readers of a run share.
+struct ReadContext {
+  Allowance& allowance;
+  Origins& origins;
+  Report& report;
+  const StopSignal& stop;
+  const RecordFormat* records = nullptr;
+  TimeRange range;  // packets outside it may be skipped
+};
+
+class FileReader {
+ public:
+  // Throws RunError.
+  FileReader(const std::string& path, const ReadContext& context, const BlockOptions& options);
+
+  // Fills `load` with the next packets, which may be none, numbered within the file. `preloaded` says what its block
+  // already holds. Returns false at the end. Throws ForeignFileError or RunError; damage is a warning, and the end.
+  bool read(Load& load, const BlockAddress& preloaded = {});
+  // Where read() will go on, if the input can seek.
+  BlockAddress next_block() const;
+
+  const InputFile& file() const { return *file_; }
+  // Of the next record, in the decompressed input.
+  uint64_t offset() const { return offset_; }
+  // Whether what was read since the last call holds something that must not be skipped.
+  bool take_saw_header() { return framer_ && std::exchange(framer_->saw_header, false); }
+  bool is_damaged() const { return is_damaged_; }
+  // Called with each block as it is loaded.
+  std::function<void(Bytes)> on_block;
+
+ private:
+  bool skip_by_index(Load& load);
+  void frame(Load& load, bool is_last);
+  void finish();
+  void report_damage(const std::string& what);
+  std::string place() const;
+
+  ReadContext context_;
+  std::shared_ptr<InputFile> file_;
+  std::shared_ptr<Blocks> blocks_;
+  std::optional<TimeIndex> index_;
+  std::unique_ptr<Framer> framer_;
+  uint64_t offset_ = 0;    // of the next record
+  uint64_t position_ = 0;  // of the next block
+  std::string tail_;       // the bytes between the two
+  Grant tail_grant_;
+  uint64_t count_ = 0;
+  bool has_ended_ = false;
+  bool is_damaged_ = false;
+};
+
+}  // namespace tq

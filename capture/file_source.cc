@@ -1,0 +1,159 @@
+// Files as a source. Each call of a lane takes a ticket and a guess at the block that it will need, loads that block
+// in parallel with the other lanes, and frames it when its ticket's turn comes. A wrong guess, as at the end of a file
+// or at a jump of the index, costs only a second read, so no record boundary is ever guessed.
+#include <thread>
+
+#include "capture/merge.h"
+#include "capture/selection.h"
+
+namespace tq {
+namespace {
+
+// A lane's block and packets, and a frame and its workspace if the input is packed.
+constexpr size_t kLaneMemory = 512 << 10;
+constexpr size_t kPackedLaneMemory = 2560 << 10;
+// Spare buffers for where files overlap.
+constexpr size_t kMergeMemory = 2 << 20;
+
+// Lets tickets through one at a time, in order.
+class Turnstile {
+ public:
+  void wait_for(uint32_t ticket) {
+    // A turn takes microseconds, far less than it takes to sleep and be woken.
+    constexpr int kSpins = 2000;
+    for (int i = 0; i < kSpins; ++i) {
+      if (turn_.load(std::memory_order_acquire) == ticket) return;
+#if defined(__x86_64__)
+      __builtin_ia32_pause();
+#endif
+    }
+    for (uint32_t turn = turn_; turn != ticket; turn = turn_) turn_.wait(turn);
+  }
+  void pass() {
+    ++turn_;
+    turn_.notify_all();
+  }
+
+ private:
+  alignas(64) std::atomic<uint32_t> turn_ = 0;
+};
+
+class FileSource final : public PacketSource {
+ public:
+  FileSource(FileOptions options, const Limits& limits, const SourceContext& context)
+      : options_(std::move(options)),
+        stop_(context.stop),
+        allowance_(context.budget),
+        origins_(allowance_),
+        merge_(options_.inputs, read_context(limits, context.report), context.threads),
+        selection_(limits, limits.range.is_bounded() && std::ranges::all_of(options_.inputs, &InputPath::is_stream),
+                   make_filter(limits, context.report), origins_, context.report) {
+    const bool may_be_packed = std::ranges::any_of(options_.inputs, [](auto& in) { return in.path.ends_with(".zst"); });
+    allowance_.hold(context.threads * (may_be_packed ? kPackedLaneMemory : kLaneMemory) +
+                    (options_.inputs.size() > 1 ? kMergeMemory : 0));
+  }
+
+  std::unique_ptr<Lane> open_lane() override { return std::make_unique<FileLane>(*this); }
+  void stop() override { stop_.raise(); }
+  std::vector<Origin> first_origins() const override { return merge_.first_origins(); }
+  int64_t first_time() const override { return selection_.first_time(); }
+  bool was_cut_off() const override { return was_cut_off_; }
+
+ private:
+  class FileLane final : public Lane {
+   public:
+    explicit FileLane(FileSource& source) : source_(source), load_(source.allowance_) {}
+    std::optional<Chunk> next() override { return source_.next(load_); }
+
+   private:
+    FileSource& source_;
+    Load load_;
+  };
+
+  ReadContext read_context(const Limits& limits, Report& report) {
+    TimeRange range = limits.range;
+    // Where -c and --duration stop depends on every packet before.
+    if (!limits.count && !limits.duration) {
+      range = {std::max(range.from, options_.needed.from), std::min(range.to, options_.needed.to)};
+    }
+    return {allowance_, origins_, report, stop_, options_.records ? &*options_.records : nullptr, range};
+  }
+
+  std::unique_ptr<PacketFilter> make_filter(const Limits& limits, Report& report) const {
+    return limits.filter.empty() ? nullptr : std::make_unique<PacketFilter>(limits.filter, first_origins(), report);
+  }
+
+  std::optional<Chunk> next(Load& load) {
+    std::unique_lock lock(ticket_mutex_);
+    const uint64_t ticket = tickets_++;
+    BlockAddress guess = guess_;
+    guess_.advance();
+    lock.unlock();
+    try {
+      if (guess.blocks) guess.blocks->load(guess.offset, load.block);
+    } catch (const std::exception&) {
+      guess = {};  // if the block is wanted, the failure comes again in turn
+    }
+
+    turnstile_.wait_for(static_cast<uint32_t>(ticket));
+    Chunk chunk{.sequence = ticket};
+    bool is_selected = false;
+    try {
+      has_ended_ = has_ended_ || !read_in_turn(load, guess, ticket);
+      // The first packet is found in turn too, for its time.
+      is_selected = !has_ended_ && (selection_.needs_order() || !has_delivered_);
+      if (is_selected) chunk.packets = selection_.apply(load);
+      has_delivered_ |= !chunk.packets.empty();
+    } catch (...) {
+      has_ended_ = true;
+      turnstile_.pass();
+      throw;
+    }
+    const bool has_ended = has_ended_;
+    turnstile_.pass();
+    if (has_ended) return {};
+    if (!is_selected) chunk.packets = selection_.apply(load);
+    chunk.flush = load.flush;
+    return chunk;
+  }
+
+  bool read_in_turn(Load& load, const BlockAddress& guess, uint64_t ticket) {
+    if (selection_.is_complete()) return false;
+    if (stop_.is_raised() || !merge_.read(load, guess)) {
+      was_cut_off_ = stop_.is_raised();
+      return false;
+    }
+    BlockAddress expected = guess;
+    expected.advance();
+    BlockAddress wanted = merge_.next_block();
+    if (wanted != expected) {
+      const std::lock_guard lock(ticket_mutex_);
+      for (uint64_t later = ticket + 1; later < tickets_; ++later) wanted.advance();
+      guess_ = std::move(wanted);
+    }
+    return true;
+  }
+
+  FileOptions options_;
+  StopSignal& stop_;
+  Allowance allowance_;
+  Origins origins_;
+  Merge merge_;
+  Selection selection_;
+  bool has_ended_ = false;
+  bool has_delivered_ = false;
+  bool was_cut_off_ = false;
+
+  std::mutex ticket_mutex_;
+  uint64_t tickets_ = 0;
+  BlockAddress guess_;  // for the next ticket
+  Turnstile turnstile_;
+};
+
+}  // namespace
+
+std::unique_ptr<PacketSource> open_files(FileOptions options, const Limits& limits, const SourceContext& context) {
+  return std::make_unique<FileSource>(std::move(options), limits, context);
+}
+
+}  // namespace tq

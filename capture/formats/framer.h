@@ -1,0 +1,99 @@
+// Framing: finding the records in a file's bytes. One framer reads one file, from its first byte.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "base/report.h"
+#include "capture/bytes/allowance.h"
+#include "types/source.h"
+
+namespace tq {
+
+// Longer records are taken for damage.
+constexpr size_t kLargestRecord = 4 << 20;
+
+// Keeps origins alive until the run ends.
+class Origins {
+ public:
+  explicit Origins(Allowance& allowance) : grant_(allowance) {}
+
+  const Origin* add(Origin origin) {
+    grant_.grow_to(grant_.size() + sizeof origin + origin.file.size() + origin.interface_name.size());
+    if (!is_known_link_type(origin.link_type) && origin.link_type != kLinkRawRecord) has_unknown_link_ = true;
+    return &origins_.emplace_back(std::move(origin));
+  }
+  const std::deque<Origin>& all() const { return origins_; }
+  // Safe from any thread.
+  bool has_unknown_link() const { return has_unknown_link_; }
+
+ private:
+  Grant grant_;
+  std::deque<Origin> origins_;
+  std::atomic<bool> has_unknown_link_ = false;
+};
+
+struct FramerContext {
+  std::string file;
+  Origins& origins;
+  Report& report;
+};
+
+// Where a framer puts packets.
+struct PacketRoom {
+  Packet* next = nullptr;
+  Packet* end = nullptr;
+  uint64_t number = 0;      // of the last packet
+  uint64_t wire_bytes = 0;  // the sum of their lengths
+
+  bool is_full() const { return next == end; }
+  void add(const uint8_t* data, uint32_t caplen, uint32_t len, int64_t ts, const Origin* origin, uint64_t annex = 0) {
+    next->data = data;
+    next->caplen = caplen;
+    next->len = len;
+    next->ts = ts;
+    next->origin = origin;
+    // The three bit fields in one store, which compilers do not manage by themselves.
+    store(reinterpret_cast<char*>(next) + offsetof(Packet, origin) + sizeof(void*), ++number | annex << 44);
+    next->layers = {};
+    ++next;
+    wire_bytes += len;
+  }
+};
+
+class Framer {
+ public:
+  virtual ~Framer() = default;
+
+  // Adds the whole records that start `bytes` to `room`, until that is full or it finds damage. Returns the size of
+  // what it has dealt with, which exceeds `bytes` if it wants to skip more.
+  virtual size_t frame(Bytes bytes, PacketRoom& room) = 0;
+  // The file ends with bytes that frame() left. Returns whether that is normal.
+  virtual bool accept_tail(Bytes /*tail*/) { return false; }
+
+  size_t wanted = 0;        // frame() can do nothing more with fewer bytes than this
+  std::string damage;       // why nothing can be read beyond what frame() has dealt with
+  bool saw_header = false;  // set at anything that must not be skipped: what later records depend on, or a drop count
+  int64_t last_time = 0;    // for records that have none
+};
+
+// The framer for a file that starts with these bytes, or null if more of them are needed to tell. Throws
+// ForeignFileError.
+std::unique_ptr<Framer> detect_format(Bytes start, bool is_whole_file, const FramerContext& context);
+
+// Each returns null if the file is not in its format.
+std::unique_ptr<Framer> make_pcap_framer(Bytes start, const FramerContext& context);
+std::unique_ptr<Framer> make_pcapng_framer(Bytes start, const FramerContext& context);
+std::unique_ptr<Framer> make_erf_framer(Bytes start, const FramerContext& context);
+std::unique_ptr<Framer> make_record_framer(const RecordFormat& format, const FramerContext& context);
+
+template <bool kBigEndian, class T>
+T load_ordered(const uint8_t* from) {
+  if constexpr (!kBigEndian) return load<T>(from);
+  if constexpr (sizeof(T) == 2) return load_be16(from);
+  if constexpr (sizeof(T) == 4) return load_be32(from);
+  return static_cast<T>(load_be64(from));
+}
+
+}  // namespace tq

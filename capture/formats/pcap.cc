@@ -1,0 +1,115 @@
+// Classic pcap: either byte order, micro- or nanosecond, and Kuznetzov's longer record header.
+#include <fmt/core.h>
+
+#include "capture/formats/erf.h"
+#include "capture/formats/framer.h"
+#include "capture/formats/pcap_layout.h"
+#include "types/time_zone.h"
+
+namespace tq {
+namespace {
+
+template <bool kBigEndian>
+class PcapFramer final : public Framer {
+ public:
+  PcapFramer(uint32_t magic, const FramerContext& context)
+      : context_(context),
+        record_header_size_(magic == classic_pcap::kModifiedMagic ? 24 : classic_pcap::kRecordHeaderSize),
+        tick_(magic == classic_pcap::kNanosecondMagic ? 1 : 1000) {}
+
+  size_t frame(Bytes bytes, PacketRoom& room) override {
+    if (!origin_) return read_file_header(bytes);
+    Packet* const first = room.next;
+    const size_t size = frame_records(bytes, room);
+    if (erf_) erf_->unwrap_all(first, room);
+    return size;
+  }
+
+ private:
+  static uint32_t word(const uint8_t* at) { return load_ordered<kBigEndian, uint32_t>(at); }
+
+  size_t read_file_header(Bytes bytes) {
+    wanted = classic_pcap::kFileHeaderSize;
+    if (bytes.size < wanted) return 0;
+    const auto major = load_ordered<kBigEndian, uint16_t>(bytes.data + 4);
+    const auto minor = load_ordered<kBigEndian, uint16_t>(bytes.data + 6);
+    if (major != 2 && major != 543) {
+      damage = fmt::format("unknown pcap version {}.{}", major, minor);
+      return 0;
+    }
+    // Before version 2.4 the two lengths may be swapped.
+    has_unordered_lengths_ = major != 2 || minor < 4;
+    const uint32_t link = word(bytes.data + 20);
+    Origin origin{.link_type = link & 0xffff,
+                  .snap_length = word(bytes.data + 16),
+                  .fcs_length = link & classic_pcap::kHasFcsLength ? (link >> 28) * 2 : 0,
+                  .nanoseconds = tick_ == 1,
+                  .big_endian = kBigEndian,
+                  .file = context_.file};
+    largest_ = std::clamp<uint32_t>(origin.snap_length, classic_pcap::kUsualLargestPacket, kLargestRecord);
+    if (origin.link_type == kLinkErf) erf_ = std::make_unique<ErfRecords>(context_);
+    origin_ = context_.origins.add(std::move(origin));
+    saw_header = true;
+    return classic_pcap::kFileHeaderSize;
+  }
+
+  // The hottest loop in tq. Its state is copied to locals, which the stores to packets cannot alias.
+  size_t frame_records(Bytes bytes, PacketRoom& room) {
+    const size_t header_size = record_header_size_;
+    const int64_t tick = tick_;
+    const Origin* const origin = origin_;
+    const uint32_t largest_ordinary = has_unordered_lengths_ ? 0 : largest_;
+    const uint8_t* record = bytes.data;
+    const uint8_t* const end = bytes.data + bytes.size;
+    PacketRoom out = room;
+    wanted = header_size;
+    while (!out.is_full() && static_cast<size_t>(end - record) >= header_size) {
+      // Each record's place depends on the one before, so the processor cannot fetch ahead by itself.
+      __builtin_prefetch(record + 1024);
+      __builtin_prefetch(record + 1088);
+      uint32_t caplen = word(record + 8);
+      uint32_t len = word(record + 12);
+      if (caplen - 1 >= largest_ordinary) [[unlikely]] {
+        if (has_unordered_lengths_ && caplen > len) std::swap(caplen, len);
+        if (!check_unusual(record, caplen)) break;
+      }
+      const uint8_t* data = record + header_size;
+      if (caplen > static_cast<size_t>(end - data)) {
+        wanted = header_size + caplen;
+        break;
+      }
+      out.add(data, caplen, len, word(record) * kSecond + word(record + 4) * tick, origin);
+      record = data + caplen;
+    }
+    room = out;
+    return record - bytes.data;
+  }
+
+  [[gnu::cold]] bool check_unusual(const uint8_t* record, uint32_t caplen) {
+    if (caplen > largest_) damage = fmt::format("a record claims {} bytes", caplen);
+    if (load<UInt128>(record) == 0) damage = "zeros stand in place of a record";
+    return damage.empty();
+  }
+
+  FramerContext context_;
+  size_t record_header_size_;
+  int64_t tick_;
+  const Origin* origin_ = nullptr;
+  uint32_t largest_ = 0;
+  bool has_unordered_lengths_ = false;
+  std::unique_ptr<ErfRecords> erf_;
+};
+
+}  // namespace
+
+std::unique_ptr<Framer> make_pcap_framer(Bytes start, const FramerContext& context) {
+  if (start.size < 4) return nullptr;
+  for (const uint32_t magic :
+       {classic_pcap::kMicrosecondMagic, classic_pcap::kNanosecondMagic, classic_pcap::kModifiedMagic}) {
+    if (load<uint32_t>(start.data) == magic) return std::make_unique<PcapFramer<false>>(magic, context);
+    if (load_be32(start.data) == magic) return std::make_unique<PcapFramer<true>>(magic, context);
+  }
+  return nullptr;
+}
+
+}  // namespace tq

@@ -1,0 +1,20 @@
+// The files that -r names.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace tq {
+
+struct InputPath {
+  std::string path;
+  bool is_stream = false;  // stdin, a FIFO or a device: it can be opened only once
+  bool is_in_folder = false;
+  uint64_t size = 0;
+};
+
+// Expands globs and folders, each in natural order (`cap2` before `cap10`), leaving out time indexes and, in folders,
+// hidden and unfinished files. Throws RunError for an argument that names nothing.
+std::vector<InputPath> expand_input_paths(const std::vector<std::string>& arguments);
+
+}  // namespace tq

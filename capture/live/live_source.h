@@ -1,0 +1,24 @@
+// Live interfaces as a source.
+#pragma once
+
+#include "capture/packet_source.h"
+
+namespace tq {
+
+struct LiveOptions {
+  std::vector<std::string> names;
+  std::optional<uint32_t> snap_length;  // nothing, or 0, for whole packets
+  size_t ring_size = 0;                 // for each interface
+  bool promiscuous = true;
+  std::string user;  // if not empty, to become once the interfaces are open
+};
+
+// Stopping the source still delivers every packet that had arrived by then. Throws RunError, or UsageError for a wrong
+// filter or user.
+std::unique_ptr<PacketSource> open_interfaces(const LiveOptions& options, const Limits& limits,
+                                              const SourceContext& context);
+
+// Gives up the process's privileges for good. Throws as above.
+void become_user(const std::string& name);
+
+}  // namespace tq

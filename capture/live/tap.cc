@@ -1,0 +1,149 @@
+#include "capture/live/tap.h"
+
+#include <fmt/core.h>
+#include <net/if.h>
+#include <pcap/pcap.h>
+#include <sys/ioctl.h>
+
+#include <climits>
+
+#include "capture/formats/pcap_layout.h"
+#include "capture/live/interfaces.h"
+#include "capture/packet_filter.h"
+
+namespace tq {
+namespace {
+
+// The kernel hands over a block of packets when it is full, or after this long.
+constexpr int kBlockTimeoutMilliseconds = 20;
+
+// libpcap's DLT numbers differ from those of files for a few old types.
+uint32_t link_type_of(int dlt) {
+  switch (dlt) {
+    case DLT_RAW: return kLinkRawIp;
+    case DLT_ATM_RFC1483: return 100;
+    case DLT_ATM_CLIP: return 106;
+    default: return dlt;
+  }
+}
+
+RunError unknown_interface_error(const std::string& name) {
+  std::string names;
+  for (const InterfaceInfo& each : find_interfaces()) names += (names.empty() ? "" : ", ") + each.name;
+  return RunError{fmt::format("{}: no such interface\nhint: there are {}", name, names)};
+}
+
+RunError permission_error(const std::string& name) {
+  std::string program(PATH_MAX, '\0');
+  program.resize(std::max<ssize_t>(readlink("/proc/self/exe", program.data(), program.size()), 0));
+  return RunError{
+      fmt::format("{}: no permission to capture\nhint: grant it once with `sudo setcap cap_net_raw=ep {}`, "
+                  "or run as root with -Z USER",
+                  name, program)};
+}
+
+}  // namespace
+
+Tap::Tap(const std::string& name, uint32_t id, const LiveOptions& options, const std::string& filter, Report& report)
+    : report_(report),
+      handle_(nullptr, pcap_close),
+      origin_{.interface_id = id, .interface_name = name, .file = name},
+      index_(if_nametoindex(name.c_str())) {
+  char error[PCAP_ERRBUF_SIZE];
+  handle_.reset(pcap_create(name.c_str(), error));
+  if (!handle_) throw RunError(fmt::format("{}: cannot capture: {}", name, error));
+  activate(options);
+  origin_.link_type = link_type_of(pcap_datalink(handle_.get()));
+  origin_.snap_length = pcap_snapshot(handle_.get());
+  origin_.nanoseconds = pcap_get_tstamp_precision(handle_.get()) == PCAP_TSTAMP_PRECISION_NANO;
+  set_filter(filter);
+  if (pcap_setnonblock(handle_.get(), 1, error) != 0)
+    throw RunError(fmt::format("{}: cannot capture: {}", name, error));
+}
+
+void Tap::activate(const LiveOptions& options) {
+  pcap_t* handle = handle_.get();
+  const std::string& name = origin_.interface_name;
+  const uint32_t snap_length = options.snap_length.value_or(0);
+  pcap_set_snaplen(handle, static_cast<int>(snap_length ? snap_length : classic_pcap::kUsualLargestPacket));
+  pcap_set_promisc(handle, options.promiscuous && name != "any");
+  pcap_set_buffer_size(handle, static_cast<int>(options.ring_size));
+  pcap_set_timeout(handle, kBlockTimeoutMilliseconds);
+  pcap_set_tstamp_precision(handle, PCAP_TSTAMP_PRECISION_NANO);
+  const int status = pcap_activate(handle);
+  if (status == 0) return;
+  const std::string reason = *pcap_geterr(handle) ? pcap_geterr(handle) : pcap_statustostr(status);
+  if (status > 0) return report_.warn(fmt::format("{}: {}", name, reason));
+  const bool is_denied = status == PCAP_ERROR_PERM_DENIED || status == PCAP_ERROR_PROMISC_PERM_DENIED;
+  if (status == PCAP_ERROR_NO_SUCH_DEVICE || (is_denied && index_ == 0 && name != "any")) {
+    throw unknown_interface_error(name);
+  }
+  if (is_denied) throw permission_error(name);
+  if (status == PCAP_ERROR_IFACE_NOT_UP) {
+    throw RunError(fmt::format("{0}: the interface is down\nhint: sudo ip link set {0} up", name));
+  }
+  throw RunError(fmt::format("{}: cannot capture: {}", name, reason));
+}
+
+// Even an empty filter is set: it is what makes the kernel copy no more than the snap length.
+void Tap::set_filter(const std::string& filter) {
+  bpf_program program{};
+  if (pcap_compile(handle_.get(), &program, filter.c_str(), 1, PCAP_NETMASK_UNKNOWN) != 0) {
+    throw_filter_error(filter, pcap_geterr(handle_.get()));
+  }
+  const int status = pcap_setfilter(handle_.get(), &program);
+  pcap_freecode(&program);
+  if (status != 0)
+    throw RunError(fmt::format("{}: cannot set the filter: {}", origin_.file, pcap_geterr(handle_.get())));
+}
+
+int Tap::descriptor() const { return is_gone_ ? -1 : pcap_get_selectable_fd(handle_.get()); }
+
+const Packet* Tap::peek() {
+  if (has_packet_) return &packet_;
+  pcap_pkthdr* header = nullptr;
+  const int status = pcap_next_ex(handle_.get(), &header, &packet_.data);
+  if (status < 0) report_gone(pcap_geterr(handle_.get()));
+  if (status != 1) return nullptr;
+  packet_.caplen = header->caplen;
+  packet_.len = header->len;
+  packet_.ts = header->ts.tv_sec * kSecond + header->ts.tv_usec * (origin_.nanoseconds ? 1 : 1000);
+  packet_.origin = &origin_;
+  has_packet_ = true;
+  return &packet_;
+}
+
+uint64_t Tap::count_drops() {
+  pcap_stat stats{};
+  if (pcap_stats(handle_.get(), &stats) != 0) return 0;
+  const uint32_t kernel = stats.ps_drop - std::exchange(kernel_drops_, stats.ps_drop);
+  uint32_t interface = stats.ps_ifdrop - std::exchange(interface_drops_, stats.ps_ifdrop);
+  // The interface's counter falls when its driver is reset, or it is removed.
+  if (interface > INT32_MAX) interface = 0;
+  report_.kernel_drops += kernel;
+  report_.interface_drops += interface;
+  return uint64_t{kernel} + interface;
+}
+
+void Tap::check_link() {
+  if (index_ == 0 || is_gone_) return;
+  ifreq request{};
+  request.ifr_ifindex = static_cast<int>(index_);
+  if (ioctl(descriptor(), SIOCGIFNAME, &request) != 0 || ioctl(descriptor(), SIOCGIFFLAGS, &request) != 0) {
+    if (errno == ENODEV) report_gone("the interface was removed");
+    return;
+  }
+  const bool is_up = request.ifr_flags & IFF_RUNNING;
+  if (std::exchange(is_up_, is_up) == is_up) return;
+  report_.warn(origin_.file + (is_up ? ": the interface is up again" : ": the interface is down; waiting for it"));
+}
+
+void Tap::report_gone(const std::string& reason) {
+  if (std::exchange(is_gone_, true)) return;
+  report_.input_incomplete = true;
+  const bool is_removed = index_ != 0 && if_nametoindex(origin_.file.c_str()) != index_;
+  report_.warn(
+      fmt::format("{}: {}; the capture ends here", origin_.file, is_removed ? "the interface was removed" : reason));
+}
+
+}  // namespace tq

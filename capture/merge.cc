@@ -1,0 +1,160 @@
+#include "capture/merge.h"
+
+#include "capture/formats/foreign_file.h"
+
+namespace tq {
+namespace {
+
+constexpr size_t kSurveyBlockSize = 4 << 10;
+// Beyond this many open files, each gets a small buffer and no thread.
+constexpr size_t kFewOpenFiles = 8;
+constexpr size_t kCrowdedBlockSize = 16 << 10;
+constexpr size_t kBlocksAhead = 8;
+
+constexpr auto kRanksLater = [](const auto& a, const auto& b) { return a->rank() > b->rank(); };
+
+}  // namespace
+
+bool Merge::Cursor::refill() {
+  while (is_exhausted()) {
+    next = 0;
+    if (!reader.read(load)) return false;
+  }
+  return true;
+}
+
+Merge::Merge(const std::vector<InputPath>& inputs, const ReadContext& context, size_t threads)
+    : context_(context), threads_(threads), is_single_(inputs.size() == 1) {
+  size_t skipped = 0;
+  for (size_t i = 0; i < inputs.size() && !context.stop.is_raised(); ++i) {
+    const InputPath& input = inputs[i];
+    try {
+      survey(input, i, is_single_ || input.is_stream);
+    } catch (const ForeignFileError& error) {
+      // Rotation leaves empty files, and folders hold notes.
+      const bool is_empty = input.size == 0 && !input.is_stream;
+      if ((!input.is_in_folder && !is_empty) || ++skipped == inputs.size()) throw;
+      context.report.warn(error.as_skipped());
+    }
+  }
+  std::ranges::sort(waiting_, std::greater(), &Waiting::rank);
+}
+
+void Merge::survey(const InputPath& input, size_t order, bool keep_open) {
+  Report unheard;
+  Origins passing(context_.allowance);
+  const Origins& origins = keep_open ? context_.origins : passing;
+  const size_t known = origins.all().size();
+  std::unique_ptr<Cursor> cursor;
+  if (keep_open) {
+    cursor = open(input.path, order);
+  } else {
+    const ReadContext quiet{context_.allowance, passing, unheard, context_.stop, context_.records};
+    cursor.reset(new Cursor{{input.path, quiet, {kSurveyBlockSize}}, Load(context_.allowance), order});
+  }
+  const bool has_packets = cursor->refill();
+  for (size_t i = known; i < origins.all().size(); ++i) {
+    const Origin& origin = origins.all()[i];
+    const auto is_alike = [&](const Origin& other) {
+      return other.link_type == origin.link_type && other.nanoseconds == origin.nanoseconds;
+    };
+    if (std::ranges::none_of(first_origins_, is_alike)) first_origins_.push_back(origin);
+  }
+  // A file without packets is still read, for its warnings.
+  const Rank rank = has_packets ? cursor->rank() : Rank{TimeRange{}.from, order};
+  waiting_.push_back({rank, input.path, keep_open ? std::move(cursor) : nullptr});
+}
+
+std::unique_ptr<Merge::Cursor> Merge::open(const std::string& path, size_t order) const {
+  BlockOptions options;
+  if (heap_.size() >= kFewOpenFiles) {
+    options.block_size = kCrowdedBlockSize;
+  } else if (heap_.size() < threads_) {
+    options.blocks_ahead = kBlocksAhead;
+  }
+  return std::unique_ptr<Cursor>(new Cursor{{path, context_, options}, Load(context_.allowance), order});
+}
+
+void Merge::admit_next() {
+  Waiting next = std::move(waiting_.back());
+  waiting_.pop_back();
+  push(next.cursor ? std::move(next.cursor) : open(next.path, next.rank.second));
+}
+
+void Merge::push(std::unique_ptr<Cursor> cursor) {
+  if (!cursor->refill()) return;
+  heap_.push_back(std::move(cursor));
+  std::ranges::push_heap(heap_, kRanksLater);
+}
+
+BlockAddress Merge::next_block() const {
+  return spent_ && heap_.empty() ? spent_->reader.next_block() : BlockAddress{};
+}
+
+bool Merge::read(Load& load, const BlockAddress& preloaded) {
+  if (spent_ && heap_.empty() && pass_through(load, preloaded)) return true;
+  if (spent_) push(std::move(spent_));
+  if (heap_.empty() && waiting_.empty()) return false;
+  interleave(load);
+  return true;
+}
+
+// Returns false if the only open file has ended, or has reached the time at which another starts.
+bool Merge::pass_through(Load& load, const BlockAddress& preloaded) {
+  if (!spent_->reader.read(load, preloaded)) {
+    spent_.reset();
+    return false;
+  }
+  if (is_single_) return true;
+  int64_t latest = load.skipped ? load.skipped_until : TimeRange{}.from;
+  uint64_t number = count_ + load.skipped;
+  for (Packet& packet : load.packets()) {
+    latest = std::max(latest, packet.ts);
+    packet.number = ++number;
+  }
+  if (!waiting_.empty() && Rank{latest, spent_->order} > waiting_.back().rank) {
+    std::swap(load, spent_->load);
+    spent_->next = 0;
+    return false;
+  }
+  count_ = number;
+  return true;
+}
+
+void Merge::interleave(Load& load) {
+  load.clear(count_);
+  std::span<uint8_t> space;
+  while (!context_.stop.is_raised()) {
+    if (!waiting_.empty() && (heap_.empty() || waiting_.back().rank < heap_.front()->rank())) {
+      admit_next();
+      continue;
+    }
+    if (heap_.empty()) break;
+    Cursor& cursor = *heap_.front();
+    if (cursor.load.skipped) {
+      load.room.number += std::exchange(cursor.load.skipped, 0);
+    } else {
+      const Packet& packet = cursor.load.packets()[cursor.next];
+      const size_t size = packet.caplen + packet.annex_size;
+      if (load.packets().empty()) space = {load.block.prepare(std::max(size, kBlockSize)), std::max(size, kBlockSize)};
+      if (size > space.size() || load.packets().size() >= kBlockSize / 32) break;
+      std::memcpy(space.data(), packet.data, size);
+      load.make_room();
+      load.room.add(space.data(), packet.caplen, packet.len, packet.ts, packet.origin, packet.annex_size);
+      space = space.subspan(size);
+      ++cursor.next;
+    }
+    // The heap's algorithms never look at the rank of the cursor that they move out.
+    std::ranges::pop_heap(heap_, kRanksLater);
+    if (cursor.is_exhausted()) {
+      spent_ = std::move(heap_.back());
+      heap_.pop_back();
+      load.flush = cursor.load.flush;
+      break;
+    }
+    std::ranges::push_heap(heap_, kRanksLater);
+  }
+  count_ = load.room.number;
+}
+
+}  // namespace tq

@@ -1,0 +1,62 @@
+// Many inputs as one stream in time order.
+//
+// Each file is looked at once for its first time, and opened again when the merge reaches that. While only one is
+// open, as with rotated files, its blocks pass through untouched. Packets are copied only where files overlap.
+#pragma once
+
+#include "capture/file_reader.h"
+#include "capture/input_paths.h"
+
+namespace tq {
+
+class Merge {
+ public:
+  // Throws RunError for a file that cannot be opened or, unless it was found in a folder, is no capture.
+  Merge(const std::vector<InputPath>& inputs, const ReadContext& context, size_t threads);
+
+  // As FileReader::read(), with packets numbered across the inputs.
+  bool read(Load& load, const BlockAddress& preloaded);
+  BlockAddress next_block() const;
+
+  // What the start of each input described, without repeats.
+  const std::vector<Origin>& first_origins() const { return first_origins_; }
+
+ private:
+  // Earlier times go first, and of equal times the earlier argument.
+  using Rank = std::pair<int64_t, size_t>;
+
+  struct Cursor {
+    FileReader reader;
+    Load load;
+    size_t order = 0;
+    size_t next = 0;
+
+    bool is_exhausted() { return load.skipped == 0 && next == load.packets().size(); }
+    Rank rank() { return {load.skipped ? load.skipped_until : load.packets()[next].ts, order}; }
+    // Reads on until it has packets. Returns false at the end.
+    bool refill();
+  };
+  struct Waiting {
+    Rank rank;
+    std::string path;
+    std::unique_ptr<Cursor> cursor;  // if it is open already
+  };
+
+  void survey(const InputPath& input, size_t order, bool keep_open);
+  std::unique_ptr<Cursor> open(const std::string& path, size_t order) const;
+  void admit_next();
+  void push(std::unique_ptr<Cursor> cursor);
+  bool pass_through(Load& load, const BlockAddress& preloaded);
+  void interleave(Load& load);
+
+  ReadContext context_;
+  size_t threads_;
+  bool is_single_;
+  std::vector<Origin> first_origins_;
+  std::vector<Waiting> waiting_;               // the earliest last
+  std::vector<std::unique_ptr<Cursor>> heap_;  // open files with packets in hand
+  std::unique_ptr<Cursor> spent_;              // an open file with none
+  uint64_t count_ = 0;
+};
+
+}  // namespace tq

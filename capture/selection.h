@@ -1,0 +1,39 @@
+// Which packets a run takes (-f, -c, --from, --to, --duration), and the count of them in the report.
+#pragma once
+
+#include "capture/load.h"
+#include "capture/packet_filter.h"
+#include "capture/packet_source.h"
+
+namespace tq {
+
+class Selection {
+ public:
+  // `filter` may be null. If `stops_after_range`, a packet well past the range's end ends the input.
+  Selection(const Limits& limits, bool stops_after_range, std::unique_ptr<PacketFilter> filter, const Origins& origins,
+            Report& report);
+
+  // Whether apply() must see loads one at a time and in order. If not, it is thread-safe.
+  bool needs_order() const { return needs_order_; }
+  // Returns the packets that are taken, moved to the front of the load.
+  std::span<Packet> apply(Load& load);
+  // Whether no later packet can be taken.
+  bool is_complete() const { return is_complete_; }
+  // The time of the first packet taken, once there is one. Safe from any thread.
+  int64_t first_time() const { return first_time_; }
+
+ private:
+  size_t keep_in_range(std::span<Packet> packets);
+  void count_undecoded(std::span<const Packet> packets);
+
+  Limits limits_;
+  bool stops_after_range_;
+  std::unique_ptr<PacketFilter> filter_;
+  const Origins& origins_;
+  Report& report_;
+  bool needs_order_;
+  bool is_complete_;
+  std::atomic<int64_t> first_time_ = 0;
+};
+
+}  // namespace tq

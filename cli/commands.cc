@@ -1,0 +1,120 @@
+// The table of commands, and what each does.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/output_file.h"
+#include "cli/help.h"
+#include "cli/messages.h"
+#include "cli/watcher.h"
+
+namespace tq::cli {
+namespace {
+
+constexpr int kIncomplete = 3;
+
+void limit_words(const Arguments& arguments, size_t least, size_t most) {
+  if (arguments.words.size() >= least && arguments.words.size() <= most) return;
+  throw UsageError(fmt::format("too {} arguments\nhint: tq {} {}", arguments.words.size() < least ? "few" : "many",
+                               arguments.command->name, arguments.command->usage));
+}
+
+int run_queries(const Arguments& arguments) {
+  RunOptions options = arguments.run;
+  options.warn = print_warning;
+  options.before_terminal_output = end_progress;
+  Run run(arguments.compile(), std::move(options));
+  const std::string stats_path = arguments.stats.value_or("");
+  if (!stats_path.empty()) run.check_output(stats_path);
+  {
+    const Watcher watcher(run, !arguments.quiet && !run.report().is_live && isatty(STDERR_FILENO));
+    run.execute();
+  }
+  const RunReport report = run.report();
+  if (!stats_path.empty()) {
+    OutputFile file(stats_path);
+    file.append(report.to_json());
+    file.commit();
+  }
+  const bool is_due = report.has_reader_left ? report.is_incomplete() : report.is_noteworthy();
+  if (is_due || arguments.stats == "") print_message(report.to_text());
+  return report.is_incomplete() ? kIncomplete : 0;
+}
+
+int check_queries(const Arguments& arguments) {
+  limit_words(arguments, 1, SIZE_MAX);
+  std::string text;
+  for (const ResultInfo& result : arguments.compile().results()) {
+    text += result.path.empty() ? result.name + '\n' : fmt::format("{} (written to {})\n", result.name, result.path);
+    std::vector<HelpEntry> columns;
+    for (const auto& [name, type] : result.columns) columns.push_back({"  " + name, type});
+    text += aligned_list(columns);
+  }
+  return print_output(text);
+}
+
+int print_fields(const Arguments& arguments) {
+  limit_words(arguments, 0, 1);
+  const std::string prefix = arguments.words.empty() ? "" : arguments.words[0].text;
+  const std::vector<HelpEntry> fields = list_fields(prefix);
+  if (fields.empty()) throw UsageError(fmt::format("no field starts with `{}`\nhint: `tq fields` lists all", prefix));
+  return print_output(aligned_list(fields));
+}
+
+int print_functions(const Arguments& arguments) {
+  limit_words(arguments, 0, 0);
+  return print_output(aligned_list(list_functions()));
+}
+
+int print_queries(const Arguments& arguments) {
+  limit_words(arguments, 0, 1);
+  return print_output(arguments.words.empty() ? aligned_list(list_queries())
+                                              : shipped_query(arguments.words[0].text).text);
+}
+
+int print_interfaces(const Arguments& arguments) {
+  limit_words(arguments, 0, 0);
+  return print_output(aligned_list(list_interfaces()));
+}
+
+int index_files(const Arguments& arguments) {
+  limit_words(arguments, 1, SIZE_MAX);
+  const bool is_whole = make_index({arguments.plain_words(), arguments.every, arguments.query.record_type,
+                                    arguments.run.output_folder, print_warning});
+  return is_whole ? 0 : kIncomplete;
+}
+
+int pack_file(const Arguments& arguments) {
+  limit_words(arguments, 1, 1);
+  if (arguments.run.output_folder.empty()) throw UsageError("`tq pack` needs -o OUT.pcap.zst");
+  return index_files(arguments);
+}
+
+int print_help(const Arguments& arguments) {
+  limit_words(arguments, 0, 1);
+  if (arguments.words.empty()) return print_output(help_text(commands().front()));
+  const std::string& topic = arguments.words[0].text;
+  const auto command = std::ranges::find(commands(), topic, &Command::name);
+  if (command == commands().end()) throw UsageError(fmt::format("no command `{}`\nhint: see `tq --help`", topic));
+  return print_output(help_text(*command));
+}
+
+constexpr Command kCommands[] = {
+    {"run", "[QUERY...] -r PATH... | -i NAME",
+     "run .tq files, shipped queries or -e TEXT; with none, print the packets", run_queries},
+    {"check", "QUERY...", "report errors, and print each result's columns", check_queries},
+    {"queries", "[NAME]", "list the shipped queries, or print one to copy and edit", print_queries},
+    {"fields", "[PREFIX]", "list the packet fields", print_fields},
+    {"functions", "", "list the functions and aggregates", print_functions},
+    {"interfaces", "", "list the interfaces to capture from", print_interfaces},
+    {"index", "FILE...", "write the time index FILE.tqi, with which runs skip by time", index_files},
+    {"pack", "FILE -o OUT.pcap.zst", "recompress as indexed zstd that threads read in parallel", pack_file},
+    {"help", "[COMMAND]", "show the help", print_help},
+};
+
+}  // namespace
+
+std::span<const Command> commands() { return kCommands; }
+
+}  // namespace tq::cli

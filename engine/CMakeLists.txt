@@ -1,0 +1,2 @@
+tq_folder(engine)
+target_compile_definitions(tq_engine PRIVATE TQ_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,113 @@
+#include "engine/memory_plan.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "base/descriptor.h"
+#include "engine/option_values.h"
+
+namespace tq {
+namespace {
+
+constexpr size_t kMiB = 1 << 20;
+constexpr size_t kSmallestLimit = 32 * kMiB;
+constexpr size_t kDefaultLimit = 1024 * kMiB;
+constexpr size_t kDefaultRing = 64 * kMiB;
+constexpr size_t kSmallestBudget = 6 * kMiB;
+// Code, libraries, the compiled graph and the allocator's own.
+constexpr size_t kProcessMemory = 13 * kMiB;
+// A stack, and the columns of a batch.
+constexpr size_t kThreadMemory = 3 * kMiB / 2;
+// With less than this for each, more threads would crowd out the state.
+constexpr size_t kLimitForEachThread = 16 * kMiB;
+constexpr size_t kCompressorMemory = 2 * kMiB;
+constexpr size_t kMostThreads = 256;
+
+// Empty if it cannot be read.
+std::string read_system_file(const std::string& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string text(4096, '\0');
+  text.resize(file ? std::max<ssize_t>(read(file.get(), text.data(), text.size()), 0) : 0);
+  return text;
+}
+
+// The text of a setting in this process's control group and in each one above it.
+std::vector<std::string> cgroup_settings(const std::string& name) {
+  const std::string groups = read_system_file("/proc/self/cgroup");
+  const size_t line = groups.find("0::/");
+  std::string group = line == std::string::npos ? "" : groups.substr(line + 3, groups.find('\n', line) - line - 3);
+  std::vector<std::string> settings;
+  for (; group.size() > 1; group.resize(group.rfind('/'))) {
+    settings.push_back(read_system_file(fmt::format("/sys/fs/cgroup{}/{}", group, name)));
+  }
+  settings.push_back(read_system_file("/sys/fs/cgroup/" + name));
+  return settings;
+}
+
+size_t available_memory() {
+  size_t memory = static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  std::vector<std::string> limits = cgroup_settings("memory.max");
+  limits.push_back(read_system_file("/sys/fs/cgroup/memory/memory.limit_in_bytes"));
+  for (const std::string& text : limits) {
+    if (const size_t limit = std::strtoull(text.c_str(), nullptr, 10)) memory = std::min(memory, limit);
+  }
+  return memory;
+}
+
+size_t available_cores() {
+  cpu_set_t cores;
+  size_t count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  for (const std::string& text : cgroup_settings("cpu.max")) {
+    char* rest = nullptr;
+    const size_t quota = std::strtoull(text.c_str(), &rest, 10);
+    const size_t period = std::strtoull(rest, nullptr, 10);
+    if (quota && period) count = std::min(count, (quota + period - 1) / period);
+  }
+  return count;
+}
+
+size_t ring_size(const MemoryRequest& request, size_t limit) {
+  if (request.interfaces == 0) return 0;
+  if (request.capture_ring.empty()) return std::clamp(limit / 4 / request.interfaces, kMiB, kDefaultRing);
+  const size_t size = size_option("-B", request.capture_ring);
+  if (size < 4096 || size > INT32_MAX) throw UsageError("-B takes a size from 4KiB to below 2GiB, with its unit");
+  return size;
+}
+
+}  // namespace
+
+MemoryPlan plan_memory(const MemoryRequest& request) {
+  const size_t limit = request.limit.empty() ? std::clamp(available_memory() / 2, kSmallestLimit, kDefaultLimit)
+                                             : size_option("--memory", request.limit);
+  if (limit < kSmallestLimit) throw UsageError("--memory must be at least 32MiB");
+
+  MemoryPlan plan;
+  plan.threads =
+      std::min({request.threads ? request.threads : available_cores(), limit / kLimitForEachThread, kMostThreads});
+  const size_t largest_buffer = request.compresses ? kMiB : kMiB / 8;
+  plan.output_buffer = std::clamp<size_t>(limit / 64 / std::max<size_t>(request.results, 1), 1024, largest_buffer);
+  plan.capture_ring = ring_size(request, limit);
+  // Each thread that writes compresses for itself. The share of the limit is for the allocator's waste.
+  const size_t own = kProcessMemory + limit / 32 +
+                     plan.threads * (kThreadMemory + (request.compresses ? kCompressorMemory : 0)) +
+                     request.results * plan.output_buffer + request.interfaces * plan.capture_ring;
+  if (own + kSmallestBudget > limit) {
+    throw UsageError(fmt::format("--memory must be at least {}MiB for this run{}", (own + kSmallestBudget) / kMiB + 2,
+                                 request.interfaces ? ", as it includes the capture buffer (-B)" : ""));
+  }
+  plan.budget = limit - own;
+  return plan;
+}
+
+size_t peak_resident_memory() {
+  const std::string status = read_system_file("/proc/self/status");
+  const size_t line = status.find("VmHWM:");
+  return line == std::string::npos ? 0 : std::strtoull(status.c_str() + line + 6, nullptr, 10) << 10;
+}
+
+}  // namespace tq

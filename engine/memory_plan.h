@@ -1,0 +1,31 @@
+// Divides the limit on resident memory between the process's own needs and the budget for state.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+namespace tq {
+
+struct MemoryPlan {
+  size_t threads = 1;
+  size_t output_buffer = 0;  // for each result
+  size_t capture_ring = 0;   // for each interface
+  size_t budget = 0;         // for operators and for the input's buffers
+};
+
+struct MemoryRequest {
+  std::string limit;   // --memory
+  size_t threads = 0;  // 0 for every core
+  size_t results = 1;
+  bool compresses = false;  // an output is zstd
+  size_t interfaces = 0;
+  std::string capture_ring;  // -B
+};
+
+// Threads and buffers shrink to fit. Throws UsageError if the limit is too low for what cannot.
+MemoryPlan plan_memory(const MemoryRequest& request);
+
+// Of this process, so far.
+size_t peak_resident_memory();
+
+}  // namespace tq

@@ -1,0 +1,95 @@
+#include "engine/outputs.h"
+
+#include "capture/write/packet_writer.h"
+#include "output/readable_text.h"
+#include "types/escape.h"
+
+namespace tq {
+namespace {
+
+std::string block_title(const Layout& layout) {
+  const Style& style = layout.style;
+  if (!style.names_results || style.format == Format::Json || style.format == Format::Html) return {};
+  const bool is_for_people = style.format == Format::Table || style.format == Format::Chart;
+  return (is_for_people ? "\n" : "") + colored(style, "1;36", "# " + escaped(layout.name)) + '\n';
+}
+
+bool has_extension(std::string_view path, std::string_view extension) {
+  return path.substr(0, path.size() - (path.ends_with(".zst") ? 4 : 0)).ends_with(extension);
+}
+
+}  // namespace
+
+Outputs::Outputs(std::vector<Route> routes, OutputContext context)
+    : routes_(std::move(routes)), context_(std::move(context)) {
+  const std::vector<Origin> origins = context_.source.first_origins();
+  if (!origins.empty()) expected_origin_ = origins[0];
+  for (const Origin& origin : origins) {
+    expected_origin_.nanoseconds |= origin.nanoseconds;
+    has_many_link_types_ |= origin.link_type != expected_origin_.link_type;
+  }
+  for (Route& route : routes_) {
+    route.layout.style.first_time = [this] { return context_.source.first_time(); };
+    sinks_.push_back(route.path == "-" ? &open_stdout(route) : &open(route));
+  }
+}
+
+WriterFactory Outputs::writer_factory(const Route& route) const {
+  if (!route.result->is_packets()) return [&route](ByteWriter& out) { return make_row_writer(route.layout, out); };
+  if (has_extension(route.path, ".pcapng") || (has_many_link_types_ && !has_extension(route.path, ".pcap"))) {
+    return [this](ByteWriter& out) { return make_pcapng_writer(out, expected_origin_); };
+  }
+  return [this, &route](ByteWriter& out) {
+    return make_pcap_writer(out, expected_origin_, route.path == "-" ? "stdout" : route.path);
+  };
+}
+
+Sink& Outputs::open_stdout(const Route& route) {
+  if (!stdout_) {
+    stdout_ = std::make_unique<SharedStdout>(
+        SharedStdout::Options{context_.buffer_size, context_.temp_dir, std::chrono::seconds(context_.is_live ? 0 : 1),
+                              terminal_size().height, context_.before_terminal_output});
+  }
+  return stdout_->add(block_title(route.layout), writer_factory(route));
+}
+
+Sink& Outputs::open(const Route& route) {
+  const Result& result = *route.result;
+  const OutputFileOptions options{.buffer_size = context_.buffer_size, .is_visible = context_.is_live};
+  std::unique_ptr<SinkDestination> sink;
+  if (result.path_keys.empty()) {
+    if (!result.is_packets() || !result.path.empty()) make_parent_folders(route.path);
+    sink = open_file_sink(route.path, options, writer_factory(route));
+  } else {
+    const auto is_time = [](const Field& key) { return key.type->kind == Kind::Time; };
+    KeyedPath path{
+        .pattern = route.path,
+        .keys = result.path_keys,
+        .first_key_column = result.schema.size(),
+        .rotates = context_.is_live && result.has_window_id && std::ranges::any_of(result.path_keys, is_time),
+        .zone = route.layout.style.zone,
+        .check = [this](const std::string& name) { context_.protected_files.check<RunError>(name); }};
+    sink = open_keyed_sink(std::move(path), options, writer_factory(route), context_.budget);
+  }
+  Sink& opened = *sink;
+  files_.push_back(std::move(sink));
+  return opened;
+}
+
+bool Outputs::can_preview() const {
+  return std::ranges::all_of(routes_, [](const Route& route) {
+    const Style& style = route.layout.style;
+    return !route.result->emits_at_end ||
+           (style.width > 0 && (style.format == Format::Table || style.format == Format::Chart));
+  });
+}
+
+bool Outputs::has_reader_left() const { return std::ranges::any_of(sinks_, &Sink::is_abandoned); }
+
+void Outputs::finish() {
+  for (const auto& file : files_) file->complete();
+  if (stdout_) stdout_->complete();
+  for (const auto& file : files_) file->commit();
+}
+
+}  // namespace tq

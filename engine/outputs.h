@@ -1,0 +1,48 @@
+// The open outputs of a run: a sink for each result.
+#pragma once
+
+#include "capture/packet_source.h"
+#include "engine/protected_files.h"
+#include "engine/routes.h"
+#include "output/shared_stdout.h"
+
+namespace tq {
+
+struct OutputContext {
+  const PacketSource& source;
+  const ProtectedFiles& protected_files;
+  Budget& budget;
+  size_t buffer_size = 0;
+  std::string temp_dir;
+  bool is_live = false;
+  std::function<RunReport()> report;
+  std::function<void()> before_terminal_output;
+};
+
+class Outputs {
+ public:
+  // Throws RunError.
+  Outputs(std::vector<Route> routes, OutputContext context);
+
+  std::span<Sink* const> sinks() const { return sinks_; }
+  // Whether every result that emits only at the end goes to a terminal, which can show it meanwhile.
+  bool can_preview() const;
+  bool has_reader_left() const;
+  // Completes every output, and only then puts the files in place.
+  void finish();
+
+ private:
+  Sink& open(const Route& route);
+  Sink& open_stdout(const Route& route);
+  WriterFactory writer_factory(const Route& route) const;
+
+  std::vector<Route> routes_;
+  OutputContext context_;
+  Origin expected_origin_;
+  bool has_many_link_types_ = false;
+  std::unique_ptr<SharedStdout> stdout_;
+  std::vector<std::unique_ptr<Destination>> files_;
+  std::vector<Sink*> sinks_;
+};
+
+}  // namespace tq

@@ -1,0 +1,112 @@
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <numeric>
+#include <utility>
+
+#include "base/text_file.h"
+#include "engine/compiled.h"
+#include "engine/option_values.h"
+#include "optimizer/optimize.h"
+#include "queries/shipped.h"
+
+namespace tq {
+namespace {
+
+constexpr size_t kLargestQueryFile = 16 << 20;
+
+std::string query_stem(std::string_view path) {
+  path = path.substr(path.rfind('/') + 1);
+  return std::string(path.ends_with(".tq") ? path.substr(0, path.size() - 3) : path);
+}
+
+size_t name_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char c : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (c != b[j - 1])}));
+    }
+  }
+  return row.back();
+}
+
+std::string hint_for_missing_query(const std::string& name) {
+  if (name.find_first_of(" |(=") != std::string::npos) return fmt::format("query text needs -e: tq -e '{}'", name);
+  if (name.find(".pcap") != std::string::npos) return fmt::format("a capture needs -r: tq -r {}", name);
+  const auto distance = [&](const ShippedQuery& query) { return name_distance(query_stem(name), query.name); };
+  const auto nearest = std::ranges::min_element(shipped_queries(), {}, distance);
+  if (distance(*nearest) <= 1 + name.size() / 4) return fmt::format("did you mean `{}`?", nearest->name);
+  return "`tq queries` lists the shipped queries, and `tq --help` the commands";
+}
+
+bool has_capture_name(std::string_view path) {
+  return std::ranges::any_of(
+      std::initializer_list<std::string_view>{".pcap", ".pcapng", ".cap", ".erf", ".zst", ".gz", ".xz", ".lz4", ".bz2"},
+      [&](std::string_view extension) { return path.ends_with(extension); });
+}
+
+const ShippedQuery* find_shipped_query(const std::string& name) {
+  const auto found = std::ranges::find(shipped_queries(), name, &ShippedQuery::name);
+  return found == shipped_queries().end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+std::string_view version() { return TQ_VERSION; }
+
+QuerySource QuerySource::of_text(std::string text) { return {"result", "-e", std::move(text)}; }
+
+QuerySource shipped_query(const std::string& name) {
+  const ShippedQuery* query = find_shipped_query(name);
+  if (!query) throw UsageError(fmt::format("no query `{}`\nhint: {}", name, hint_for_missing_query(name)));
+  return {query_stem(name), name + ".tq", std::string(query->text)};
+}
+
+QuerySource QuerySource::named(const std::string& path_or_name) {
+  const std::string& path = path_or_name;
+  if (has_capture_name(path))
+    throw UsageError(fmt::format("`{0}` is no query\nhint: a capture needs -r: tq -r {0}", path));
+  struct stat status {};
+  const bool is_file = stat(path.c_str(), &status) == 0 && !S_ISDIR(status.st_mode);
+  if (find_shipped_query(path) || (!is_file && !path.ends_with(".tq"))) return shipped_query(path);
+  try {
+    return {query_stem(path), path, read_text_file(path, kLargestQueryFile)};
+  } catch (const RunError& error) {
+    const bool is_shipped = !is_file && find_shipped_query(query_stem(path));
+    throw UsageError(error.what() + (is_shipped ? "\nhint: the shipped query is `" + query_stem(path) + '`' : ""));
+  }
+}
+
+Query::Query(const QueryOptions& options) {
+  auto compiled = std::make_shared<Compiled>();
+  if (!options.time_zone.empty()) compiled->zone = TimeZone::named(options.time_zone);
+  if (!options.lateness.empty()) compiled->lateness = duration_option("--lateness", options.lateness);
+  std::vector<QueryText> texts;
+  for (const QuerySource& source : options.sources) {
+    texts.push_back({source.name, source.path, source.text});
+    compiled->paths.push_back(source.path);
+  }
+  compiled->graph = compile(texts, {.params = options.params,
+                                    .record_type = options.record_type,
+                                    .only = options.only,
+                                    .packet_output = options.keeps_packets,
+                                    .lateness = compiled->lateness,
+                                    .zone = compiled->zone});
+  if (options.optimizes) optimize(*compiled->graph, options.disabled_passes);
+  compiled_ = std::move(compiled);
+}
+
+std::vector<ResultInfo> Query::results() const {
+  std::vector<ResultInfo> infos;
+  for (const Result& result : compiled_->outline().results) {
+    ResultInfo& info = infos.emplace_back(ResultInfo{result.name, result.path});
+    for (const Field& field : result.schema) info.columns.emplace_back(field.name, field.type->name);
+  }
+  return infos;
+}
+
+const std::vector<std::string>& Query::warnings() const { return compiled_->outline().warnings; }
+
+}  // namespace tq

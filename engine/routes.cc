@@ -1,0 +1,104 @@
+#include "engine/routes.h"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <set>
+
+#include "engine/option_values.h"
+
+namespace tq {
+namespace {
+
+Style style_of(const Query::Compiled& query, const RunOptions& options) {
+  Style style{.header = options.header, .raw_strings = options.raw_strings, .zone = query.zone};
+  if (!options.time_style.empty()) {
+    style.time = static_cast<TimeStyle>(choice_option("--time", options.time_style, {"iso", "epoch", "relative"}));
+  }
+  if (!options.format.empty()) {
+    const auto format = format_named(options.format);
+    if (!format) choice_option("--format", options.format, {"table", "csv", "tsv", "json", "arrow", "chart", "html"});
+    style.format = *format;
+  }
+  return style;
+}
+
+void adapt_to_stdout(Style& style, const RunOptions& options, bool is_shared) {
+  const std::string_view no_color = getenv("NO_COLOR") ? getenv("NO_COLOR") : "";
+  const std::string_view terminal = getenv("TERM") ? getenv("TERM") : "";
+  style.width = terminal_size().width;
+  style.names_results = is_shared;
+  if (style.width > 0 && options.format.empty()) style.format = Format::Table;
+  style.color = style.width > 0 && no_color.empty() && terminal != "dumb" &&
+                (style.format == Format::Table || style.format == Format::Chart);
+}
+
+std::string path_of(const Result& result, const RunOptions& options, Format format) {
+  const std::string folder = options.output_folder.empty() || options.output_folder.ends_with('/')
+                                 ? options.output_folder
+                                 : options.output_folder + '/';
+  if (!result.path.empty()) return result.path;
+  if (result.is_packets()) return options.packet_file;
+  if (folder.empty()) return "-";
+  std::string name = result.name;
+  std::ranges::replace(name, '/', '_');
+  return fmt::format("{}{}.{}", folder, name, extension_of(format));
+}
+
+void check_packet_file(const Outline& outline, const RunOptions& options) {
+  const auto count = std::ranges::count_if(
+      outline.results, [](const Result& result) { return result.is_packets() && result.path.empty(); });
+  if (count > 0 && options.packet_file.empty()) throw UsageError("a result that is packets needs a file: give -w");
+  if (options.packet_file.empty() || count == 1) return;
+  throw UsageError(count == 0 ? "-w writes packets, and no result is packets\n"
+                                "hint: `select` and `agg` make rows; save those with -o DIR, or > FILE"
+                              : "-w takes one result, and several are packets\n"
+                                "hint: choose with --only NAME, or end each with `write \"FILE\"`");
+}
+
+void check_stdout(const std::vector<Route>& routes) {
+  for (const Route& route : routes) {
+    if (route.path != "-" || (!route.result->is_packets() && route.layout.style.format != Format::Arrow)) continue;
+    const std::string_view what = route.result->is_packets() ? "a capture" : "Arrow";
+    if (route.layout.style.names_results) {
+      throw UsageError(
+          fmt::format("{} cannot share stdout with another result\nhint: use -o DIR, or --only NAME", what));
+    }
+    if (route.layout.style.width > 0) {
+      throw UsageError(fmt::format("{} is binary, and stdout is a terminal\nhint: redirect it, or name a file", what));
+    }
+  }
+}
+
+}  // namespace
+
+TerminalSize terminal_size() {
+  winsize size{};
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0) return {};
+  return {size.ws_col ? size.ws_col : 80U, size.ws_row ? size.ws_row : 24U};
+}
+
+std::vector<Route> plan_routes(const Query::Compiled& query, const RunOptions& options) {
+  check_packet_file(query.outline(), options);
+  const Style style = style_of(query, options);
+  std::vector<Route> routes;
+  std::set<std::string> paths;
+  for (const Result& result : query.outline().results) {
+    Route& route = routes.emplace_back(Route{&result, path_of(result, options, style.format)});
+    route.layout = {result.name, result.schema, style};
+    if (route.path == "-") continue;
+    if (!result.path.empty()) route.layout.style.format = format_of_path(result.path).value_or(Format::Csv);
+    if (!paths.insert(route.path).second && route.path != "/dev/null") {
+      throw UsageError(route.path + ": two results would be written to it");
+    }
+  }
+  const bool is_shared = std::ranges::count(routes, "-", &Route::path) > 1;
+  for (Route& route : routes) {
+    if (route.path == "-") adapt_to_stdout(route.layout.style, options, is_shared);
+  }
+  check_stdout(routes);
+  return routes;
+}
+
+}  // namespace tq

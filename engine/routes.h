@@ -1,0 +1,25 @@
+// Decides where each result goes, and in which format, before anything is opened.
+#pragma once
+
+#include "engine/compiled.h"
+#include "output/style.h"
+
+namespace tq {
+
+struct Route {
+  const Result* result = nullptr;
+  std::string path;  // "-" for stdout
+  Layout layout;     // for rows
+};
+
+// Throws UsageError if the options and the results do not fit together.
+std::vector<Route> plan_routes(const Query::Compiled& query, const RunOptions& options);
+
+struct TerminalSize {
+  size_t width = 0;
+  size_t height = 0;
+};
+// Of stdout; zero if that is no terminal.
+TerminalSize terminal_size();
+
+}  // namespace tq

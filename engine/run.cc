@@ -1,0 +1,176 @@
+// A run: it opens the input and the outputs, sizes the budget, and hands them to the executor.
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "capture/live/live_source.h"
+#include "engine/memory_plan.h"
+#include "engine/option_values.h"
+#include "engine/outputs.h"
+#include "executor/execute.h"
+
+namespace tq {
+namespace {
+
+// A `source_stream` statement gives the input if no option does.
+RunOptions with_input(RunOptions options, const Input& input) {
+  if (!options.inputs.empty() && !options.interfaces.empty()) throw UsageError("give -r or -i, not both");
+  if (options.inputs.empty() && options.interfaces.empty()) {
+    if (!input.path.empty()) options.inputs = {input.path};
+    if (!input.interface.empty()) options.interfaces = {input.interface};
+    if (input.path.empty() && input.interface.empty()) {
+      throw UsageError("no input\nhint: give -r FILE, -r - for stdin, or -i INTERFACE");
+    }
+  }
+  if (!options.interfaces.empty() && input.records) throw UsageError("--type is for files, not for an interface");
+  if (options.interfaces.empty() && (options.snap_length || !options.capture_buffer.empty())) {
+    throw UsageError("-s and -B are for live capture, with -i");
+  }
+  if (options.temp_dir.empty()) options.temp_dir = getenv("TMPDIR") && *getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
+  return options;
+}
+
+Limits limits_of(const RunOptions& options, const Query::Compiled& query) {
+  Limits limits{.filter = options.filter, .count = options.count, .lateness = query.lateness};
+  if (!options.from.empty()) limits.range.from = time_option("--from", options.from, query.zone);
+  if (!options.to.empty()) limits.range.to = time_option("--to", options.to, query.zone);
+  if (!options.duration.empty()) limits.duration = duration_option("--duration", options.duration);
+  if (limits.range.to < limits.range.from) throw UsageError("--to is earlier than --from");
+  return limits;
+}
+
+ExecuteOptions execute_options_of(const RunOptions& options, const MemoryPlan& memory) {
+  if (options.batch_size > kBatchCapacity) throw UsageError(fmt::format("--batch-size is at most {}", kBatchCapacity));
+  ExecuteOptions execute{.threads = memory.threads, .temp_dir = options.temp_dir};
+  if (options.batch_size) execute.batch_size = options.batch_size;
+  if (!options.overflow.empty()) {
+    execute.overflow =
+        static_cast<Overflow>(choice_option("--overflow", options.overflow, {"spill", "evict", "drop", "fail"}));
+  } else if (!options.interfaces.empty()) {
+    execute.overflow = Overflow::Evict;
+  }
+  return execute;
+}
+
+MemoryPlan memory_plan_of(const RunOptions& options, const std::vector<Route>& routes) {
+  return plan_memory(
+      {.limit = options.memory,
+       .threads = options.threads,
+       .results = routes.size(),
+       .compresses = std::ranges::any_of(routes, [](auto& route) { return route.path.ends_with(".zst"); }),
+       .interfaces = options.interfaces.size(),
+       .capture_ring = options.capture_buffer});
+}
+
+}  // namespace
+
+class Run::State {
+ public:
+  State(Query query, RunOptions options)
+      : query_(std::move(query)),
+        options_(with_input(std::move(options), outline().input)),
+        limits_(limits_of(options_, query_.compiled())),
+        routes_(plan_routes(query_.compiled(), options_)),
+        memory_(memory_plan_of(options_, routes_)),
+        execute_options_(execute_options_of(options_, memory_)),
+        inputs_(expand_input_paths(options_.inputs)) {
+    report_.warn = options_.warn ? options_.warn : [](const std::string& message) {
+      std::fprintf(stderr, "tq: warning: %s\n", message.c_str());
+    };
+    for (const std::string& path : query_.compiled().paths) protected_files.add(path);
+    for (const InputPath& input : inputs_) {
+      protected_files.add(input.path);
+      input_size_ += input.size;
+    }
+    if (std::ranges::any_of(inputs_, &InputPath::is_stream)) input_size_ = 0;
+    for (const Route& route : routes_) protected_files.check(route.path);
+  }
+
+  void execute() {
+    Budget budget(memory_.budget);
+    const std::unique_ptr<PacketSource> source = open_source({budget, report_, stop_, memory_.threads});
+    Outputs outputs(routes_, {*source, protected_files, budget, memory_.output_buffer, options_.temp_dir, is_live(),
+                              [this] { return report(); }, options_.before_terminal_output});
+    execute_options_.preview = is_live() && outputs.can_preview();
+    tq::execute(*query_.compiled().graph, *source, outputs.sinks(), execute_options_, budget, report_);
+    if (is_cancelled_ && source->was_cut_off()) {
+      report_.input_incomplete = true;
+      report_.warn("interrupted: the results cover only the packets read so far");
+    }
+    outputs.finish();
+    has_reader_left_ = outputs.has_reader_left();
+  }
+
+  void cancel() {
+    is_cancelled_ = true;
+    stop_.raise();
+  }
+
+  RunReport report() const {
+    return {.packets = report_.packets,
+            .bytes = report_.bytes,
+            .kernel_drops = report_.kernel_drops,
+            .interface_drops = report_.interface_drops,
+            .undecoded = report_.undecoded.counts(),
+            .late = report_.late,
+            .clock_restarts = report_.clock_restarts,
+            .incomplete_messages = report_.incomplete_messages,
+            .evicted = report_.evicted.counts(),
+            .dropped = report_.dropped.counts(),
+            .overflows = report_.overflows,
+            .skipped_bytes = report_.skipped_bytes,
+            .spilled_bytes = report_.spilled_bytes,
+            .bytes_read = report_.bytes_read,
+            .peak_memory = peak_resident_memory(),
+            .seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(),
+            .input_size = input_size_,
+            .is_live = is_live(),
+            .is_input_incomplete = report_.input_incomplete,
+            .has_reader_left = has_reader_left_};
+  }
+
+  ProtectedFiles protected_files;
+
+ private:
+  const Outline& outline() const { return query_.compiled().outline(); }
+  bool is_live() const { return !options_.interfaces.empty(); }
+
+  std::unique_ptr<PacketSource> open_source(const SourceContext& context) {
+    const Input& input = outline().input;
+    if (!is_live()) {
+      auto source = open_files({inputs_, input.records, {input.from, input.to}}, limits_, context);
+      if (!options_.user.empty()) become_user(options_.user);
+      return source;
+    }
+    return open_interfaces({.names = options_.interfaces,
+                            .snap_length = options_.snap_length ? options_.snap_length : input.snap_length,
+                            .ring_size = memory_.capture_ring,
+                            .promiscuous = options_.promiscuous,
+                            .user = options_.user},
+                           limits_, context);
+  }
+
+  Query query_;
+  RunOptions options_;
+  Limits limits_;
+  std::vector<Route> routes_;
+  MemoryPlan memory_;
+  ExecuteOptions execute_options_;
+  std::vector<InputPath> inputs_;
+  uint64_t input_size_ = 0;
+  Report report_;
+  StopSignal stop_;
+  std::atomic<bool> is_cancelled_ = false;
+  std::atomic<bool> has_reader_left_ = false;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+Run::Run(Query query, RunOptions options) : state_(std::make_unique<State>(std::move(query), std::move(options))) {}
+Run::~Run() = default;
+
+void Run::execute() { state_->execute(); }
+void Run::cancel() { state_->cancel(); }
+RunReport Run::report() const { return state_->report(); }
+void Run::check_output(const std::string& path) const { state_->protected_files.check(path); }
+
+}  // namespace tq

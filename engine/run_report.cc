@@ -1,0 +1,92 @@
+// The closing report, for people and for programs.
+#include <fmt/core.h>
+
+#include "engine/tq.h"
+#include "output/readable_text.h"
+#include "types/escape.h"
+
+namespace tq {
+namespace {
+
+using Counts = std::map<std::string, uint64_t>;
+
+uint64_t total_of(const Counts& counts) {
+  uint64_t total = 0;
+  for (const auto& [name, count] : counts) total += count;
+  return total;
+}
+
+std::string counts_as_json(const Counts& counts) {
+  std::string json = "{";
+  for (const auto& [name, count] : counts) {
+    if (json.size() > 1) json += ',';
+    append_json_string(name, json);
+    json += fmt::format(":{}", count);
+  }
+  return json + '}';
+}
+
+std::string counted(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", readable_count(count), noun, count == 1 ? "" : "s");
+}
+
+}  // namespace
+
+bool RunReport::is_incomplete() const {
+  return is_input_incomplete || kernel_drops || interface_drops || late || total_of(undecoded) || total_of(evicted) ||
+         total_of(dropped);
+}
+
+bool RunReport::is_noteworthy() const {
+  return is_incomplete() || is_live || clock_restarts || incomplete_messages || overflows || skipped_bytes;
+}
+
+std::string RunReport::to_text() const {
+  std::string text = fmt::format("tq: {}, {}, in {}; peak memory {}\n", counted(packets, "packet"),
+                                 readable_bytes(static_cast<double>(bytes)), readable_duration(seconds * 1e9),
+                                 readable_bytes(static_cast<double>(peak_memory)));
+  const auto line = [&text](uint64_t count, std::string_view noun, std::string_view what, bool always = false) {
+    if (count || always) text += fmt::format("  {} {}\n", counted(count, noun), what);
+  };
+  const std::string_view when = is_live ? "" : " when the capture was made";
+  line(kernel_drops, "packet", fmt::format("dropped by the kernel{}", when), is_live);
+  line(interface_drops, "packet", fmt::format("dropped by the interface{}", when), is_live);
+  for (const auto& [link_type, count] : undecoded) line(count, "packet", "not decoded: unknown link type " + link_type);
+  line(late, "packet", "late (hint: raise --lateness)");
+  line(clock_restarts, "clock restart", "where time stepped back");
+  line(incomplete_messages, "incomplete message", "(hint: `reassemble` or `defrag`)");
+  for (const auto& [name, count] : evicted) line(count, "substream", "evicted by " + name);
+  for (const auto& [name, count] : dropped) line(count, "record", "dropped by " + name);
+  line(overflows, "overflow", "gave null");
+  line(skipped_bytes, "byte", "skipped as noise between records");
+  line(spilled_bytes, "byte", "spilled to disk");
+  if (is_input_incomplete) text += "  the input was not read in full\n";
+  return text;
+}
+
+std::string RunReport::to_json() const {
+  return fmt::format(
+      R"({{"packets":{},"bytes":{},"kernel_drops":{},"interface_drops":{},"undecoded":{},"late":{},)"
+      R"("clock_restarts":{},"incomplete_messages":{},"evicted":{},"dropped":{},"overflows":{},"skipped_bytes":{},)"
+      R"("spilled_bytes":{},"bytes_read":{},"peak_memory":{},"seconds":{:.6f},"evicted_by":{},"dropped_by":{},)"
+      R"("complete":{}}})"
+      "\n",
+      packets, bytes, kernel_drops, interface_drops, counts_as_json(undecoded), late, clock_restarts,
+      incomplete_messages, total_of(evicted), total_of(dropped), overflows, skipped_bytes, spilled_bytes, bytes_read,
+      peak_memory, seconds, counts_as_json(evicted), counts_as_json(dropped), !is_incomplete());
+}
+
+std::string RunReport::to_progress(size_t width) const {
+  const double rate = static_cast<double>(bytes_read) / std::max(seconds, 1e-9);
+  std::string text = fmt::format("{}  {}/s", counted(packets, "packet"), readable_bytes(rate));
+  if (input_size > 0 && bytes_read > 0) {
+    constexpr size_t kBarWidth = 20;
+    const double share = std::min(1.0, static_cast<double>(bytes_read) / static_cast<double>(input_size));
+    const std::string bar(static_cast<size_t>(share * kBarWidth), '#');
+    text = fmt::format("[{:.<{}}] {:3.0f}%  {}  {} left", bar, kBarWidth, share * 100, text,
+                       readable_duration(seconds * (1 - share) / share * 1e9));
+  }
+  return clipped(text, width);
+}
+
+}  // namespace tq

@@ -1,0 +1,184 @@
+// The C++ interface of tq: compile queries, run them over captures, and cancel the run.
+//
+//   tq::Query query({.sources = {tq::QuerySource::of_text("agg count() by proto")}});
+//   tq::Run run(query, {.inputs = {"trace.pcap"}});
+//   run.execute();
+//
+// Functions throw UsageError if a query or option is wrong, and RunError if input, output or memory fails.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+
+struct ArrowArray;
+struct ArrowSchema;
+
+namespace tq {
+
+std::string_view version();
+
+struct QuerySource {
+  std::string name;  // of its unnamed result
+  std::string path;  // shown in errors; imports and tables are found relative to its folder
+  std::string text;
+
+  static QuerySource of_text(std::string text);
+  // A file, or else a shipped query.
+  static QuerySource named(const std::string& path_or_name);
+};
+
+// Values that are strings are written as on the command line, and empty for the default.
+struct QueryOptions {
+  std::vector<QuerySource> sources;  // with none, the result is the packets
+  std::vector<std::pair<std::string, std::string>> params;
+  std::vector<std::string> only;
+  std::string record_type;
+  std::string lateness;
+  std::string time_zone;
+  bool keeps_packets = false;  // for RunOptions::packet_file: a result that is packets is not made into summaries
+  bool optimizes = true;
+  std::vector<std::string> disabled_passes;
+};
+
+struct ResultInfo {
+  std::string name;
+  std::string path;                                          // from `write`
+  std::vector<std::pair<std::string, std::string>> columns;  // names and types
+};
+
+// A compiled batch of queries. Cheap to copy.
+class Query {
+ public:
+  explicit Query(const QueryOptions& options);
+
+  std::vector<ResultInfo> results() const;
+  const std::vector<std::string>& warnings() const;
+
+  struct Compiled;
+  const Compiled& compiled() const { return *compiled_; }
+
+ private:
+  std::shared_ptr<const Compiled> compiled_;
+};
+
+struct RunOptions {
+  std::vector<std::string> inputs;  // files, folders, globs, FIFOs or "-"
+  std::vector<std::string> interfaces;
+  std::optional<uint32_t> snap_length;
+  std::string capture_buffer;
+  bool promiscuous = true;
+  std::string user;  // to become once the interfaces are open
+
+  std::string filter;
+  std::optional<uint64_t> count;
+  std::string duration;
+  std::string from;
+  std::string to;
+
+  std::string format;
+  std::string time_style;
+  bool header = true;
+  bool raw_strings = false;
+  std::string output_folder;
+  std::string packet_file;
+
+  std::string memory;
+  std::string overflow;
+  std::string temp_dir;
+  size_t threads = 0;
+  size_t batch_size = 0;
+
+  // Called from any thread. The default writes to stderr.
+  std::function<void(const std::string& message)> warn;
+  // Called before rows are written to a terminal, so that a progress bar can make way.
+  std::function<void()> before_terminal_output;
+};
+
+// What a run has read, and everything that it has lost.
+struct RunReport {
+  uint64_t packets = 0;
+  uint64_t bytes = 0;
+  uint64_t kernel_drops = 0;
+  uint64_t interface_drops = 0;
+  std::map<std::string, uint64_t> undecoded;  // by link type
+  uint64_t late = 0;
+  uint64_t clock_restarts = 0;
+  uint64_t incomplete_messages = 0;
+  std::map<std::string, uint64_t> evicted;  // by operator
+  std::map<std::string, uint64_t> dropped;  // by operator
+  uint64_t overflows = 0;
+  uint64_t skipped_bytes = 0;
+  uint64_t spilled_bytes = 0;
+  uint64_t bytes_read = 0;
+  uint64_t peak_memory = 0;
+  double seconds = 0;
+
+  uint64_t input_size = 0;  // of the files; 0 if it is not known
+  bool is_live = false;
+  bool is_input_incomplete = false;  // damaged, cut short or interrupted
+  bool has_reader_left = false;      // stdout was closed
+
+  // Whether the results lack something: exit status 3.
+  bool is_incomplete() const;
+  // Whether there is anything that the user should be told.
+  bool is_noteworthy() const;
+  std::string to_text() const;
+  std::string to_json() const;
+  // One line, no wider than `width`: a bar, the rate and the time left.
+  std::string to_progress(size_t width) const;
+};
+
+// One pass of a query over its input.
+class Run {
+ public:
+  // Checks the options. Nothing is opened yet.
+  Run(Query query, RunOptions options);
+  ~Run();
+
+  // Reads the input and writes the results. Call it once.
+  void execute();
+  // Makes execute() stop reading, and finish the results so far. Safe from any thread.
+  void cancel();
+  // So far. Safe from any thread.
+  RunReport report() const;
+  // Throws UsageError if `path` is one of the run's inputs.
+  void check_output(const std::string& path) const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+struct IndexRequest {
+  std::vector<std::string> inputs;
+  std::string every;
+  std::string record_type;
+  std::string packed_file;  // if set, the one input is copied there as indexed zstd, instead of getting a .tqi
+  std::function<void(const std::string& message)> warn;
+};
+
+// Returns false if an input was damaged.
+bool make_index(const IndexRequest& request);
+
+// A line of the lists that `tq fields` and its like print.
+struct HelpEntry {
+  std::string name;
+  std::string detail;
+  std::string help;
+};
+
+std::vector<HelpEntry> list_fields(std::string_view prefix);
+std::vector<HelpEntry> list_functions();
+std::vector<HelpEntry> list_queries();
+std::vector<HelpEntry> list_interfaces();
+// Throws UsageError if there is none of that name.
+QuerySource shipped_query(const std::string& name);
+
+}  // namespace tq

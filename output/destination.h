@@ -1,0 +1,40 @@
+// Where results go. A run ends in two steps, so that a failure to write one output leaves every earlier file as it was.
+#pragma once
+
+#include "base/budget.h"
+#include "base/output_file.h"
+#include "output/style.h"
+
+namespace tq {
+
+class Destination {
+ public:
+  virtual ~Destination() = default;
+  // Writes out everything. Throws RunError.
+  virtual void complete() = 0;
+  // Puts the files in place.
+  virtual void commit() = 0;
+};
+
+class SinkDestination : public Sink, public Destination {};
+
+// One result in one file.
+std::unique_ptr<SinkDestination> open_file_sink(const std::string& path, const OutputFileOptions& options,
+                                                const WriterFactory& make_writer);
+
+struct KeyedPath {
+  std::string pattern;  // with a {NAME} for each key
+  Schema keys;
+  size_t first_key_column = 0;  // the window's id, if any, follows the keys
+  // Whether each window's files are put in place as it closes. They then never replace another file.
+  bool rotates = false;
+  TimeZone zone;
+  // Called for each new path. Throws if that must not be written.
+  std::function<void(const std::string& path)> check;
+};
+
+// One result in a file for each substream. Its buffers and its list of files are charged to `budget`.
+std::unique_ptr<SinkDestination> open_keyed_sink(KeyedPath path, const OutputFileOptions& options,
+                                                 WriterFactory make_writer, Budget& budget);
+
+}  // namespace tq

@@ -1,0 +1,47 @@
+#include "output/style.h"
+
+#include "output/writers.h"
+
+namespace tq {
+namespace {
+
+struct FormatEntry {
+  Format format;
+  std::string_view name;
+  std::string_view extension;
+  std::unique_ptr<ResultWriter> (*make_writer)(const Layout&, ByteWriter&);
+};
+
+constexpr FormatEntry kFormatEntries[] = {
+    {Format::Table, "table", "txt", make_table_writer},
+    {Format::Csv, "csv", "csv", make_text_writer},
+    {Format::Tsv, "tsv", "tsv", make_text_writer},
+    {Format::Json, "json", "json", make_text_writer},
+};
+
+const FormatEntry& entry_of(Format format) { return *std::ranges::find(kFormatEntries, format, &FormatEntry::format); }
+
+}  // namespace
+
+std::optional<Format> format_named(std::string_view name) {
+  const auto* found = std::ranges::find(kFormatEntries, name, &FormatEntry::name);
+  return found == std::end(kFormatEntries) ? std::nullopt : std::optional(found->format);
+}
+
+std::optional<Format> format_of_path(std::string_view path) {
+  if (path.ends_with(".zst")) path.remove_suffix(4);
+  if (path.find('.') == std::string_view::npos) return {};
+  const std::string_view extension = path.substr(path.rfind('.') + 1);
+  if (extension == "jsonl" || extension == "ndjson") return Format::Json;
+  if (extension == "arrows") return Format::Arrow;
+  const auto* found = std::ranges::find(kFormatEntries, extension, &FormatEntry::extension);
+  return found == std::end(kFormatEntries) ? std::nullopt : std::optional(found->format);
+}
+
+std::string_view extension_of(Format format) { return entry_of(format).extension; }
+
+std::unique_ptr<ResultWriter> make_row_writer(const Layout& layout, ByteWriter& out) {
+  return entry_of(layout.style.format).make_writer(layout, out);
+}
+
+}  // namespace tq

@@ -1,0 +1,44 @@
+// How rows are shown.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string_view>
+
+#include "types/result_writer.h"
+#include "types/time_zone.h"
+
+namespace tq {
+
+enum class Format : uint8_t { Table, Csv, Tsv, Json, Arrow, Chart, Html };
+enum class TimeStyle : uint8_t { Iso, Epoch, Relative };
+
+struct Style {
+  Format format = Format::Csv;
+  bool header = true;
+  bool raw_strings = false;  // no guard against spreadsheet formulas
+  bool color = false;
+  bool names_results = false;  // several results share the output
+  size_t width = 0;            // of the terminal; 0 if there is none
+  TimeStyle time = TimeStyle::Iso;
+  TimeZone zone;
+  std::function<int64_t()> first_time;  // from which relative times count
+};
+
+// By the name that --format takes.
+std::optional<Format> format_named(std::string_view name);
+// By a path's extension, under any `.zst`.
+std::optional<Format> format_of_path(std::string_view path);
+// Without the dot.
+std::string_view extension_of(Format format);
+
+// A result's name and columns, and its style. Writers keep a reference to it.
+struct Layout {
+  std::string name;
+  Schema schema;
+  Style style;
+};
+
+std::unique_ptr<ResultWriter> make_row_writer(const Layout& layout, ByteWriter& out);
+
+}  // namespace tq

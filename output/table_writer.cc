@@ -1,0 +1,133 @@
+// Aligned columns. Rows are held back a page at a time to measure them; a later page may widen a column.
+#include <utility>
+
+#include "output/readable_text.h"
+#include "output/writers.h"
+#include "types/escape.h"
+
+namespace tq {
+namespace {
+
+class TableWriter final : public ResultWriter {
+ public:
+  TableWriter(const Layout& layout, ByteWriter& out) : layout_(layout), out_(out), exact_(layout.style) {
+    for (const Field& field : layout.schema) {
+      const size_t width = layout.style.header ? display_width(escaped(field.name)) : 0;
+      columns_.push_back({.natural_width = width});
+    }
+  }
+
+  void write(std::span<const Column> columns, Rows rows) override {
+    for (const Row row : rows) {
+      for (size_t i = 0; i < columns_.size(); ++i) {
+        cells_.push_back(readable_cell(layout_.schema[i], columns[i], row, exact_));
+        held_bytes_ += sizeof(std::string) + cells_.back().size();
+      }
+      if (held_bytes_ >= kPageBytes) flush();
+    }
+  }
+
+  void flush() override {
+    if (!cells_.empty()) write_page();
+  }
+  void finish() override { write_page(); }
+
+  std::string heading() const override {
+    if (!layout_.style.header) return {};
+    std::vector<std::string> names;
+    for (const Field& field : layout_.schema) names.push_back(escaped(field.name));
+    return colored(layout_.style, "1", line_of(names)) + '\n';
+  }
+
+ private:
+  static constexpr size_t kPageBytes = 256 << 10;
+  static constexpr size_t kGap = 2;
+  static constexpr size_t kNarrowestClipped = 24;
+
+  struct TableColumn {
+    size_t natural_width = 0;
+    size_t width = 0;
+    size_t decimals = 0;  // of a time: the fewest of 0, 3, 6 and 9 that lose nothing
+  };
+
+  void write_page() {
+    for (size_t i = 0; i < columns_.size(); ++i) measure(i);
+    fit_to_terminal();
+    if (!std::exchange(has_started_, true)) out_.append(heading());
+    for (size_t at = 0; at < cells_.size(); at += columns_.size()) {
+      out_.append(line_of(std::span(cells_).subspan(at, columns_.size())) + '\n');
+    }
+    cells_.clear();
+    held_bytes_ = 0;
+  }
+
+  void measure(size_t index) {
+    TableColumn& column = columns_[index];
+    if (layout_.schema[index].type->kind == Kind::Time) trim_times(index);
+    for (size_t at = index; at < cells_.size(); at += columns_.size()) {
+      column.natural_width = std::max(column.natural_width, display_width(cells_[at]));
+    }
+    column.width = column.natural_width;
+  }
+
+  void trim_times(size_t index) {
+    size_t& decimals = columns_[index].decimals;
+    for (size_t at = index; at < cells_.size(); at += columns_.size()) {
+      if (cells_[at].empty()) continue;
+      const std::string_view digits = std::string_view(cells_[at]).substr(cells_[at].find('.') + 1, 9);
+      decimals = std::max(decimals, round_up(digits.find_last_not_of('0') + 1, 3));
+    }
+    const size_t kept = decimals ? decimals + 1 : 0;
+    for (size_t at = index; at < cells_.size(); at += columns_.size()) {
+      if (!cells_[at].empty()) cells_[at].erase(cells_[at].find('.') + kept, 10 - kept);
+    }
+  }
+
+  // Only free text is clipped: half an address or number would mislead.
+  bool can_clip(size_t index) const { return layout_.schema[index].type->borrows(); }
+
+  void fit_to_terminal() {
+    if (layout_.style.width == 0) return;
+    size_t total = 0;
+    for (TableColumn& column : columns_) total += column.width + kGap;
+    while (total > layout_.style.width + kGap) {
+      TableColumn* widest = nullptr;
+      for (size_t i = 0; i < columns_.size(); ++i) {
+        if (can_clip(i) && columns_[i].width > (widest ? widest->width : kNarrowestClipped)) widest = &columns_[i];
+      }
+      if (!widest) return;
+      const size_t cut = widest->width > layout_.style.width ? widest->width - layout_.style.width : 1;
+      widest->width -= cut;
+      total -= cut;
+    }
+  }
+
+  std::string line_of(std::span<const std::string> cells) const {
+    std::string line;
+    for (size_t i = 0; i < cells.size(); ++i) {
+      const Field& field = layout_.schema[i];
+      const bool is_number =
+          is_amount(field) || (field.type->kind == Kind::Time && layout_.style.time != TimeStyle::Iso);
+      line += padded(clipped(cells[i], columns_[i].width), columns_[i].width, is_number);
+      line.append(kGap, ' ');
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+    return line;
+  }
+
+  const Layout& layout_;
+  ByteWriter& out_;
+  ExactText exact_;
+  std::vector<TableColumn> columns_;
+  std::vector<std::string> cells_;  // row by row
+  size_t held_bytes_ = 0;
+  bool has_started_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<ResultWriter> make_table_writer(const Layout& layout, ByteWriter& out) {
+  return std::make_unique<TableWriter>(layout, out);
+}
+
+}  // namespace tq
