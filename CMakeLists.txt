@@ -8,6 +8,8 @@ endif()
 include(cmake/options.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/folder.cmake)
+include(cmake/sample.cmake)
+enable_testing()
 
 foreach(folder base types plan lang optimizer executor capture output queries engine cli tests)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)

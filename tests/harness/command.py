@@ -1,0 +1,45 @@
+"""Runs the tq that $TQ names, or else build/tq."""
+
+import csv
+import io
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+SHARED = ROOT.parent / "shared"
+TQ = Path(os.environ.get("TQ", ROOT / "build" / "tq")).resolve()
+
+
+@dataclass
+class Outcome:
+    status: int
+    raw: bytes
+    stderr: str
+
+    @property
+    def stdout(self) -> str:
+        return self.raw.decode()
+
+
+def run(*arguments: object, stdin: bytes = b"", **options: Any) -> Outcome:
+    """`options` go to subprocess.run."""
+    command = [str(TQ), *map(str, arguments)]
+    done = subprocess.run(command, input=stdin, capture_output=True, timeout=120, check=False, **options)
+    stderr = done.stderr.decode(errors="replace")
+    assert done.returncode in (0, 1, 2, 3) and "Sanitizer" not in stderr and "runtime error" not in stderr, stderr
+    return Outcome(done.returncode, done.stdout, stderr)
+
+
+def tq(*arguments: object, status: int = 0, **options: Any) -> str:
+    """The output of a run that must end with `status`."""
+    outcome = run(*arguments, **options)
+    assert outcome.status == status, outcome.stderr
+    return outcome.stdout
+
+
+def rows(*arguments: object, **options: Any) -> list[list[str]]:
+    """As tq(), parsed, with no header and with times in seconds."""
+    return list(csv.reader(io.StringIO(tq(*arguments, "--no-header", "--time", "epoch", **options))))

@@ -1,0 +1,16 @@
+"""Marks that skip a test, saying why, where something that it needs is missing."""
+
+import os
+import shutil
+
+import pytest
+
+from harness.command import SHARED
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not there")
+needs_plain_build = pytest.mark.skipif(bool(os.environ.get("TQ_SANITIZE")), reason="needs a build without sanitizers")
+
+
+def needs_programs(*names: str) -> pytest.MarkDecorator:
+    missing = [name for name in names if not shutil.which(name)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)}")
