@@ -47,6 +47,12 @@ struct Report {
   Tally evicted;  // substreams closed early, by operator
   Tally dropped;  // records refused, by operator
 
+  // Adds a packet to `incomplete_messages` once, however many of a batch's fields notice it.
+  void count_incomplete(uint64_t packet_number) {
+    if (recently_incomplete[packet_number % 4096].exchange(packet_number) != packet_number) ++incomplete_messages;
+  }
+  std::atomic<uint64_t> recently_incomplete[4096] = {};
+
   // Shows a warning to the user. Set before the run; it must be safe to call from any thread.
   std::function<void(const std::string& message)> warn = [](const std::string&) {};
 };

@@ -23,9 +23,8 @@ constexpr uint8_t kProtoFragment = 44;
 constexpr uint8_t kProtoIcmpv6 = 58;
 constexpr uint8_t kProtoSctp = 132;
 
-constexpr uint8_t kTcpFin = 1;
 constexpr uint8_t kTcpSyn = 2;
-constexpr uint8_t kTcpRst = 4;
+constexpr uint8_t kTcpAck = 16;
 
 constexpr bool is_ipv6_extension(uint8_t proto) {
   return proto == 0 || proto == 43 || proto == kProtoFragment || proto == 51 || proto == 60 || proto == 140;

@@ -1,0 +1,69 @@
+#include "types/rewriters/message_splitter.h"
+
+#include <utility>
+
+namespace tq {
+
+Extent MessageSplitter::measure(Bytes bytes, const Packet& segment) {
+  if (mode_ != 0) {
+    const Extent extent = protocol_(bytes, mode_, segment);
+    if (extent.verdict != Extent::Verdict::Foreign) return extent;
+    mode_ = 0;
+  }
+  if (protocol_) {
+    const Extent extent = protocol_(bytes, 0, segment);
+    if (extent.verdict != Extent::Verdict::Foreign) return extent;
+  }
+  for (const MeasureMessage protocol : stream_protocols()) {
+    const Extent extent = protocol == protocol_ ? Extent{} : protocol(bytes, 0, segment);
+    if (extent.verdict == Extent::Verdict::Whole) protocol_ = protocol;
+    if (extent.verdict != Extent::Verdict::Foreign) return extent;
+  }
+  return {};
+}
+
+Bytes MessageSplitter::split(Bytes bytes, const Packet& segment, std::string& messages) {
+  while (!bytes.empty()) {
+    // The response to a HEAD request announces a body that does not come.
+    if (std::exchange(at_body_start_, false) && bytes.size >= 8 && protocol_(bytes, 0, segment).size) body_ = 0;
+    if (body_ > 0) {
+      const size_t passed = std::min<uint64_t>(body_, bytes.size);
+      body_ -= passed;
+      bytes = bytes.from(passed);
+      continue;
+    }
+    const Extent extent = measure(bytes, segment);
+    if (extent.verdict == Extent::Verdict::Foreign) break;
+    if (extent.verdict == Extent::Verdict::Incomplete) return needed_ = extent.size, bytes;
+    if (mode_ == 0) messages += bytes.first(extent.size).text();
+    at_body_start_ = mode_ == 0 && extent.body > 0;
+    body_ = extent.body;
+    mode_ = extent.mode;
+    bytes = bytes.from(extent.size);
+  }
+  return {};
+}
+
+void MessageSplitter::feed(Bytes bytes, const Packet& segment, std::string& messages) {
+  if (partial_.empty()) return void(partial_ = split(bytes, segment, messages).text());
+  partial_ += bytes.text();
+  if (partial_.size() < needed_) return;
+  // What was held on a guess must not hide a message that starts with these bytes.
+  if (measure(Bytes::of(partial_), segment).verdict == Extent::Verdict::Foreign) {
+    partial_.erase(0, partial_.size() - bytes.size);
+  }
+  partial_.erase(0, partial_.size() - split(Bytes::of(partial_), segment, messages).size);
+  if (partial_.empty()) partial_.shrink_to_fit();
+}
+
+bool MessageSplitter::skip(uint64_t count) {
+  const bool loses_message = holds_message();
+  partial_.clear();
+  partial_.shrink_to_fit();
+  if (count > body_) mode_ = 0;
+  body_ -= std::min(body_, count);
+  at_body_start_ = false;
+  return loses_message;
+}
+
+}  // namespace tq

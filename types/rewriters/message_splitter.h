@@ -1,0 +1,37 @@
+// Cuts the bytes of one direction of a connection, given in order, into messages.
+#pragma once
+
+#include <memory_resource>
+#include <string>
+
+#include "types/protocols/messages.h"
+
+namespace tq {
+
+class MessageSplitter {
+ public:
+  explicit MessageSplitter(std::pmr::memory_resource& memory) : partial_(&memory) {}
+
+  // Appends the messages that these bytes complete. Bytes of no known protocol are dropped, and the search starts
+  // again with the next call.
+  void feed(Bytes bytes, const Packet& segment, std::string& messages);
+  // Passes over bytes that were not captured. Returns whether that ended a message in progress.
+  bool skip(uint64_t count);
+  // Whether part of a message is held. A few bytes could be the start of anything, and do not count.
+  bool holds_message() const { return partial_.size() >= 5 && mode_ == 0; }
+  bool is_between_messages() const { return partial_.empty(); }
+
+ private:
+  Extent measure(Bytes bytes, const Packet& segment);
+  // Returns what is left: the start of a message.
+  Bytes split(Bytes bytes, const Packet& segment, std::string& messages);
+
+  std::pmr::string partial_;
+  size_t needed_ = 0;                  // no use measuring again until `partial_` is this long
+  uint64_t body_ = 0;                  // bytes still to pass over
+  MeasureMessage protocol_ = nullptr;  // of the last message
+  uint8_t mode_ = 0;
+  bool at_body_start_ = false;
+};
+
+}  // namespace tq

@@ -1,0 +1,142 @@
+// reassemble: gives each TCP segment the messages that it completes, and replaces ATM cells by their AAL5 packets.
+#include <optional>
+
+#include "types/protocols/links/atm.h"
+#include "types/rewriter.h"
+#include "types/rewriters/derived_packets.h"
+#include "types/rewriters/pending_table.h"
+#include "types/rewriters/tcp_stream.h"
+#include "types/time_zone.h"
+
+namespace tq {
+namespace {
+
+constexpr int64_t kReassemblyTimeout = 300 * kSecond;
+constexpr size_t kAal5TrailerSize = 8;
+constexpr size_t kLargestAal5Packet = round_up(0xffff + kAal5TrailerSize, kAtmPayloadSize);
+
+struct StreamKey {
+  uint8_t from[18];  // an address and a port
+  uint8_t to[18];
+  bool operator==(const StreamKey&) const = default;
+};
+
+StreamKey stream_key(const Packet& segment, bool reversed) {
+  const size_t size = segment.layers.flags & kHasIpv4 ? 4 : 16;
+  const uint8_t* addresses = segment.data + segment.layers.network + (size == 4 ? 12 : 8);
+  StreamKey key{};
+  for (const size_t side : {0, 1}) {
+    uint8_t* end = (side == 1) == reversed ? key.from : key.to;
+    std::memcpy(end, addresses + side * size, size);
+    std::memcpy(end + 16, segment.data + segment.layers.transport + side * 2, 2);
+  }
+  return key;
+}
+
+// The payloads of a circuit's cells since its last packet.
+struct Circuit {
+  explicit Circuit(Heap& heap) : payloads(&heap) {}
+  bool unfinished() const { return !payloads.empty(); }
+  std::pmr::string payloads;
+};
+
+class Reassemble final : public Rewriter {
+ public:
+  Reassemble(Heap& heap, size_t allowance, Report& report)
+      : report_(report),
+        streams_("reassemble", kReassemblyTimeout, heap, allowance, report),
+        circuits_("reassemble", kReassemblyTimeout, heap, allowance, report) {}
+
+  size_t rewrite(const Packet* in, Rows rows, Packet* out, Row* kept) override {
+    derived_.start_batch();
+    size_t count = 0;
+    for (const Row row : rows) {
+      const Bytes cell = atm_cell_of(in[row]);
+      const std::optional<Packet> packet = cell.empty() ? in[row] : add_cell(cell, in[row]);
+      if (!packet) continue;
+      out[row] = packet->layers.flags & kHasTcp && !packet->reassembled ? add_segment(*packet) : *packet;
+      kept[count++] = row;
+    }
+    return count;
+  }
+  void finish() override {
+    streams_.clear();
+    circuits_.clear();
+  }
+
+ private:
+  std::optional<Packet> add_cell(Bytes cell, const Packet& packet) {
+    const bool is_user_cell = cell.has(0, kAtmHeaderSize + kAtmPayloadSize) && !(cell[3] & 8);
+    if (!is_user_cell) return packet;
+    const uint64_t key = uint64_t{packet.origin->interface_id} << 32 | (load_be32(cell.data) >> 4 & 0xffffff);
+    std::pmr::string& payloads = circuits_.touch(key, packet.ts).payloads;
+    payloads += cell.from(kAtmHeaderSize).first(kAtmPayloadSize).text();
+    if (!(cell[3] & 2) && payloads.size() < kLargestAal5Packet) return std::nullopt;
+
+    // The trailer's length shows whether a cell was lost.
+    const size_t room = payloads.size() - kAal5TrailerSize;
+    const size_t length = load_be16(payloads.data() + room + 2);
+    std::optional<Packet> whole;
+    if ((cell[3] & 2) && length > 0 && length <= room && room - length < kAtmPayloadSize) {
+      uint8_t* bytes = derived_.allocate(kAtmHeaderSize + length);
+      std::copy_n(payloads.data(), length, std::copy_n(cell.data, kAtmHeaderSize, bytes));
+      whole = derive_packet(packet, derived_.relinked(packet.origin, kLinkAtmAal5), {bytes, kAtmHeaderSize + length},
+                            kAtmHeaderSize + length);
+    } else {
+      ++report_.incomplete_messages;
+    }
+    payloads.clear();
+    return whole;
+  }
+
+  Packet add_segment(const Packet& segment) {
+    const Payload payload = payload_of(segment);
+    const Bytes header = transport_bytes(segment);
+    if (payload.length < 0 || !header.has(0, 14)) return segment;
+    const uint8_t flags = header[13];
+    const uint32_t seq = load_be32(header.data + 4) + (flags & kTcpSyn ? 1 : 0);
+    if (TcpStream* peer = flags & kTcpAck ? streams_.find(stream_key(segment, true)) : nullptr) {
+      peer->acknowledge(load_be32(header.data + 8));
+    }
+    const StreamKey key = stream_key(segment, false);
+    if ((flags & kTcpSyn) && !streams_.touch(key, segment.ts).start_at(seq)) {
+      streams_.erase(key);
+      streams_.touch(key, segment.ts).start_at(seq);
+    }
+    if (payload.length == 0) return segment;
+
+    messages_.clear();
+    streams_.touch(key, segment.ts).add(seq, payload, segment, messages_, report_);
+    const bool is_cut = static_cast<int64_t>(payload.captured.size) < payload.length;
+    // As it is, a segment that the snap length cut shows what it can.
+    if (is_cut ? messages_.empty() : messages_ == payload.captured.text()) return segment;
+    return with_messages(segment);
+  }
+
+  Packet with_messages(Packet segment) {
+    if (messages_.size() > Packet::kLargestAnnex) ++report_.incomplete_messages;
+    const Bytes messages = Bytes::of(messages_).first(Packet::kLargestAnnex);
+    segment.reassembled = true;
+    segment.annex_size = messages.size;
+    if (messages.empty()) return segment;
+    uint8_t* bytes = derived_.allocate(segment.caplen + messages.size);
+    std::copy_n(messages.data, messages.size, std::copy_n(segment.data, segment.caplen, bytes));
+    segment.data = bytes;
+    return segment;
+  }
+
+  Report& report_;
+  PendingTable<StreamKey, TcpStream> streams_;
+  PendingTable<uint64_t, Circuit> circuits_;
+  DerivedPackets derived_;
+  std::string messages_;
+};
+
+const bool kReassembleRegistered = register_rewriter({
+    "reassemble",
+    "Joins TCP segments into DNS, TLS and HTTP messages, and ATM cells into AAL5 packets",
+    [](Heap& heap, size_t allowance, Report& report) { return std::make_unique<Reassemble>(heap, allowance, report); },
+});
+
+}  // namespace
+}  // namespace tq
