@@ -91,6 +91,7 @@ type _short at _frame(_packet) {
   iplen = _iplen(_packet)                 # Length of the IP packet on the wire
   paylen = _paylen(_packet)               # Length of the TCP or UDP payload on the wire
   flow = _flow(_packet)                   # The five-tuple, equal in both directions
+  communityid = community_id(src, dst, proto, sport ?? icmp.type ?? icmpv6.type, dport ?? icmp.code ?? icmpv6.code)   # Community ID of the flow
   _info = _describe(_packet)
 })"}),
 };
