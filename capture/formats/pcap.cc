@@ -9,16 +9,18 @@
 namespace tq {
 namespace {
 
+bool is_pcap_magic(uint32_t word) {
+  using namespace classic_pcap;
+  return word == kMicrosecondMagic || word == kNanosecondMagic || word == kModifiedMagic;
+}
+
 template <bool kBigEndian>
 class PcapFramer final : public Framer {
  public:
-  PcapFramer(uint32_t magic, const FramerContext& context)
-      : context_(context),
-        record_header_size_(magic == classic_pcap::kModifiedMagic ? 24 : classic_pcap::kRecordHeaderSize),
-        tick_(magic == classic_pcap::kNanosecondMagic ? 1 : 1000) {}
+  explicit PcapFramer(FramerContext context) : context_(std::move(context)) {}
 
   size_t frame(Bytes bytes, PacketRoom& room) override {
-    if (!origin_) return read_file_header(bytes);
+    if (!origin_ || starts_another_file(bytes)) return read_file_header(bytes);
     Packet* const first = room.next;
     const size_t size = frame_records(bytes, room);
     if (erf_) erf_->unwrap_all(first, room);
@@ -27,6 +29,12 @@ class PcapFramer final : public Framer {
 
  private:
   static uint32_t word(const uint8_t* at) { return load_ordered<kBigEndian, uint32_t>(at); }
+
+  // As where files were joined with cat. A record could look so only if it were empty, and from the year 2055.
+  static bool starts_another_file(Bytes bytes) {
+    return bytes.size >= classic_pcap::kRecordHeaderSize && is_pcap_magic(word(bytes.data)) &&
+           word(bytes.data + 8) == 0;
+  }
 
   size_t read_file_header(Bytes bytes) {
     wanted = classic_pcap::kFileHeaderSize;
@@ -37,6 +45,8 @@ class PcapFramer final : public Framer {
       damage = fmt::format("unknown pcap version {}.{}", major, minor);
       return 0;
     }
+    record_header_size_ = word(bytes.data) == classic_pcap::kModifiedMagic ? 24 : classic_pcap::kRecordHeaderSize;
+    tick_ = word(bytes.data) == classic_pcap::kNanosecondMagic ? 1 : 1000;
     // Before version 2.4 the two lengths may be swapped.
     has_unordered_lengths_ = major != 2 || minor < 4;
     const uint32_t link = word(bytes.data + 20);
@@ -88,12 +98,14 @@ class PcapFramer final : public Framer {
   [[gnu::cold]] bool check_unusual(const uint8_t* record, uint32_t caplen) {
     if (caplen > largest_) damage = fmt::format("a record claims {} bytes", caplen);
     if (load<UInt128>(record) == 0) damage = "zeros stand in place of a record";
-    return damage.empty();
+    if (caplen == 0 && is_pcap_magic(__builtin_bswap32(word(record))))
+      damage = "a file of the other byte order follows";
+    return damage.empty() && !starts_another_file({record, classic_pcap::kRecordHeaderSize});
   }
 
   FramerContext context_;
-  size_t record_header_size_;
-  int64_t tick_;
+  size_t record_header_size_ = 0;
+  int64_t tick_ = 0;
   const Origin* origin_ = nullptr;
   uint32_t largest_ = 0;
   bool has_unordered_lengths_ = false;
@@ -104,11 +116,8 @@ class PcapFramer final : public Framer {
 
 std::unique_ptr<Framer> make_pcap_framer(Bytes start, const FramerContext& context) {
   if (start.size < 4) return nullptr;
-  for (const uint32_t magic :
-       {classic_pcap::kMicrosecondMagic, classic_pcap::kNanosecondMagic, classic_pcap::kModifiedMagic}) {
-    if (load<uint32_t>(start.data) == magic) return std::make_unique<PcapFramer<false>>(magic, context);
-    if (load_be32(start.data) == magic) return std::make_unique<PcapFramer<true>>(magic, context);
-  }
+  if (is_pcap_magic(load<uint32_t>(start.data))) return std::make_unique<PcapFramer<false>>(context);
+  if (is_pcap_magic(load_be32(start.data))) return std::make_unique<PcapFramer<true>>(context);
   return nullptr;
 }
 
