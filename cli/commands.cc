@@ -95,6 +95,9 @@ int print_help(const Arguments& arguments) {
   limit_words(arguments, 0, 1);
   if (arguments.words.empty()) return print_output(help_text(commands().front()));
   const std::string& topic = arguments.words[0].text;
+  if (topic == "man") return print_output(man_page());
+  if (topic == "bash") return print_output(bash_completion());
+  if (topic == "zsh") return print_output(zsh_completion());
   const auto command = std::ranges::find(commands(), topic, &Command::name);
   if (command == commands().end()) throw UsageError(fmt::format("no command `{}`\nhint: see `tq --help`", topic));
   return print_output(help_text(*command));
@@ -110,7 +113,8 @@ constexpr Command kCommands[] = {
     {"interfaces", "", "list the interfaces to capture from", print_interfaces},
     {"index", "FILE...", "write the time index FILE.tqi, with which runs skip by time", index_files},
     {"pack", "FILE -o OUT.pcap.zst", "recompress as indexed zstd that threads read in parallel", pack_file},
-    {"help", "[COMMAND]", "show the help", print_help},
+    {"help", "[COMMAND | man | bash | zsh]", "show the help, or print the man page or a shell's completion",
+     print_help},
 };
 
 }  // namespace

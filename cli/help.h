@@ -19,6 +19,9 @@ std::string synopsis_of(const Flag& flag);
 // That of `run` is the help of the whole program.
 std::string help_text(const Command& command);
 std::string aligned_list(std::span<const HelpEntry> entries);
+std::string man_page();
+std::string bash_completion();
+std::string zsh_completion();
 
 // Writes to stdout, and returns exit status 0. Throws RunError.
 int print_output(std::string_view text);

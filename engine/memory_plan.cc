@@ -95,7 +95,8 @@ MemoryPlan plan_memory(const MemoryRequest& request) {
   // Each thread that writes compresses for itself. The share of the limit is for the allocator's waste.
   const size_t own = kProcessMemory + limit / 32 +
                      plan.threads * (kThreadMemory + (request.compresses ? kCompressorMemory : 0)) +
-                     request.results * plan.output_buffer + request.interfaces * plan.capture_ring;
+                     request.results * plan.output_buffer + std::min(request.gathering_results * 2 * kMiB, limit / 8) +
+                     request.interfaces * plan.capture_ring;
   if (own + kSmallestBudget > limit) {
     throw UsageError(fmt::format("--memory must be at least {}MiB for this run{}", (own + kSmallestBudget) / kMiB + 2,
                                  request.interfaces ? ", as it includes the capture buffer (-B)" : ""));

@@ -17,7 +17,8 @@ struct MemoryRequest {
   std::string limit;   // --memory
   size_t threads = 0;  // 0 for every core
   size_t results = 1;
-  bool compresses = false;  // an output is zstd
+  size_t gathering_results = 0;  // those of them that hold rows back, for Arrow or a chart
+  bool compresses = false;       // an output is zstd
   size_t interfaces = 0;
   std::string capture_ring;  // -B
 };

@@ -1,6 +1,7 @@
 #include "engine/outputs.h"
 
 #include "capture/write/packet_writer.h"
+#include "output/arrow/export_sink.h"
 #include "output/readable_text.h"
 #include "types/escape.h"
 
@@ -30,6 +31,7 @@ Outputs::Outputs(std::vector<Route> routes, OutputContext context)
   }
   for (Route& route : routes_) {
     route.layout.style.first_time = [this] { return context_.source.first_time(); };
+    route.layout.style.closing_report = [this] { return context_.report().to_text(); };
     sinks_.push_back(route.path == "-" ? &open_stdout(route) : &open(route));
   }
 }
@@ -47,28 +49,29 @@ WriterFactory Outputs::writer_factory(const Route& route) const {
 Sink& Outputs::open_stdout(const Route& route) {
   if (!stdout_) {
     stdout_ = std::make_unique<SharedStdout>(
-        SharedStdout::Options{context_.buffer_size, context_.temp_dir, std::chrono::seconds(context_.is_live ? 0 : 1),
-                              terminal_size().height, context_.before_terminal_output});
+        SharedStdout::Options{context_.buffer_size, context_.options.temp_dir, std::chrono::seconds(is_live() ? 0 : 1),
+                              terminal_size().height, context_.options.before_terminal_output});
   }
   return stdout_->add(block_title(route.layout), writer_factory(route));
 }
 
 Sink& Outputs::open(const Route& route) {
   const Result& result = *route.result;
-  const OutputFileOptions options{.buffer_size = context_.buffer_size, .is_visible = context_.is_live};
+  const OutputFileOptions options{.buffer_size = context_.buffer_size, .is_visible = is_live()};
   std::unique_ptr<SinkDestination> sink;
-  if (result.path_keys.empty()) {
+  if (route.path.empty()) {
+    sink = open_export_sink(result.schema, std::bind_front(context_.options.on_batch, result.name));
+  } else if (result.path_keys.empty()) {
     if (!result.is_packets() || !result.path.empty()) make_parent_folders(route.path);
     sink = open_file_sink(route.path, options, writer_factory(route));
   } else {
     const auto is_time = [](const Field& key) { return key.type->kind == Kind::Time; };
-    KeyedPath path{
-        .pattern = route.path,
-        .keys = result.path_keys,
-        .first_key_column = result.schema.size(),
-        .rotates = context_.is_live && result.has_window_id && std::ranges::any_of(result.path_keys, is_time),
-        .zone = route.layout.style.zone,
-        .check = [this](const std::string& name) { context_.protected_files.check<RunError>(name); }};
+    KeyedPath path{.pattern = route.path,
+                   .keys = result.path_keys,
+                   .first_key_column = result.schema.size(),
+                   .rotates = is_live() && result.has_window_id && std::ranges::any_of(result.path_keys, is_time),
+                   .zone = route.layout.style.zone,
+                   .check = [this](const std::string& name) { context_.protected_files.check<RunError>(name); }};
     sink = open_keyed_sink(std::move(path), options, writer_factory(route), context_.budget);
   }
   Sink& opened = *sink;

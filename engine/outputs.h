@@ -13,10 +13,8 @@ struct OutputContext {
   const ProtectedFiles& protected_files;
   Budget& budget;
   size_t buffer_size = 0;
-  std::string temp_dir;
-  bool is_live = false;
   std::function<RunReport()> report;
-  std::function<void()> before_terminal_output;
+  const RunOptions& options;
 };
 
 class Outputs {
@@ -32,6 +30,7 @@ class Outputs {
   void finish();
 
  private:
+  bool is_live() const { return !context_.options.interfaces.empty(); }
   Sink& open(const Route& route);
   Sink& open_stdout(const Route& route);
   WriterFactory writer_factory(const Route& route) const;

@@ -7,12 +7,18 @@
 #include <set>
 
 #include "engine/option_values.h"
+#include "types/escape.h"
 
 namespace tq {
 namespace {
 
 Style style_of(const Query::Compiled& query, const RunOptions& options) {
-  Style style{.header = options.header, .raw_strings = options.raw_strings, .zone = query.zone};
+  const std::vector<std::string>& inputs = options.inputs.empty() ? options.interfaces : options.inputs;
+  Style style{.header = options.header,
+              .raw_strings = options.raw_strings,
+              .is_live = options.inputs.empty(),
+              .zone = query.zone};
+  style.title = escaped(inputs[0]) + (inputs.size() > 1 ? fmt::format(" and {} more", inputs.size() - 1) : "");
   if (!options.time_style.empty()) {
     style.time = static_cast<TimeStyle>(choice_option("--time", options.time_style, {"iso", "epoch", "relative"}));
   }
@@ -40,7 +46,7 @@ std::string path_of(const Result& result, const RunOptions& options, Format form
                                  : options.output_folder + '/';
   if (!result.path.empty()) return result.path;
   if (result.is_packets()) return options.packet_file;
-  if (folder.empty()) return "-";
+  if (folder.empty()) return options.on_batch ? "" : "-";
   std::string name = result.name;
   std::ranges::replace(name, '/', '_');
   return fmt::format("{}{}.{}", folder, name, extension_of(format));
@@ -87,15 +93,19 @@ std::vector<Route> plan_routes(const Query::Compiled& query, const RunOptions& o
   for (const Result& result : query.outline().results) {
     Route& route = routes.emplace_back(Route{&result, path_of(result, options, style.format)});
     route.layout = {result.name, result.schema, style};
-    if (route.path == "-") continue;
+    if (route.path == "-" || route.path.empty()) continue;
     if (!result.path.empty()) route.layout.style.format = format_of_path(result.path).value_or(Format::Csv);
     if (!paths.insert(route.path).second && route.path != "/dev/null") {
       throw UsageError(route.path + ": two results would be written to it");
     }
   }
   const bool is_shared = std::ranges::count(routes, "-", &Route::path) > 1;
+  Layout* previous = nullptr;
   for (Route& route : routes) {
-    if (route.path == "-") adapt_to_stdout(route.layout.style, options, is_shared);
+    if (route.path != "-") continue;
+    adapt_to_stdout(route.layout.style, options, is_shared);
+    if (previous) previous->ends_page = route.layout.starts_page = false;
+    previous = &route.layout;
   }
   check_stdout(routes);
   return routes;

@@ -8,7 +8,7 @@ namespace tq {
 
 struct Route {
   const Result* result = nullptr;
-  std::string path;  // "-" for stdout
+  std::string path;  // "-" for stdout; empty for RunOptions::on_batch
   Layout layout;     // for rows
 };
 

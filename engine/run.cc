@@ -53,10 +53,14 @@ ExecuteOptions execute_options_of(const RunOptions& options, const MemoryPlan& m
 }
 
 MemoryPlan memory_plan_of(const RunOptions& options, const std::vector<Route>& routes) {
+  const auto gathers = [](const Route& route) {
+    return route.path.empty() || route.layout.style.format >= Format::Arrow;
+  };
   return plan_memory(
       {.limit = options.memory,
        .threads = options.threads,
        .results = routes.size(),
+       .gathering_results = static_cast<size_t>(std::ranges::count_if(routes, gathers)),
        .compresses = std::ranges::any_of(routes, [](auto& route) { return route.path.ends_with(".zst"); }),
        .interfaces = options.interfaces.size(),
        .capture_ring = options.capture_buffer});
@@ -89,8 +93,8 @@ class Run::State {
   void execute() {
     Budget budget(memory_.budget);
     const std::unique_ptr<PacketSource> source = open_source({budget, report_, stop_, memory_.threads});
-    Outputs outputs(routes_, {*source, protected_files, budget, memory_.output_buffer, options_.temp_dir, is_live(),
-                              [this] { return report(); }, options_.before_terminal_output});
+    Outputs outputs(routes_,
+                    {*source, protected_files, budget, memory_.output_buffer, [this] { return report(); }, options_});
     execute_options_.preview = is_live() && outputs.can_preview();
     tq::execute(*query_.compiled().graph, *source, outputs.sinks(), execute_options_, budget, report_);
     if (is_cancelled_ && source->was_cut_off()) {

@@ -15,10 +15,8 @@
 #include <string>
 #include <vector>
 
+#include "base/arrow_abi.h"
 #include "base/error.h"
-
-struct ArrowArray;
-struct ArrowSchema;
 
 namespace tq {
 
@@ -88,6 +86,9 @@ struct RunOptions {
   bool raw_strings = false;
   std::string output_folder;
   std::string packet_file;
+  // If set, it gets the results that would be printed, as Arrow record batches: at least one of each. It must release
+  // both structures. Calls come from any thread, one at a time.
+  std::function<void(const std::string& result, ArrowSchema schema, ArrowArray array)> on_batch;
 
   std::string memory;
   std::string overflow;

@@ -72,6 +72,14 @@ std::string readable_amount(const Field& field, double amount) {
                                                                  : readable_float(amount);
 }
 
+std::string without_trailing_zeros(std::string time) {
+  const size_t point = time.find('.');
+  if (point == std::string::npos) return time;
+  const size_t decimals = round_up(std::string_view(time).substr(point + 1, 9).find_last_not_of('0') + 1, 3);
+  const size_t kept = decimals ? decimals + 1 : 0;
+  return time.erase(point + kept, 10 - kept);
+}
+
 bool is_amount(const Field& field) { return field.type->is_number() || field.type->kind == Kind::Duration; }
 
 double amount_of(const Column& column, Row row) {

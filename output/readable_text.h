@@ -13,6 +13,9 @@ std::string readable_float(double value);
 // A number in a field's unit: for a duration, nanoseconds.
 std::string readable_amount(const Field& field, double amount);
 
+// A printed time, less the groups of three zeros that end its fraction.
+std::string without_trailing_zeros(std::string time);
+
 // Empty for a null.
 std::string readable_cell(const Field& field, const Column& column, Row row, ExactText& exact);
 // Whether its values are amounts, which are aligned right and can be plotted.

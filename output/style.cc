@@ -13,10 +13,10 @@ struct FormatEntry {
 };
 
 constexpr FormatEntry kFormatEntries[] = {
-    {Format::Table, "table", "txt", make_table_writer},
-    {Format::Csv, "csv", "csv", make_text_writer},
-    {Format::Tsv, "tsv", "tsv", make_text_writer},
-    {Format::Json, "json", "json", make_text_writer},
+    {Format::Table, "table", "txt", make_table_writer},   {Format::Csv, "csv", "csv", make_text_writer},
+    {Format::Tsv, "tsv", "tsv", make_text_writer},        {Format::Json, "json", "json", make_text_writer},
+    {Format::Arrow, "arrow", "arrow", make_arrow_writer}, {Format::Html, "html", "html", make_html_writer},
+    {Format::Chart, "chart", "txt", make_chart_writer},
 };
 
 const FormatEntry& entry_of(Format format) { return *std::ranges::find(kFormatEntries, format, &FormatEntry::format); }

@@ -20,9 +20,12 @@ struct Style {
   bool color = false;
   bool names_results = false;  // several results share the output
   size_t width = 0;            // of the terminal; 0 if there is none
+  bool is_live = false;
   TimeStyle time = TimeStyle::Iso;
   TimeZone zone;
   std::function<int64_t()> first_time;  // from which relative times count
+  std::string title;                    // of an HTML page
+  std::function<std::string()> closing_report;
 };
 
 // By the name that --format takes.
@@ -37,6 +40,9 @@ struct Layout {
   std::string name;
   Schema schema;
   Style style;
+  // False where it shares an HTML page with a result before it, or after it.
+  bool starts_page = true;
+  bool ends_page = true;
 };
 
 std::unique_ptr<ResultWriter> make_row_writer(const Layout& layout, ByteWriter& out);

@@ -9,7 +9,6 @@ namespace tq {
 std::unique_ptr<ResultWriter> make_text_writer(const Layout& layout, ByteWriter& out);
 std::unique_ptr<ResultWriter> make_table_writer(const Layout& layout, ByteWriter& out);
 std::unique_ptr<ResultWriter> make_chart_writer(const Layout& layout, ByteWriter& out);
-// A section of a page: see output/html.h.
 std::unique_ptr<ResultWriter> make_html_writer(const Layout& layout, ByteWriter& out);
 std::unique_ptr<ResultWriter> make_arrow_writer(const Layout& layout, ByteWriter& out);
 

@@ -63,6 +63,14 @@ void append_escaped(std::string_view text, std::string& out) {
   }
 }
 
+void append_as_utf8(std::string_view text, std::string& out) {
+  for (move_plain_prefix(text, out); !text.empty(); move_plain_prefix(text, out)) {
+    const size_t size = first_character(text).size;
+    out += size ? std::string(text.substr(0, size)) : fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
+    text.remove_prefix(size ? size : 1);
+  }
+}
+
 void append_json_string(std::string_view text, std::string& out) {
   out += '"';
   for (move_plain_prefix(text, out); !text.empty(); move_plain_prefix(text, out)) {

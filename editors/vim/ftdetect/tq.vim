@@ -1,0 +1,1 @@
+autocmd BufRead,BufNewFile *.tq set filetype=tq

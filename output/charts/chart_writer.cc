@@ -1,0 +1,138 @@
+// Charts in a terminal, drawn with block characters.
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "output/charts/plot.h"
+#include "output/writers.h"
+#include "types/escape.h"
+
+namespace tq {
+namespace {
+
+constexpr const char* kRisingBlocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+constexpr const char* kGrowingBlocks[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
+constexpr std::string_view kChartColor = "36";
+
+std::string repeated(std::string_view text, size_t count) {
+  std::string result;
+  while (count-- > 0) result += text;
+  return result;
+}
+
+// Anything above the floor gets at least one eighth, so that it can be told from nothing.
+size_t eighths_of(double amount, std::pair<double, double> range, size_t cells) {
+  if (!std::isfinite(amount) || amount <= range.first) return 0;
+  const double share = (amount - range.first) / (range.second - range.first);
+  return std::max<size_t>(1, std::lround(share * 8 * static_cast<double>(cells)));
+}
+
+class ChartWriter final : public ResultWriter {
+ public:
+  ChartWriter(const Layout& layout, ByteWriter& out)
+      : layout_(layout), out_(out), width_(std::max<size_t>(layout.style.width ? layout.style.width : 80, 40)) {
+    plot_.emplace(layout, kMostRows);
+  }
+
+  void write(std::span<const Column> columns, Rows rows) override { plot_->add(columns, rows); }
+
+  // While the input goes on, each few rows are drawn as bars: a time series would need its end.
+  void flush() override {
+    if (!layout_.style.is_live || plot_->row_count() == 0) return;
+    draw_bars();
+    plot_.emplace(layout_, kMostRows);
+    has_drawn_ = true;
+  }
+
+  void finish() override {
+    const std::vector<const Series*> all = plot_->series();
+    if (all.empty()) return has_drawn_ && plot_->row_count() == 0 ? void() : draw_bars();
+    for (const Series* series : all) {
+      if (series != all.front()) out_.append("\n");
+      draw_series(*series, all.size() > 4 ? 3 : all.size() > 1 ? 5 : 10);
+    }
+  }
+
+ private:
+  static constexpr size_t kMostRows = 200;
+  static constexpr size_t kAxisWidth = 11;
+
+  void draw_series(const Series& series, size_t height) {
+    const size_t room = width_ - kAxisWidth - 2;
+    const std::vector<double> samples = plot_->samples(series, room);
+    const size_t bar_width = room / samples.size();
+    const auto range = range_with_zero(samples);
+    const std::string measure = plot_->has_labelled_series() ? ": " + escaped(series.field->name) : "";
+    out_.append(colored(layout_.style, "1", series.name + measure) + '\n');
+    for (size_t level = height; level-- > 0;) {
+      std::string bars;
+      for (const double sample : samples) {
+        const size_t eighths = std::clamp(eighths_of(sample, range, height), level * 8, level * 8 + 8) - level * 8;
+        bars += repeated(kRisingBlocks[eighths], bar_width);
+      }
+      bars.erase(bars.find_last_not_of(' ') + 1);
+      const std::string label = level + 1 == height ? readable_amount(*series.field, range.second)
+                                : level == 0        ? readable_amount(*series.field, range.first)
+                                                    : "";
+      out_.append(fmt::format("{} {}{}\n", padded(shortened(label, range, level), kAxisWidth, true),
+                              label.empty() ? "│" : "┤", colored(layout_.style, kChartColor, bars)));
+    }
+    const std::string first = plot_->first_time();
+    const size_t span = bar_width * samples.size();
+    out_.append(fmt::format("{:{}}{} {}\n", "", kAxisWidth + 2, first,
+                            padded(plot_->last_time(), span - std::min(span, first.size() + 1), true)));
+  }
+
+  static std::string shortened(const std::string& label, std::pair<double, double> range, size_t level) {
+    return label.size() <= kAxisWidth ? label : fmt::format("{:.3g}", level == 0 ? range.first : range.second);
+  }
+
+  // The table, with a bar after each row.
+  void draw_bars() {
+    std::vector<Plot::Cells> rows = plot_->rows();
+    Plot::Cells& names = *rows.emplace(rows.begin());
+    for (const Field& field : layout_.schema) names.push_back({escaped(field.name), NAN});
+    std::vector<std::string> lines(rows.size());
+    for (size_t i = 0; i < layout_.schema.size(); ++i) {
+      size_t width = 0;
+      for (const Plot::Cells& row : rows) width = std::max(width, std::min(display_width(row[i].text), width_ / 2));
+      for (size_t r = 0; r < rows.size(); ++r) {
+        lines[r] += padded(clipped(rows[r][i].text, width), width, is_amount(layout_.schema[i])) + "  ";
+      }
+    }
+    if (const auto column = plot_->bar_column()) add_bars(rows, *column, lines);
+    for (size_t r = layout_.style.header ? 0 : 1; r < lines.size(); ++r) {
+      lines[r].erase(lines[r].find_last_not_of(' ') + 1);
+      out_.append((r == 0 ? colored(layout_.style, "1", lines[r]) : lines[r]) + '\n');
+    }
+    if (const uint64_t more = plot_->row_count() - plot_->rows().size()) {
+      out_.append(fmt::format("and {} more rows, which --format table shows\n", readable_count(more)));
+    }
+  }
+
+  void add_bars(const std::vector<Plot::Cells>& rows, size_t column, std::vector<std::string>& lines) const {
+    const size_t room = std::clamp<size_t>(width_ - std::min(width_, display_width(lines[0])), 10, 60);
+    std::vector<double> amounts;
+    for (const Plot::Cells& row : rows) amounts.push_back(row[column].amount);
+    const auto range = range_with_zero(amounts);
+    lines[0] += rows[0][column].text;
+    for (size_t r = 1; r < rows.size(); ++r) {
+      const size_t eighths = eighths_of(amounts[r], range, room);
+      lines[r] += colored(layout_.style, kChartColor, repeated("█", eighths / 8) + kGrowingBlocks[eighths % 8]);
+    }
+  }
+
+  const Layout& layout_;
+  ByteWriter& out_;
+  size_t width_;
+  std::optional<Plot> plot_;
+  bool has_drawn_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<ResultWriter> make_chart_writer(const Layout& layout, ByteWriter& out) {
+  return std::make_unique<ChartWriter>(layout, out);
+}
+
+}  // namespace tq
