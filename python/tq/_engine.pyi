@@ -1,0 +1,59 @@
+from collections.abc import Callable
+
+class QueryError(ValueError): ...
+class RunError(RuntimeError): ...
+
+def version() -> str: ...
+
+class QuerySource:
+    @staticmethod
+    def of_text(text: str, /) -> QuerySource: ...
+    @staticmethod
+    def named(path_or_name: str, /) -> QuerySource: ...
+
+class QueryOptions:
+    sources: list[QuerySource]
+    params: list[tuple[str, str]]
+    only: list[str]
+    record_type: str
+    lateness: str
+    time_zone: str
+
+class RunOptions:
+    inputs: list[str]
+    interfaces: list[str]
+    snap_length: int | None
+    capture_buffer: str
+    promiscuous: bool
+    filter: str
+    count: int | None
+    duration: str
+    start: str
+    end: str
+    memory: str
+    overflow: str
+    temp_dir: str
+    threads: int
+
+class Query:
+    def __init__(self, options: QueryOptions, /) -> None: ...
+    def warnings(self) -> list[str]: ...
+    def printed_results(self) -> list[str]: ...
+
+class RunReport:
+    def is_incomplete(self) -> bool: ...
+    def to_text(self) -> str: ...
+    def to_json(self) -> str: ...
+
+class Run:
+    def __init__(
+        self,
+        query: Query,
+        options: RunOptions,
+        on_batch: Callable[[str, object, object], None],
+        warn: Callable[[str], None],
+        /,
+    ) -> None: ...
+    def execute(self) -> None: ...
+    def cancel(self) -> None: ...
+    def report(self) -> RunReport: ...
