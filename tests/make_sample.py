@@ -82,7 +82,9 @@ def fetch(time: float, client: str, name: str, server: str, port: int, rtt: floa
     if port == 80:
         segment(1, 0.004, "PA", head)
     for i in range(segments):
-        segment(1, rtt if i % 10 == 9 else 0.0001, "A", bytes(1400) if port == 80 else b"\x17\3\3" + sized(2, bytes(1395)))
+        segment(
+            1, rtt if i % 10 == 9 else 0.0001, "A", bytes(1400) if port == 80 else b"\x17\3\3" + sized(2, bytes(1395))
+        )
         if i % 2:
             segment(0, 0.00005, "A")
     segment(0, 0.3, "FA")

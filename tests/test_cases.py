@@ -13,7 +13,7 @@
     --- stderr                   each line must occur in it, in this order; without this part it must be empty
     --- output out.csv           all of a file that the run must leave
 
-The query is `q.tq`, the packets are `in.pcap`, and times are printed in seconds. Flags that hold `-r` replace the input.
+The query is `q.tq`, the packets are `in.pcap`, and times are printed in seconds. A `-r` in the flags replaces those.
 Lines between a title and its first part that start with `#` are comments. Each run is repeated with tiny batches,
 without the optimizer and on several threads, unless the case says `variants: no`.
 """

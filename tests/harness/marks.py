@@ -1,5 +1,6 @@
 """Marks that skip a test, saying why, where something that it needs is missing."""
 
+import importlib.util
 import os
 import shutil
 
@@ -13,4 +14,8 @@ needs_plain_build = pytest.mark.skipif(bool(os.environ.get("TQ_SANITIZE")), reas
 
 def needs_programs(*names: str) -> pytest.MarkDecorator:
     missing = [name for name in names if not shutil.which(name)]
-    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)}")
+    return pytest.mark.skipif(bool(missing), reason=f"{', '.join(missing)} is not installed")
+
+
+def needs_module(name: str) -> pytest.MarkDecorator:
+    return pytest.mark.skipif(not importlib.util.find_spec(name), reason=f"{name} is not installed")

@@ -43,7 +43,10 @@ def ip_packet(kind: str, ends: list[str], keys: Keys, payload: bytes) -> bytes:
     is_v6 = ":" in src
     if kind == "tcp":
         numbers = {"seq": keys.number("seq"), "ack": keys.number("ack"), "window": keys.number("win", 65535)}
-        proto, body = 6, tcp(sport, dport, payload, flags=keys.pop("flags", "A"), options=keys.hex("options"), **numbers)
+        proto, body = (
+            6,
+            tcp(sport, dport, payload, flags=keys.pop("flags", "A"), options=keys.hex("options"), **numbers),
+        )
     elif kind == "udp":
         proto, body = 17, udp(sport, dport, payload)
     elif kind == "icmp":

@@ -38,7 +38,15 @@ def ethernet(payload: bytes, ethertype: int | None = None, vlans: Sequence[int] 
 
 
 def ip(
-    src: str, dst: str, proto: int, payload: bytes, *, ttl: int = 64, ident: int = 0, offset: int = 0, more: bool = False
+    src: str,
+    dst: str,
+    proto: int,
+    payload: bytes,
+    *,
+    ttl: int = 64,
+    ident: int = 0,
+    offset: int = 0,
+    more: bool = False,
 ) -> bytes:
     """IPv4 or IPv6, as the addresses are. A fragment's `offset` is in bytes."""
     addresses = ip_address(src).packed + ip_address(dst).packed

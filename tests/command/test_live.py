@@ -1,0 +1,224 @@
+"""Live capture, on veth pairs in a network namespace that each test makes."""
+
+import contextlib
+import json
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import TQ, packets, pcap, read_pcap, tq
+from harness.marks import needs_programs
+from harness.network import private_network
+from harness.terminal import Terminal
+from harness.traces import trace
+
+pytestmark = needs_programs("ip", "tcpreplay")
+ONE = pcap(packets("1 udp len=100"))
+COUNT = ["-e", "agg count()"]
+
+
+@pytest.fixture
+def network(folder):
+    with contextlib.ExitStack() as stack:
+        try:
+            made = stack.enter_context(private_network())
+        except PermissionError as error:
+            pytest.skip(f"may not make a network namespace: {error}")
+        yield made
+
+
+@pytest.fixture
+def capture(network):
+    """Starts tq, and returns once it is capturing."""
+    with contextlib.ExitStack() as stack:
+
+        def start(*arguments):
+            command = [*network.prefix, TQ, "--no-header", *map(str, arguments)]
+            process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
+            stack.callback(process.kill)
+            network.await_capture(process, arguments.count("-i"))
+            return process
+
+        yield start
+
+
+def finish(process, status=0, stop=signal.SIGINT):
+    if stop:
+        process.send_signal(stop)
+    stdout, stderr = process.communicate(timeout=30)
+    assert process.returncode == status, stderr
+    return stdout.decode(), stderr.decode()
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "agg count(), sum(len), sum(paylen) by vlan.id, proto",
+        "conns | agg n = count(), bytes = sum(len) | select client, client_port, server, n, bytes",
+        "agg count(), sum(caplen) by dns.qry.name, tls.handshake.extensions_server_name",
+    ],
+)
+def test_a_replay_gives_what_its_file_gives(network, capture, query):
+    data = (TQ.parent / "sample.pcap").read_bytes() + pcap(packets("1700000030 tcp vlan=7\n1700000030 udp vlan=8,9"))[
+        24:
+    ]
+    process = capture("-i", "a1", "-e", query)
+    network.replay(data)
+    live, report = finish(process)
+    assert sorted(live.splitlines()) == sorted(tq("-r", "-", "--no-header", "-e", query, stdin=data).splitlines())
+    assert "0 packets dropped by the kernel" in report
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_no_packet_is_missing_after_a_signal(network, capture, folder, stop):
+    (folder / "burst").write_bytes(pcap(packets("1 udp repeat=1000")))
+    process = capture("-i", "a1", *COUNT)
+    network.run("sh", "-c", f"tcpreplay -q -t -K -l 200 -i a0 burst && kill -{int(stop)} {process.pid}")
+    assert finish(process, stop=None)[0] == "200000\n"
+
+
+@pytest.mark.parametrize("interface", ["lo", "any"])
+def test_loopback_packets_count_once(network, capture, interface):
+    process = capture("-i", interface, "-e", "agg count(where dport == 9)")
+    script = "import socket; [socket.socket(type=socket.SOCK_DGRAM).sendto(b'', ('127.0.0.1', 9)) for _ in range(5)]"
+    network.run(sys.executable, "-c", script)
+    assert finish(process)[0] == "5\n"
+
+
+@pytest.mark.parametrize("window", ["100ms", "idle 100ms"])
+def test_silence_closes_a_window(network, capture, window):
+    process = capture("-i", "a1", "--lateness", "100ms", "-e", f"window {window} | agg n = sum(len) | select n")
+    network.replay(ONE)
+    assert process.stdout.readline() == b"100\n"
+    assert finish(process)[0] == ""
+
+
+def test_interfaces_merge_in_time_order(network, capture):
+    process = capture("-i", "a1", "-i", "b1", "-e", "select frame.interface_id, frame.interface_name")
+    for interface in ("b0", "a0", "b0"):
+        network.replay(ONE, interface)
+    assert finish(process)[0] == "1,b1\n0,a1\n1,b1\n"
+
+
+def test_filter_count_and_snap_length(network, capture):
+    process = capture("-i", "a1", "-f", "tcp", "-c", 2, "-s", 60, "-p", "-e", "select proto, len, caplen")
+    network.replay(pcap(packets("1 udp\n1 tcp len=500 repeat=3")))
+    assert finish(process, stop=None)[0] == "TCP,500,60\n" * 2
+
+
+def test_a_duration_ends_on_a_silent_link(network):
+    assert network.run(TQ, "-i", "a1", "--duration", "200ms", *COUNT) == "count\n0\n"
+
+
+def test_sigusr1_reports_so_far(network, capture):
+    process = capture("-i", "a1", "-e", "select len")
+    network.replay(ONE)
+    assert process.stdout.readline() == b"100\n"
+    process.send_signal(signal.SIGUSR1)
+    assert process.stderr.readline().startswith(b"tq: 1 packet, 100 B")
+    finish(process)
+
+
+def test_a_slow_reader_shows_as_counted_drops(network, capture, folder):
+    process = capture("-i", "a1", "-B", "1MiB", "-e", "select payload", "--stats=stats.json")
+    network.replay(pcap(packets("1 udp len=1000 repeat=20000")))
+    stdout, stderr = finish(process, status=3)
+    stats = json.loads((folder / "stats.json").read_text())
+    assert stats["kernel_drops"] > 0 and "packets dropped\nhint" in stderr
+    assert stats["kernel_drops"] + stdout.count("\n") == 20000
+
+
+def test_a_second_signal_stops_at_once(network, capture):
+    process = capture("-i", "a1", "-e", "select payload")
+    network.replay(pcap(packets("1 udp len=1000 repeat=500")))
+    while process.poll() is None:
+        process.send_signal(signal.SIGINT)
+        time.sleep(0.1)
+    assert process.returncode == -signal.SIGINT
+
+
+def test_files_rotate_while_the_run_goes_on(network, capture, folder):
+    process = capture("-i", "a1", "--lateness", "50ms", "-e", 'window 200ms | write "out/{ts}.pcap"')
+    stream = trace(10, step=10**8)
+    network.replay(pcap(stream), "a0", "--timer=nano")
+    finished = []
+    for _ in range(300):
+        finished = [
+            packet.data for path in sorted(folder.glob("out/*.pcap")) for packet in read_pcap(path.read_bytes())
+        ]
+        if len(finished) == len(stream):
+            break
+        time.sleep(0.1)
+    assert finished == [packet.data for packet in stream]
+    assert len(os.listdir("out")) > 2
+    finish(process)
+
+
+def test_an_interface_that_goes_down_is_waited_for(network, capture):
+    process = capture("-i", "a1", *COUNT)
+    for state, message in (("down", b"is down; waiting"), ("up", b"is up again")):
+        network.run("ip", "link", "set", "a1", state)
+        assert message in process.stderr.readline()
+    network.replay(ONE)
+    assert finish(process)[0] == "1\n"
+
+
+def test_an_interface_that_is_removed_ends_the_run(network, capture):
+    process = capture("-i", "a1", *COUNT)
+    network.replay(ONE)
+    network.run("ip", "link", "delete", "a1")
+    stdout, stderr = finish(process, status=3, stop=None)
+    assert stdout == "1\n" and "a1: the interface was removed" in stderr
+
+
+def test_a_terminal_sees_an_aggregate_redrawn(network):
+    with Terminal([*network.prefix, TQ, "-i", "a1", "-e", "agg bytes = sum(len)"], NO_COLOR="1") as terminal:
+        network.await_capture(terminal.process)
+        for total in ("100 B", "200 B"):
+            network.replay(ONE)
+            terminal.read_until(total)
+        terminal.process.send_signal(signal.SIGINT)
+        assert terminal.read_all().rpartition("\x1b[2A\x1b[J")[2].startswith("bytes\n200 B\ntq: 2 packets")
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [(["-i", "nope0"], 1, "a1"), (["-i", "a1", "-f", "port"], 2, "-f 'port'"), (["-i", "a1", "-Z", "?"], 2, "no user")],
+)
+def test_wrong_options(network, flags, status, message):
+    done = subprocess.run([*network.prefix, TQ, *flags], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout) == (status, "") and message in done.stderr
+
+
+def test_interfaces_are_listed(network):
+    assert {"a0", "a1", "any", "lo"} <= {line.split()[0] for line in network.run(TQ, "interfaces").splitlines()}
+
+
+@pytest.fixture
+def open_folder():
+    """One that every user may reach."""
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o777)
+        yield Path(name)
+
+
+def test_outputs_belong_to_the_user_that_tq_becomes(network, open_folder):
+    # LeakSanitizer cannot inspect a process that has changed its user.
+    arguments = ["-i", "a1", "-Z", "nobody", "--duration", "10ms", "-w", open_folder / "out.pcap"]
+    network.run("env", "ASAN_OPTIONS=detect_leaks=0", TQ, *arguments)
+    assert (open_folder / "out.pcap").stat().st_uid == pwd.getpwnam("nobody").pw_uid
+
+
+def test_no_permission_says_how_to_grant_it(network, open_folder):
+    program = shutil.copy(TQ, open_folder)
+    command = [*network.prefix, "setpriv", "--reuid=65534", "--inh-caps=-all", program, "-i", "a1"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 1 and f"setcap cap_net_raw=ep {program}" in done.stderr
