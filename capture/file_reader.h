@@ -28,6 +28,7 @@ class FileReader {
   BlockAddress next_block() const;
 
   const InputFile& file() const { return *file_; }
+  bool is_compressed_stream() const { return blocks_->is_compressed() && !blocks_->end_of_block(0); }
   // Of the next record, in the decompressed input.
   uint64_t offset() const { return offset_; }
   // Whether what was read since the last call holds something that must not be skipped.

@@ -10,6 +10,7 @@ constexpr size_t kSurveyBlockSize = 4 << 10;
 constexpr size_t kFewOpenFiles = 8;
 constexpr size_t kCrowdedBlockSize = 16 << 10;
 constexpr size_t kBlocksAhead = 8;
+constexpr size_t kEarlyBytesPerThread = 64 << 20;
 
 constexpr auto kRanksLater = [](const auto& a, const auto& b) { return a->rank() > b->rank(); };
 
@@ -38,6 +39,21 @@ Merge::Merge(const std::vector<InputPath>& inputs, const ReadContext& context, s
     }
   }
   std::ranges::sort(waiting_, std::greater(), &Waiting::rank);
+  if (threads > 1 && !context.range.is_bounded() &&
+      std::ranges::count(waiting_, true, &Waiting::is_compressed_stream) > 1) {
+    plan_early_opening();
+  }
+}
+
+void Merge::plan_early_opening() {
+  const size_t share = std::min(context_.allowance.limit() / 8, threads_ * kEarlyBytesPerThread);
+  // The survey has shown what the largest decoder takes.
+  const size_t decoder = context_.allowance.held() + 4 * kBlockSize;
+  const size_t files = std::min(threads_, share / (decoder + 4 * kBlocksAhead * kBlockSize));
+  if (files < 2) return;
+  context_.allowance.hold(share);
+  early_files_ = files - 1;
+  early_blocks_ = (share / files - decoder) / (kBlockSize + kBlockSize / 16);
 }
 
 void Merge::survey(const InputPath& input, size_t order, bool keep_open) {
@@ -47,7 +63,7 @@ void Merge::survey(const InputPath& input, size_t order, bool keep_open) {
   const size_t known = origins.all().size();
   std::unique_ptr<Cursor> cursor;
   if (keep_open) {
-    cursor = open(input.path, order);
+    cursor = open(input.path, order, usual_options());
   } else {
     const ReadContext quiet{context_.allowance, passing, unheard, context_.stop, context_.records};
     cursor.reset(new Cursor{{input.path, quiet, {kSurveyBlockSize}}, Load(context_.allowance), order});
@@ -62,23 +78,34 @@ void Merge::survey(const InputPath& input, size_t order, bool keep_open) {
   }
   // A file without packets is still read, for its warnings.
   const Rank rank = has_packets ? cursor->rank() : Rank{TimeRange{}.from, order};
-  waiting_.push_back({rank, input.path, keep_open ? std::move(cursor) : nullptr});
+  const bool is_compressed_stream = cursor->reader.is_compressed_stream();
+  waiting_.push_back({rank, input.path, is_compressed_stream, keep_open ? std::move(cursor) : nullptr});
 }
 
-std::unique_ptr<Merge::Cursor> Merge::open(const std::string& path, size_t order) const {
+BlockOptions Merge::usual_options() const {
   BlockOptions options;
   if (heap_.size() >= kFewOpenFiles) {
     options.block_size = kCrowdedBlockSize;
   } else if (heap_.size() < threads_) {
     options.blocks_ahead = kBlocksAhead;
   }
+  return options;
+}
+
+std::unique_ptr<Merge::Cursor> Merge::open(const std::string& path, size_t order, const BlockOptions& options) const {
   return std::unique_ptr<Cursor>(new Cursor{{path, context_, options}, Load(context_.allowance), order});
 }
 
 void Merge::admit_next() {
   Waiting next = std::move(waiting_.back());
   waiting_.pop_back();
-  push(next.cursor ? std::move(next.cursor) : open(next.path, next.rank.second));
+  if (!next.cursor) next.cursor = open(next.path, next.rank.second, usual_options());
+  for (size_t i = 0; i + heap_.size() < early_files_ && i < waiting_.size(); ++i) {
+    Waiting& early = waiting_[waiting_.size() - 1 - i];
+    if (early.cursor || !early.is_compressed_stream) continue;
+    early.cursor = open(early.path, early.rank.second, {.blocks_ahead = early_blocks_});
+  }
+  push(std::move(next.cursor));
 }
 
 void Merge::push(std::unique_ptr<Cursor> cursor) {

@@ -2,6 +2,7 @@
 //
 // Each file is looked at once for its first time, and opened again when the merge reaches that. While only one is
 // open, as with rotated files, its blocks pass through untouched. Packets are copied only where files overlap.
+// If memory allows, the next few compressed files are opened early, so that they are decoded in parallel.
 #pragma once
 
 #include "capture/file_reader.h"
@@ -39,11 +40,14 @@ class Merge {
   struct Waiting {
     Rank rank;
     std::string path;
+    bool is_compressed_stream = false;
     std::unique_ptr<Cursor> cursor;  // if it is open already
   };
 
   void survey(const InputPath& input, size_t order, bool keep_open);
-  std::unique_ptr<Cursor> open(const std::string& path, size_t order) const;
+  void plan_early_opening();
+  BlockOptions usual_options() const;
+  std::unique_ptr<Cursor> open(const std::string& path, size_t order, const BlockOptions& options) const;
   void admit_next();
   void push(std::unique_ptr<Cursor> cursor);
   bool pass_through(Load& load, const BlockAddress& preloaded);
@@ -52,6 +56,8 @@ class Merge {
   ReadContext context_;
   size_t threads_;
   bool is_single_;
+  size_t early_files_ = 0;
+  size_t early_blocks_ = 0;  // decoded ahead, for each of those
   std::vector<Origin> first_origins_;
   std::vector<Waiting> waiting_;               // the earliest last
   std::vector<std::unique_ptr<Cursor>> heap_;  // open files with packets in hand

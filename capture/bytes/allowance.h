@@ -21,6 +21,8 @@ class Allowance {
   // Throws a RunError that names `purpose` if the budget is spent.
   void take(size_t bytes, std::string_view purpose);
   void give_back(size_t bytes);
+  // What it has taken from the budget. Not while another thread uses it.
+  size_t held() const { return held_; }
   size_t limit() const { return budget_.limit(); }
 
  private:
