@@ -56,8 +56,7 @@ void* Heap::reserve(size_t size) {
   return region;
 }
 
-void* Heap::carve(size_t index) {
-  const size_t size = class_size(index);
+void* Heap::carve(size_t size) {
   if (slab_left_ < size + 8) {
     // Slabs double, up to a huge page or a small share of the budget.
     const size_t largest = std::min(kHugePage, std::bit_floor(budget_.limit() / 64));

@@ -10,6 +10,7 @@
 #include <map>
 #include <memory_resource>
 #include <string>
+#include <utility>
 
 #include "base/budget.h"
 
@@ -28,7 +29,7 @@ class Heap final : public std::pmr::memory_resource {
     if (size > kLargestSmall) return take_large(size);
     const size_t index = class_of(size);
     FreeBlock* block = free_[index];
-    if (!block) return carve(index);
+    if (!block) return carve(class_size(index));
     free_[index] = block->next;
     live_ += class_size(index);
     return block;
@@ -40,6 +41,9 @@ class Heap final : public std::pmr::memory_resource {
     free_[index] = new (block) FreeBlock{free_[index]};
     live_ -= class_size(index);
   }
+
+  // A block that is never given back, and so needs no rounding to a class.
+  void* take_for_good(size_t size) { return size > kLargestSmall ? take_large(size) : carve((size + 7) / 8 * 8); }
 
   size_t live() const { return live_; }
   size_t reserved() const { return reserved_; }
@@ -64,7 +68,7 @@ class Heap final : public std::pmr::memory_resource {
     return index < 32 ? (index + 1) * 8 : (5 + index % 4) << (6 + (index - 32) / 4);
   }
 
-  void* carve(size_t index);
+  void* carve(size_t size);
   void* take_large(size_t size);
   void give_back_large(void* block);
   void* reserve(size_t size);

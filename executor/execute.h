@@ -6,6 +6,7 @@
 
 #include "base/budget.h"
 #include "base/report.h"
+#include "plan/profile.h"
 #include "types/sink.h"
 #include "types/source.h"
 
@@ -23,6 +24,9 @@ struct ExecuteOptions {
   std::string temp_dir = "/tmp";
   // Previews, about once a second at a chunk marked `flush`, the results that emit only at the end.
   bool preview = false;
+  // For checking: if not 0, an operator overflows once it has so many groups, whatever the budget.
+  size_t spill_after = 0;
+  Profile* profile = nullptr;  // filled in, if given
 };
 
 // `sinks` has one sink for each of the outline's results. All state comes from `budget`. Throws RunError.

@@ -80,9 +80,17 @@ bool is_timed(const Node& node) {
 
 bool emits_at_end(const Node& node) { return node.is<AggregateSpec, OrderSpec>() && !node.input().window; }
 
-bool reads_packet_bytes(Expr call) {
+bool can_grow(const Node& node) {
+  if (node.is<JoinSpec, RewriteSpec, MovingWindowSpec, MovingAggregateSpec, OrderSpec>()) return true;
+  if (!node.is<AggregateSpec, RunningSpec, SessionSpec>()) return false;
+  const auto* aggregate = node.as<AggregateSpec>();
+  return !node.input().keys.empty() || (node.input().window && !(aggregate && aggregate->window_runs)) ||
+         std::ranges::any_of(node.aggregates, [](const AggregateCall& call) { return call.overload.grows; });
+}
+
+bool is_packet_call(Expr expr) {
   const auto is_packet = [](Expr arg) { return arg->type->kind == Kind::Packet; };
-  return call->kind == ExprKind::Call && std::ranges::any_of(call->args, is_packet) && call->overload->reads_headers;
+  return expr->kind == ExprKind::Call && std::ranges::any_of(expr->args, is_packet);
 }
 
 bool reads_headers(const Graph& graph) {
@@ -91,7 +99,10 @@ bool reads_headers(const Graph& graph) {
     found |= node->is<RewriteSpec>();
     for (size_t port = 0; port < node->inputs.size(); ++port) {
       node->for_each_read(port, [&](Expr expr) {
-        visit_parts(expr, [&](Expr part) { return !(found |= reads_packet_bytes(part)); });
+        visit_parts(expr, [&](Expr part) {
+          found |= is_packet_call(part) && part->overload->reach != Reach::Record;
+          return !found;
+        });
       });
     }
   }

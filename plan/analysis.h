@@ -28,10 +28,13 @@ bool is_timed(const Node& node);
 // Whether it emits nothing before its input ends.
 bool emits_at_end(const Node& node);
 
+// Whether its state depends on the data.
+bool can_grow(const Node& node);
+
 // Whether anything reads a header of the source's packets.
 bool reads_headers(const Graph& graph);
 
-// The bytes from a packet's start that `call`, a function of a packet, can depend on: 0 for its record alone.
-bool reads_packet_bytes(Expr call);
+// Whether `expr` is a function of a packet.
+bool is_packet_call(Expr expr);
 
 }  // namespace tq

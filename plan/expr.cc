@@ -95,7 +95,8 @@ Expr ExprPool::fold_call(ExprNode node) {
   if (!std::ranges::all_of(node.args, &ExprNode::is_constant)) return intern(std::move(node));
   static constexpr uint8_t kNull = 1;
   std::vector<Column> args;
-  for (const Expr arg : node.args) args.push_back({arg->type, arg->constant.cell(), arg->is_null() ? &kNull : kNoNulls});
+  for (const Expr arg : node.args)
+    args.push_back({arg->type, arg->constant.cell(), arg->is_null() ? &kNull : kNoNulls});
   Arena arena;
   Report report;
   ColumnBuffer out(node.type, 1);
@@ -205,7 +206,8 @@ Exprs conjuncts_of(Expr condition) {
 }
 
 bool is_comparison(Expr expr) {
-  static constexpr std::string_view kNames[] = {"==", "!=", "<", "<=", ">", ">=", "in", "_between", "contains", "matches"};
+  static constexpr std::string_view kNames[] = {"==", "!=", "<",        "<=",       ">",
+                                                ">=", "in", "_between", "contains", "matches"};
   return expr->kind == ExprKind::Call && std::ranges::count(kNames, expr->name);
 }
 

@@ -140,10 +140,10 @@ struct JoinSpec {
   JoinRange range = JoinRange::All;
   int64_t size = 0;  // rows or nanoseconds
   bool one = false;
-  bool by_prefix = false;  // the last keys are an address and a net that must contain it
-  int64_t shift = 0;       // how long, by the clock, the first input waits for the second
-  int64_t lag = 0;         // how far the first input's `ts` can trail its clock
-  int64_t skew = 0;        // how much later the second input's clock reads for the same moment
+  bool by_prefix = false;    // the last keys are an address and a net that must contain it
+  int64_t shift = 0;         // how long, by the clock, the first input waits for the second
+  int64_t second_shift = 0;  // the other way round
+  int64_t lag = 0;           // how far the first input's `ts` can trail its clock
   bool operator==(const JoinSpec&) const = default;
 };
 

@@ -1,0 +1,169 @@
+#include "executor/network.h"
+
+#include <chrono>
+
+#include "executor/spiller.h"
+
+namespace tq {
+
+// Counts the rows that reach an operator, and the time that it takes, less that of the operators after it.
+class Network::Meter final : public Receiver {
+ public:
+  Meter(Receiver& next, NodeProfile& profile) : next_(next), profile_(profile) {}
+
+  void push(const Batch& batch) override {
+    profile_.rows += batch.rows.size();
+    timed([&] { next_.push(batch); });
+  }
+  void advance(Stamp stamp) override {
+    timed([&] { next_.advance(stamp); });
+  }
+
+ private:
+  template <class Work>
+  void timed(Work work) {
+    thread_local double nested = 0;
+    const double outer = std::exchange(nested, 0);
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    profile_.seconds += seconds - nested;
+    nested = outer + seconds;
+  }
+
+  Receiver& next_;
+  NodeProfile& profile_;
+};
+
+Network::Network(Runtime& runtime)
+    : runtime_(runtime), readers_(readers_of(runtime.graph)), demands_(demand_of(runtime.graph)) {
+  const auto& nodes = runtime.graph.nodes;
+  runtime.growing_operators =
+      std::max<size_t>(1, std::ranges::count_if(nodes, [](const auto& node) { return can_grow(*node); }));
+  for (size_t i = nodes.size(); i-- > 0;) build(*nodes[i], parts_, false);
+  for (const auto& node : nodes) {
+    const auto* table = node->as<TableSpec>();
+    if (table) send_table(*table->table, *make_region(*node, node->outputs, parts_));
+  }
+}
+
+Network::~Network() = default;
+
+std::unique_ptr<Operator> Network::make_operator(const Node& node, bool is_preview) {
+  const Demand& demand = demands_.at(&node);
+  if (node.is<TimeWindowSpec>()) return make_time_window(node, demand, runtime_);
+  if (node.is<JoinSpec>()) return make_join(node, demand, runtime_);
+  if (node.is<UnionSpec>()) return make_union(node, demand, runtime_);
+  if (node.is<UnnestSpec>()) return make_unnest(node, demand, runtime_);
+  if (node.is<RewriteSpec>()) return make_rewrite(node, demand, runtime_);
+  if (node.is<ResultSpec>()) return make_result(node, runtime_, is_preview);
+  std::unique_ptr<KeyedOperator> keyed = node.is<AggregateSpec>() ? make_aggregate(node, demand, runtime_, false)
+                                         : node.is<RunningSpec>() ? make_running(node, demand, runtime_)
+                                         : node.is<OrderSpec>()   ? make_order(node, demand, runtime_)
+                                         : node.is<SessionSpec>() ? make_session(node, demand, runtime_)
+                                                                  : make_moving(node, demand, runtime_);
+  if (!runtime_.may_spill()) return keyed;
+  return std::make_unique<Spiller>(std::move(keyed), node, runtime_);
+}
+
+// Its readers must have been built.
+void Network::build(const Node& node, Parts& parts, bool is_preview) {
+  if (node.is<SourceSpec, TableSpec, FilterSpec, ComputeSpec>()) return;
+  Part& part = parts[&node];
+  part.op = make_operator(node, is_preview);
+  part.region = make_region(node, part.op->emits(), parts);
+  part.op->output().connect(part.region.get());
+  Profile* profile = is_preview ? nullptr : runtime_.options.profile;
+  for (size_t port = 0; profile && port < node.inputs.size(); ++port) {
+    part.meters.push_back(std::make_unique<Meter>(part.op->input(port), (*profile)[&node]));
+  }
+}
+
+std::unique_ptr<Region> Network::make_region(const Node& root, const Exprs& columns, Parts& parts) {
+  const auto find_leaf = [&](const Reader& reader) {
+    const auto found = parts.find(reader.node);
+    if (found == parts.end()) return Leaf();
+    const Part& part = found->second;
+    return Leaf{part.meters.empty() ? &part.op->input(reader.port) : part.meters[reader.port].get(),
+                &part.op->reads(reader.port)};
+  };
+  return std::make_unique<Region>(root, columns, readers_, find_leaf, runtime_.report);
+}
+
+std::unique_ptr<Region> Network::make_source_region() {
+  const Node& source = *runtime_.graph.source;
+  return make_region(source, source.outputs, parts_);
+}
+
+std::vector<std::vector<size_t>> Network::independent_leaves(const Region& region) const {
+  // An operator is on its own if no row gets from it to a sink or to another input before the input ends.
+  std::unordered_map<const Node*, bool> is_alone;
+  std::unordered_map<const Node*, bool> is_tree;
+  const auto& nodes = runtime_.graph.nodes;
+  const bool emits_early = runtime_.options.overflow == Overflow::Evict || runtime_.options.preview;
+  for (size_t i = nodes.size(); i-- > 0;) {
+    const Node& node = *nodes[i];
+    const auto all_readers = [&](auto& property) {
+      return std::ranges::all_of(readers_.at(&node), [&](const Reader& reader) { return property[reader.node]; });
+    };
+    const bool ends_early = node.is<RunningSpec>() && node.as<RunningSpec>()->stop_after >= 0;
+    is_tree[&node] = node.inputs.size() == 1 && all_readers(is_tree);
+    is_alone[&node] = !emits_early && !ends_early && is_tree[&node] && !node.is<ResultSpec>() &&
+                      (emits_at_end(node) || all_readers(is_alone));
+  }
+  std::vector<std::vector<size_t>> groups(1);
+  for (size_t leaf = 0; leaf < region.leaf_count(); ++leaf) {
+    (is_alone[region.reader_of(leaf).node] ? groups.emplace_back() : groups[0]).push_back(leaf);
+  }
+  if (groups[0].empty()) groups.erase(groups.begin());
+  return groups;
+}
+
+// The operators below `root` that lead, by single inputs, to a result that is printed. Readers come first.
+std::vector<const Node*> Network::previewed_below(const Node& root) const {
+  std::vector<const Node*> below;
+  for (const Reader& reader : readers_.at(&root)) {
+    const Node& node = *reader.node;
+    const auto* result = node.as<ResultSpec>();
+    const std::vector<const Node*> further =
+        node.inputs.size() == 1 ? previewed_below(node) : std::vector<const Node*>();
+    if (result ? !runtime_.graph.outline.results[result->index].path.empty() : further.empty()) continue;
+    below.insert(below.end(), further.begin(), further.end());
+    below.push_back(&node);
+  }
+  return below;
+}
+
+void Network::preview() {
+  std::set<const Node*> covered;
+  for (const auto& root : runtime_.graph.nodes) {
+    if (!emits_at_end(*root) || covered.contains(root.get())) continue;
+    Parts parts;
+    for (const Node* node : previewed_below(*root)) {
+      covered.insert(node);
+      build(*node, parts, true);
+      if (!node->is<ResultSpec>()) continue;
+      Sink* sink = runtime_.sinks[node->as<ResultSpec>()->index];
+      previewed_.insert(sink);
+      sink->begin_preview();
+    }
+    if (parts.empty()) continue;
+    Operator& op = *parts_.at(root.get()).op;
+    const std::unique_ptr<Region> region = make_region(*root, op.emits(), parts);
+    op.snapshot(*region);
+    region->advance(Stamp::end());
+  }
+}
+
+void Network::end_previews() {
+  for (Sink* sink : runtime_.sinks) {
+    if (previewed_.contains(sink)) sink->begin_preview();
+  }
+}
+
+void Network::record_peaks() {
+  if (!runtime_.options.profile) return;
+  for (const auto& [node, part] : parts_) (*runtime_.options.profile)[node].peak_memory = part.op->peak_memory();
+}
+
+}  // namespace tq

@@ -1,0 +1,47 @@
+// The operators of a graph, built and connected.
+#pragma once
+
+#include "executor/region.h"
+
+namespace tq {
+
+class Network {
+ public:
+  // Builds everything below the source, and loads the tables.
+  explicit Network(Runtime& runtime);
+  ~Network();
+
+  // A new copy of the source's region.
+  std::unique_ptr<Region> make_source_region();
+
+  // The source's leaves, in groups that share no state. Threads take turns at each group on its own.
+  std::vector<std::vector<size_t>> independent_leaves(const Region& region) const;
+
+  // Shows each result that waits for the end of input as it would be now.
+  void preview();
+  // Tells those results' sinks that the real rows follow.
+  void end_previews();
+  void record_peaks();
+
+ private:
+  class Meter;
+  struct Part {
+    std::unique_ptr<Operator> op;
+    std::unique_ptr<Region> region;
+    std::vector<std::unique_ptr<Meter>> meters;
+  };
+  using Parts = std::unordered_map<const Node*, Part>;
+
+  std::unique_ptr<Operator> make_operator(const Node& node, bool is_preview);
+  std::unique_ptr<Region> make_region(const Node& root, const Exprs& columns, Parts& parts);
+  void build(const Node& node, Parts& parts, bool is_preview);
+  std::vector<const Node*> previewed_below(const Node& root) const;
+
+  Runtime& runtime_;
+  Readers readers_;
+  std::unordered_map<const Node*, Demand> demands_;
+  Parts parts_;
+  std::set<Sink*> previewed_;
+};
+
+}  // namespace tq

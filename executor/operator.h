@@ -1,0 +1,92 @@
+// The base of the operators that keep state or make rows. They see only columns: regions evaluate the expressions.
+#pragma once
+
+#include "executor/output.h"
+#include "executor/runtime.h"
+#include "executor/state/key_layout.h"
+
+namespace tq {
+
+// The columns that an operator wants in each batch of one input.
+struct Reads {
+  Exprs columns;
+  std::optional<KeyLayout> keys;  // if set, the batch brings packed keys too
+
+  // The column's place; it is added if new.
+  size_t add(Expr column);
+  std::vector<size_t> add(const Exprs& more);
+};
+
+class Operator {
+ public:
+  Operator(const Node& node, const Demand& demand, Runtime& runtime);
+  virtual ~Operator() = default;
+
+  virtual Receiver& input(size_t port) = 0;
+  virtual const Reads& reads(size_t port) const { return reads_[port]; }
+  // The columns of its batches: those of the first input that are needed later, which its reads start with too, then
+  // its own.
+  virtual const Exprs& emits() const { return emits_; }
+  Output& output() { return output_; }
+  virtual size_t peak_memory() const { return heap_.peak(); }
+  // Sends what it would if the input ended now, and goes on. For operators that emit only at the end.
+  virtual void snapshot(Receiver& /*receiver*/) {}
+
+ protected:
+  bool is_wanted(Expr column) const { return output_.demand().columns.contains(column); }
+
+  const Node& node_;
+  Runtime& runtime_;
+  Heap heap_;
+  Output output_;
+  std::vector<Reads> reads_;
+  Exprs emits_;
+  size_t carried_;  // how many columns pass through
+};
+
+class UnaryOperator : public Operator, public Receiver {
+ public:
+  using Operator::Operator;
+  Receiver& input(size_t) override { return *this; }
+};
+
+// The lowest of the holds that an input is under.
+class Horizon {
+ public:
+  explicit Horizon(const Exprs& tags) : tags_(tags), values_(tags.size(), kForever) {}
+
+  int64_t value() const { return lowest_; }
+  // Returns whether the mark is one of its holds.
+  bool note(const Mark& mark) {
+    const auto found = mark.kind == Mark::Kind::Hold ? std::ranges::find(tags_, mark.tag) : tags_.end();
+    if (found == tags_.end()) return false;
+    values_[found - tags_.begin()] = mark.value;
+    lowest_ = std::ranges::min(values_);
+    return true;
+  }
+
+ private:
+  Exprs tags_;
+  std::vector<int64_t> values_;
+  int64_t lowest_ = kForever;
+};
+
+class KeyedOperator;
+
+// One for each file of operators/.
+std::unique_ptr<KeyedOperator> make_aggregate(const Node& node, const Demand& demand, Runtime& runtime, bool ranked);
+std::unique_ptr<KeyedOperator> make_running(const Node& node, const Demand& demand, Runtime& runtime);
+std::unique_ptr<KeyedOperator> make_order(const Node& node, const Demand& demand, Runtime& runtime);
+std::unique_ptr<KeyedOperator> make_session(const Node& node, const Demand& demand, Runtime& runtime);
+std::unique_ptr<KeyedOperator> make_moving(const Node& node, const Demand& demand, Runtime& runtime);
+std::unique_ptr<Operator> make_time_window(const Node& node, const Demand& demand, Runtime& runtime);
+std::unique_ptr<Operator> make_join(const Node& node, const Demand& demand, Runtime& runtime);
+std::unique_ptr<Operator> make_union(const Node& node, const Demand& demand, Runtime& runtime);
+std::unique_ptr<Operator> make_unnest(const Node& node, const Demand& demand, Runtime& runtime);
+std::unique_ptr<Operator> make_rewrite(const Node& node, const Demand& demand, Runtime& runtime);
+// A preview's result leaves its sink open.
+std::unique_ptr<Operator> make_result(const Node& node, Runtime& runtime, bool is_preview);
+// Sends the table's rows, with every column, and ends.
+void send_table(const LookupTable& table, Receiver& receiver);
+
+}  // namespace tq

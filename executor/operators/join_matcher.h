@@ -1,0 +1,63 @@
+// Pairs the first input's rows with their candidates, tests the join's condition a batch of pairs at a time, and emits.
+#pragma once
+
+#include "executor/operators/join_index.h"
+#include "plan/evaluator.h"
+
+namespace tq {
+
+// The records that one row may match, in the order in which to try them.
+class Candidates {
+ public:
+  Candidates() = default;
+  // In the order given, leaving out those whose number is not below `visible`.
+  Candidates(JoinIndex::Records records, uint64_t visible) : records_(records), visible_(visible) {}
+
+  // Makes the order that of distance from `time`; then the earlier time, then the earlier arrival.
+  void start_nearest(std::pair<uint64_t, int64_t> moment);
+  // Null after the last.
+  const JoinIndex::Record* next();
+
+ private:
+  JoinIndex::Records records_;
+  uint64_t visible_ = 0;
+  int64_t time_ = 0;
+  size_t after_ = 0;   // the next at or after the time
+  size_t before_ = 0;  // those below this, and those of `tie_`, are before the time and untried
+  JoinIndex::Records tie_;
+};
+
+class JoinMatcher {
+ public:
+  // Its batches have the columns `first`, which the first input's batches start with, and then `second`, which the
+  // index stores.
+  JoinMatcher(const Node& join, const Exprs& first, const Exprs& second, const RowLayout& stored, Output& output,
+              Report& report);
+
+  // Emits for each row of `batch`, and passes its marks on. `extra` marks go with them, by their `before`.
+  void match(const Batch& batch, Candidates* candidates, std::span<const Mark> extra);
+
+ private:
+  void add_pair(Row row, const JoinIndex::Record* record);
+  Rows test_pairs(const Batch& pairs);
+  void select_matches(Batch& pairs);
+  void find_first_matches(const Batch& batch, Candidates* candidates);
+
+  const JoinSpec spec_;
+  const size_t first_count_;
+  const bool stops_at_first_;
+  const bool has_condition_;
+  const RowLayout& stored_;
+  Evaluator evaluator_;
+  Evaluator::Step* condition_;
+  Emitter emitter_;
+  bool is_probing_ = false;  // the pairs are only being tested
+  std::vector<uint8_t*> partners_;
+  std::array<const JoinIndex::Record*, kBatchCapacity> records_{};      // by pair
+  std::array<const JoinIndex::Record*, kBatchCapacity> first_match_{};  // by input row
+  std::array<Row, kBatchCapacity> passed_{};
+  std::vector<Row> unresolved_;
+  std::vector<Mark> marks_;
+};
+
+}  // namespace tq

@@ -1,0 +1,64 @@
+// The two ends of a graph that are not the source: results, which go to their sinks, and lookup tables.
+#include "executor/operator.h"
+
+namespace tq {
+namespace {
+
+class ResultOperator final : public UnaryOperator {
+ public:
+  ResultOperator(const Node& node, Runtime& runtime, bool is_preview)
+      : UnaryOperator(node, {}, runtime),
+        sink_(*runtime.sinks[node.as<ResultSpec>()->index]),
+        window_(node.input().window),
+        is_open_(!is_preview) {
+    reads_[0].columns = node.input().args;
+    runtime.open_results += is_open_;
+  }
+
+  void push(const Batch& batch) override {
+    in_stream_order(
+        batch, [&](Rows rows) { sink_.write(batch.columns, rows); },
+        [&](const Mark& mark) {
+          if (mark.closes(window_)) sink_.close_window(mark.value);
+        });
+  }
+
+  void advance(Stamp stamp) override {
+    if (is_open_ && (stamp.is_end() || sink_.is_abandoned())) {
+      is_open_ = false;
+      --runtime_.open_results;
+    }
+  }
+
+ private:
+  Sink& sink_;
+  const Expr window_;
+  bool is_open_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> make_result(const Node& node, Runtime& runtime, bool is_preview) {
+  return std::make_unique<ResultOperator>(node, runtime, is_preview);
+}
+
+void send_table(const LookupTable& table, Receiver& receiver) {
+  std::vector<Type> types;
+  for (const LookupTable::Column& column : table.columns) types.push_back(column.type);
+  Frame frame(types);
+  const size_t size = table.columns[0].cells.size();
+  for (size_t i = 0; i < size; ++i) {
+    const Row row = frame.add_row({});
+    for (size_t c = 0; c < types.size(); ++c) {
+      const Value& cell = table.columns[c].cells[i];
+      std::memcpy(frame.columns[c].cell(row), cell.cell(), types[c]->width);
+      frame.columns[c].nulls()[row] = cell.is_null();
+    }
+    if (frame.room() > 0 && i + 1 < size) continue;
+    receiver.push(frame.view());
+    frame.clear();
+  }
+  receiver.advance(Stamp::end());
+}
+
+}  // namespace tq

@@ -1,0 +1,259 @@
+// Windows that belong to one substream: sessions, windows of rows, and connections. It buffers no records.
+//
+// A record only notes its time in its session. The session's timer is set once, and set again if it fires early.
+#include "executor/keyed_operator.h"
+#include "executor/operators/connection.h"
+#include "executor/state/timers.h"
+
+namespace tq {
+namespace {
+
+// A connection that has been reset or finished stays open this long, for its last packets.
+constexpr int64_t kLinger = 5 * kSecond;
+
+struct Session {
+  int64_t id;  // 0 while the substream has no open window
+  int64_t ts;
+  int64_t last;   // the clock at its latest record
+  int64_t limit;  // the clock at which it ends however busy it is
+  union {
+    int64_t rows;
+    Connection connection;
+  };
+};
+
+class SessionOperator final : public KeyedOperator {
+ public:
+  SessionOperator(const Node& node, const Demand& demand, Runtime& runtime)
+      : KeyedOperator(node, demand, runtime),
+        spec_(*node.as<SessionSpec>()),
+        ts_column_(reads_[0].add(port().ts)),
+        args_(reads_[0].add(port().args)),
+        sends_closes_(demand.closes.contains(node.outputs[kWindowId])),
+        sends_holds_(demand.holds.contains(node.outputs[kHold])),
+        horizon_(port().holds) {
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      outputs_.emplace_back(node.outputs[i]->type, i == kHold ? 0 : kBatchCapacity).set_never_null(true);
+      if (!is_wanted(node.outputs[i])) continue;
+      emits_.push_back(node.outputs[i]);
+      wanted_.push_back(i);
+    }
+    create_groups(sizeof(Session));
+  }
+
+  Maker replacement_maker() const override { return maker_of<SessionOperator>(); }
+
+  // Sessions on disk are unknown to the holds, so they stay where they are until the input ends.
+  void start_spilling(Diversion& diversion) override {
+    KeyedOperator::start_spilling(diversion);
+    if (sends_holds_ && held_since_ == kForever) send_hold(std::min(now_.clock, horizon_.value()), now_, 0);
+    annotator_.end();
+    sends_holds_ = false;
+  }
+
+ private:
+  struct Opening {
+    int64_t id;
+    int64_t since;
+    Entry entry;
+  };
+
+  Session& session(Entry entry) const { return payload<Session>(entry); }
+  bool is_timed() const { return spec_.idle || spec_.max; }
+  int64_t deadline_of(const Session& open) const {
+    return spec_.idle ? std::min(open.limit, saturated_add(open.last, spec_.idle)) : open.limit;
+  }
+  size_t expected_growth() const override { return groups_->size() * sizeof(Opening); }
+
+  void process(const Batch& batch, Rows /*fresh*/) override {
+    columns_.assign(batch.columns.begin(), batch.columns.begin() + static_cast<ptrdiff_t>(carried_));
+    for (const size_t i : wanted_) columns_.push_back(outputs_[i].view());
+    annotator_.begin(batch, columns_);
+    in_stream_order(
+        batch, [&](Rows rows) { spec_.connections ? add_packets(batch, rows) : add_records(batch, rows); },
+        [&](const Mark& mark) { handle_mark(mark); });
+    finish_batch();
+  }
+
+  void finish_batch() {
+    annotator_.end();
+    // Rows later in a batch may point to an entry whose session has closed, so it goes only now.
+    for (const Entry entry : closed_) {
+      if (session(entry).id == 0 && std::exchange(session(entry).limit, kLongAgo) != kLongAgo) groups_->erase(entry);
+    }
+    closed_.clear();
+    if (timers_.size() > 4 * groups_->size() + 4096) {
+      timers_.prune([&](const Timers::Timer& timer) { return session(timer.entry).id != timer.id; });
+    }
+    if (openings_.size() > 2 * groups_->size() + 4096) {
+      std::erase_if(openings_, [&](const Opening& opening) { return session(opening.entry).id != opening.id; });
+    }
+  }
+
+  void add_records(const Batch& batch, Rows rows) {
+    const bool* from = batch.columns[args_[kFrom]].as<bool>();
+    const bool* until = batch.columns[args_[kUntil]].as<bool>();
+    for (const Row row : rows) {
+      if (batch.clocks[row] >= timers_.next_deadline()) fire_timers(batch.clocks[row], row);
+      Session& open = session(entries_[row]);
+      if (open.id && from[row]) close(entries_[row], batch.stamp(row), batch.sequence(row), row);
+      if (!open.id) start(batch, row);
+      note_record(open, batch, row);
+      if (++open.rows == spec_.rows || until[row]) close(entries_[row], batch.stamp(row), batch.sequence(row), row + 1);
+    }
+  }
+
+  void add_packets(const Batch& batch, Rows rows) {
+    const auto ints = [&](size_t arg) { return batch.columns[args_[arg]].as<int64_t>(); };
+    const std::array addresses = {batch.columns[args_[kSrc]].as<Addr>(), batch.columns[args_[kDst]].as<Addr>()};
+    const std::array ports = {ints(kSport), ints(kDport)};
+    const int64_t* protos = ints(kProto);
+    const int64_t* flags = ints(kTcpFlags);
+    const int64_t* seqs = ints(kTcpSeq);
+    const int64_t* lengths = ints(kTcpLen);
+    for (const Row row : rows) {
+      if (batch.clocks[row] >= timers_.next_deadline()) fire_timers(batch.clocks[row], row);
+      // Any order of the endpoints serves, so long as both directions agree on it.
+      const Addr& src = addresses[0][row];
+      const Addr& dst = addresses[1][row];
+      const bool from_low =
+          src.lo != dst.lo ? src.lo < dst.lo : std::pair(src.hi, ports[0][row]) < std::pair(dst.hi, ports[1][row]);
+      const Segment segment{from_low, flags[row], static_cast<uint32_t>(seqs[row]),
+                            static_cast<uint32_t>(lengths[row])};
+      Session& open = session(entries_[row]);
+      if (open.id && open.connection.is_ended_by(segment))
+        close(entries_[row], batch.stamp(row), batch.sequence(row), row);
+      if (!open.id) {
+        start(batch, row);
+        open.connection.open(segment);
+      }
+      note_record(open, batch, row);
+      const bool from_client = open.connection.is_from_client(segment);
+      outputs_[kConnProto].as<int64_t>()[row] = protos[row];
+      outputs_[kClient].as<Addr>()[row] = addresses[!from_client][row];
+      outputs_[kClientPort].as<int64_t>()[row] = ports[!from_client][row];
+      outputs_[kServer].as<Addr>()[row] = addresses[from_client][row];
+      outputs_[kServerPort].as<int64_t>()[row] = ports[from_client][row];
+      outputs_[kFromClient].as<bool>()[row] = from_client;
+      outputs_[kRetransmission].as<bool>()[row] = open.connection.note_data(segment);
+      if (open.connection.note_ending(segment)) {
+        open.limit = std::min(open.limit, saturated_add(open.last, kLinger));
+        timers_.set({open.limit, open.id, entries_[row]}, 1);
+      }
+    }
+  }
+
+  void note_record(Session& open, const Batch& batch, Row row) {
+    open.last = batch.clocks[row];
+    outputs_[kWindowId].as<int64_t>()[row] = open.id;
+    outputs_[kWindowTs].as<int64_t>()[row] = open.ts;
+  }
+
+  void start(const Batch& batch, Row row) {
+    const int64_t clock = batch.clocks[row];
+    Session& open = session(entries_[row]);
+    open.id = new_window_id(batch.sequence(row));
+    open.ts = batch.columns[ts_column_].as<int64_t>()[row];
+    open.last = clock;
+    open.limit = spec_.max ? saturated_add(clock, spec_.max) : kForever;
+    open.rows = 0;
+    if (is_timed()) timers_.set({deadline_of(open), open.id, entries_[row]});
+    if (!sends_holds_) return;
+    openings_.push_back({open.id, std::min(clock, horizon_.value()), entries_[row]});
+    if (openings_.size() == 1) send_hold(openings_[0].since, batch.stamp(row), row);
+  }
+
+  void close(Entry entry, Stamp stamp, Sequence sequence, size_t before) {
+    Session& open = session(entry);
+    if (sends_closes_)
+      annotator_.add_mark({Mark::Kind::Close, 0, node_.outputs[kWindowId], open.id, open.ts, stamp, sequence}, before);
+    open.id = 0;
+    open.limit = kForever;
+    closed_.push_back(entry);
+    if (!sends_holds_) return;
+    while (!openings_.empty() && session(openings_[0].entry).id != openings_[0].id) openings_.pop_front();
+    send_hold(openings_.empty() ? kForever : openings_[0].since, stamp, before);
+  }
+
+  void send_hold(int64_t since, Stamp stamp, size_t before) {
+    if (std::exchange(held_since_, since) == since) return;
+    annotator_.add_mark({.kind = Mark::Kind::Hold, .tag = node_.outputs[kHold], .value = since, .stamp = stamp},
+                        before);
+  }
+
+  void fire_timers(int64_t clock, size_t before) {
+    while (timers_.next_deadline() <= clock && timers_.next_deadline() != kForever) {
+      for (const auto& [deadline, id, entry] : timers_.take_next()) {
+        const Session& open = session(entry);
+        if (open.id != id) continue;
+        if (deadline_of(open) > deadline) {
+          timers_.set({deadline_of(open), id, entry});
+        } else {
+          close(entry, {now_.epoch, deadline, 0}, {0, static_cast<uint64_t>(id)}, before);
+        }
+      }
+    }
+  }
+
+  // Closes these entries' sessions in order of their first records.
+  void close_in_order(std::pmr::vector<std::pair<int64_t, Entry>>& open, Stamp stamp, uint64_t cause, size_t before) {
+    std::ranges::sort(open);
+    for (const auto& [id, entry] : open) {
+      if (id) close(entry, stamp, {cause, static_cast<uint64_t>(id)}, before);
+    }
+  }
+
+  void handle_mark(const Mark& mark) {
+    fire_timers(mark.stamp.clock, mark.before);
+    horizon_.note(mark);
+    if (mark.closes(port().window)) {
+      ending_.clear();
+      groups_->for_each_in(mark.value, [&](Entry entry) { ending_.emplace_back(session(entry).id, entry); });
+      close_in_order(ending_, mark.stamp, mark.sequence.cause, mark.before);
+    }
+    annotator_.forward(mark);
+  }
+
+  void evict(std::span<const Entry> groups) override {
+    for (const Entry entry : groups) close(entry, std::max(now_, output_.last()), {}, 0);
+    finish_batch();
+  }
+
+  void pass_time(Stamp stamp) override {
+    if (stamp.epoch == now_.epoch) {
+      fire_timers(stamp.clock, 0);
+    } else if (is_timed() || stamp.is_end()) {
+      std::pmr::vector<std::pair<int64_t, Entry>> open(&heap_);
+      open.reserve(groups_->size());
+      timers_.prune([](const Timers::Timer&) { return true; });
+      groups_->for_each([&](Entry entry) { open.emplace_back(session(entry).id, entry); });
+      close_in_order(open, stamp_at_end(), 0, 0);
+      if (stamp.is_end()) closed_.clear();
+    }
+    finish_batch();
+  }
+
+  const SessionSpec spec_;
+  const size_t ts_column_;
+  const std::vector<size_t> args_;
+  const bool sends_closes_;
+  bool sends_holds_;
+  std::vector<ColumnBuffer> outputs_;
+  std::vector<size_t> wanted_;
+  std::vector<Column> columns_;
+  Annotator annotator_{output_};
+  Timers timers_{heap_};
+  std::pmr::deque<Entry> closed_{&heap_};
+  std::pmr::vector<std::pair<int64_t, Entry>> ending_{&heap_};
+  Horizon horizon_;
+  std::pmr::deque<Opening> openings_{&heap_};  // in order; the first is still open
+  int64_t held_since_ = kForever;
+};
+
+}  // namespace
+
+std::unique_ptr<KeyedOperator> make_session(const Node& node, const Demand& demand, Runtime& runtime) {
+  return std::make_unique<SessionOperator>(node, demand, runtime);
+}
+
+}  // namespace tq

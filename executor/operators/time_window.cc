@@ -1,0 +1,242 @@
+// Fixed and stepped windows of time. It buffers no records: it gives each the id of its window, and says when that
+// closes. A record of overlapping windows is repeated for each.
+#include <fmt/core.h>
+
+#include "executor/operator.h"
+#include "executor/operators/window_grid.h"
+#include "executor/state/groups.h"
+#include "executor/state/timers.h"
+#include "types/text.h"
+
+namespace tq {
+namespace {
+
+constexpr int64_t kMostFilledWindows = 1'000'000;
+
+class TimeWindowOperator final : public UnaryOperator {
+ public:
+  TimeWindowOperator(const Node& node, const Demand& demand, Runtime& runtime)
+      : UnaryOperator(node, demand, runtime),
+        spec_(*node.as<TimeWindowSpec>()),
+        grid_(spec_, runtime.graph.zone),
+        outer_(node.input().window),
+        outer_column_(outer_ ? reads_[0].add(outer_) : 0),
+        ts_column_(reads_[0].add(node.input().ts)),
+        horizon_(node.input().holds) {
+    emits_.insert(emits_.end(), {node.outputs[kWindowId], node.outputs[kWindowTs]});
+    if (spec_.step != spec_.size) emitter_.emplace(output_, emits_);
+    ids_.set_never_null(true);
+    starts_.set_never_null(true);
+  }
+
+  void push(const Batch& batch) override {
+    if (emitter_) {
+      emitter_->repeat_from(batch, carried_);
+    } else {
+      columns_.assign(batch.columns.begin(), batch.columns.begin() + static_cast<ptrdiff_t>(carried_));
+      columns_.insert(columns_.end(), {ids_.view(), starts_.view()});
+      annotator_.begin(batch, columns_);
+    }
+    in_stream_order(
+        batch, [&](Rows rows) { add_rows(batch, rows); }, [&](const Mark& mark) { handle_mark(mark); });
+    flush();
+  }
+
+  void advance(Stamp stamp) override {
+    if (stamp <= now_) return;
+    if (stamp.epoch == now_.epoch) {
+      close_due(reached(stamp.clock), 0);
+    } else {
+      close_due(kForever, 0);
+      filled_to_ = kForever;
+      floor_ = {stamp.epoch};
+    }
+    flush();
+    now_ = stamp;
+    // Whether an empty window gives a row is known only once a later one has a record.
+    output_.advance(filled_to_ == kForever ? stamp : std::min(stamp, stamp_for(deadline_of(filled_to_))));
+  }
+
+ private:
+  struct Window {
+    int64_t id;  // 0 once it has closed
+    int64_t start;
+  };
+
+  Window& window(Entry entry) { return *reinterpret_cast<Window*>(entry + windows_.offset()); }
+  // The clock as far as the input's times are concerned.
+  int64_t reached(int64_t clock) const { return spec_.wait == kForever ? kLongAgo : std::min(clock, horizon_.value()); }
+  int64_t deadline_of(int64_t start) const {
+    return std::min(kForever - 1, saturated_add(grid_.end_of(start), spec_.wait == kForever ? 0 : spec_.wait));
+  }
+  Stamp stamp_for(int64_t deadline) const {
+    return std::max({floor_, Stamp{now_.epoch, deadline, 0}, spec_.wait == kForever ? now_ : Stamp()});
+  }
+  void flush() { emitter_ ? emitter_->flush() : annotator_.end(); }
+
+  void add_rows(const Batch& batch, Rows rows) {
+    const int64_t* times = batch.columns[ts_column_].as<int64_t>();
+    const int64_t* outers = batch.columns[outer_column_].as<int64_t>();
+    const int64_t* clocks = batch.clocks;
+    int64_t* ids = ids_.as<int64_t>();
+    int64_t* starts = starts_.as<int64_t>();
+    for (size_t k = 0; k < rows.size();) {
+      const Row first = rows[k];
+      const int64_t outer = outer_ ? outers[first] : 0;
+      if (reached(clocks[first]) >= timers_.next_deadline()) close_due(reached(clocks[first]), first);
+      if (times[first] < from_ || times[first] >= to_ || outer != current_outer_) find_windows(batch, first, outer);
+      // The rows that follow mostly belong to the same windows.
+      const int64_t from = from_;
+      const int64_t to = to_;
+      const int64_t due = reached(kForever) < timers_.next_deadline() ? kForever : timers_.next_deadline();
+      const auto continues = [&](Row row) {
+        return (times[row] >= from) & (times[row] < to) & (clocks[row] < due) & (!outer_ || outers[row] == outer);
+      };
+      if (emitter_) {
+        do repeat(rows[k]);
+        while (++k < rows.size() && continues(rows[k]));
+      } else {
+        const Window only = current_[0];
+        do {
+          ids[rows[k]] = only.id;
+          starts[rows[k]] = only.start;
+        } while (++k < rows.size() && continues(rows[k]));
+      }
+      floor_ = std::max(floor_, batch.stamp(rows[k - 1]));
+    }
+  }
+
+  void repeat(Row row) {
+    for (const Window& each : current_) {
+      const Row added = emitter_->repeat(row);
+      emitter_->frame().columns[carried_ + kWindowId].set(added, each.id);
+      emitter_->frame().columns[carried_ + kWindowTs].set(added, each.start);
+    }
+  }
+
+  // Sets `current_` to the row's windows, oldest first, and [from_, to_) to the times that have the same ones.
+  void find_windows(const Batch& batch, Row row, int64_t outer) {
+    const int64_t time = batch.columns[ts_column_].as<int64_t>()[row];
+    const int64_t clock = reached(batch.clocks[row]);
+    int64_t start = from_ = grid_.start_at(time);
+    to_ = grid_.start_after(start);
+    current_outer_ = outer;
+    current_.clear();
+    for (int64_t previous = kForever; start < previous; previous = std::exchange(start, grid_.start_before(start))) {
+      const int64_t end = grid_.end_of(start);
+      if (end <= time && (emitter_ || !current_.empty())) {
+        from_ = std::max(from_, end);
+        break;
+      }
+      to_ = std::min(to_, end);
+      current_.push_back({0, start});
+    }
+    std::ranges::reverse(current_);
+    for (Window& each : current_) each.id = open(outer, each.start, clock);
+    // The gap before these windows is now known to be one, as far as their deadlines have passed.
+    if (spec_.fill && !current_.empty()) fill_up_to(current_[0].start, clock, row);
+  }
+
+  int64_t open(int64_t outer, int64_t start, int64_t clock) {
+    const std::array key = {static_cast<uint64_t>(outer_ ? outer : start), static_cast<uint64_t>(start)};
+    Entry entry = windows_.table().find(key.data());
+    if (entry) return window(entry).id;
+    entry = windows_.add(key.data());
+    window(entry) = {++last_id_, start};
+    // A late record's window has closed once. It opens again, until the clock next moves.
+    timers_.set({std::max(deadline_of(start), std::min(kForever - 1, saturated_add(clock, 1))), last_id_, entry});
+    return last_id_;
+  }
+
+  // Closes the empty windows before `start` whose deadlines `clock` has reached.
+  void fill_up_to(int64_t start, int64_t clock, size_t before) {
+    if (filled_to_ >= start) return;
+    if ((static_cast<Int128>(start) - filled_to_) / spec_.step > kMostFilledWindows) {
+      if (!std::exchange(has_warned_, true)) {
+        runtime_.report.warn(fmt::format("{}: `fill` skipped a gap of over a million windows, before {}", node_.label,
+                                         to_text(Value::of(type_of(Kind::Time), start))));
+      }
+      filled_to_ = start;
+    }
+    for (; filled_to_ < start && deadline_of(filled_to_) <= clock; filled_to_ = grid_.start_after(filled_to_)) {
+      send_close({++last_id_, filled_to_}, stamp_for(deadline_of(filled_to_)), before);
+    }
+    fill_end_ = start;
+  }
+
+  void close_due(int64_t clock, size_t before) {
+    while (timers_.next_deadline() <= clock && timers_.next_deadline() != kForever) {
+      for (const auto& [deadline, id, entry] : timers_.take_next()) {
+        if (window(entry).id != id) continue;
+        const int64_t start = window(entry).start;
+        if (spec_.fill && (filled_to_ == kForever || start >= filled_to_)) {
+          fill_up_to(start, kForever, before);
+          filled_to_ = grid_.start_after(start);
+        }
+        close(entry, stamp_for(deadline), before);
+      }
+    }
+    if (spec_.fill && fill_end_ > filled_to_) fill_up_to(fill_end_, clock, before);
+  }
+
+  void close(Entry entry, Stamp stamp, size_t before) {
+    const Window closing = window(entry);
+    send_close(closing, stamp, before);
+    window(entry).id = 0;
+    windows_.erase(entry);
+    if (!current_.empty() && closing.start >= current_[0].start) to_ = kLongAgo;
+  }
+
+  void send_close(const Window& closing, Stamp stamp, size_t before) {
+    const Mark mark{.tag = node_.outputs[kWindowId], .value = closing.id, .ts = closing.start, .stamp = floor_ = stamp};
+    emitter_ ? emitter_->add_mark(mark) : annotator_.add_mark(mark, before);
+  }
+
+  void handle_mark(const Mark& mark) {
+    close_due(reached(mark.stamp.clock), mark.before);
+    floor_ = std::max(floor_, mark.stamp);
+    if (horizon_.note(mark)) close_due(reached(mark.stamp.clock), mark.before);
+    if (outer_ && mark.closes(outer_)) {
+      std::vector<std::pair<int64_t, Entry>> inner;
+      windows_.for_each_in(mark.value, [&](Entry entry) { inner.emplace_back(window(entry).start, entry); });
+      std::ranges::sort(inner);
+      for (const auto& [start, entry] : inner) close(entry, floor_, mark.before);
+    }
+    emitter_ ? emitter_->forward(mark) : annotator_.forward(mark);
+  }
+
+  const TimeWindowSpec spec_;
+  const WindowGrid grid_;
+  const Expr outer_;
+  const size_t outer_column_;
+  const size_t ts_column_;
+  Horizon horizon_;
+  Groups windows_{plain_words_layout(outer_ ? 2 : 1), {sizeof(Window), outer_ != nullptr}, heap_};
+  Timers timers_{heap_};
+  int64_t last_id_ = 0;
+  Stamp now_;
+  Stamp floor_;  // of the last row or mark
+
+  std::vector<Window> current_;
+  int64_t current_outer_ = 0;
+  int64_t from_ = kForever;
+  int64_t to_ = kLongAgo;
+
+  int64_t filled_to_ = kForever;  // the start of the window after the last that closed
+  int64_t fill_end_ = kLongAgo;
+  bool has_warned_ = false;
+
+  std::optional<Emitter> emitter_;
+  Annotator annotator_{output_};
+  std::vector<Column> columns_;
+  ColumnBuffer ids_{type_of(Kind::Int)};
+  ColumnBuffer starts_{type_of(Kind::Time)};
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> make_time_window(const Node& node, const Demand& demand, Runtime& runtime) {
+  return std::make_unique<TimeWindowOperator>(node, demand, runtime);
+}
+
+}  // namespace tq

@@ -1,0 +1,145 @@
+#include "executor/spiller.h"
+
+namespace tq {
+namespace {
+
+// The place in the merged order of a recording's next event. The end of a frame is an event too: its watermark.
+struct MergeKey {
+  Stamp stamp;
+  Sequence sequence;
+  size_t recording = 0;
+  auto operator<=>(const MergeKey&) const = default;
+};
+
+}  // namespace
+
+Spiller::Spiller(std::unique_ptr<KeyedOperator> inner, const Node& node, Runtime& runtime, unsigned level)
+    : Operator(node, inner->output().demand(), runtime),
+      inner_(std::move(inner)),
+      level_(level),
+      input_file_(runtime.options.temp_dir, runtime.report),
+      output_file_(runtime.options.temp_dir, runtime.report) {
+  reads_ = {inner_->reads(0)};
+  emits_ = inner_->emits();
+  inner_->output().connect(&output_);
+}
+
+void Spiller::snapshot(Receiver& receiver) {
+  if (inner_) inner_->snapshot(receiver);
+}
+
+void Spiller::start() {
+  inner_->start_spilling(*this);
+  make_replacement_ = inner_->replacement_maker();
+  const std::vector<Type> types = types_of(make_replacement_()->reads(0).columns);
+  for (size_t i = 0; i < kPartitions; ++i) partitions_.emplace_back(types, heap_, &input_file_).advance(now_);
+  Tape& recording = recordings_.emplace_back(types_of(emits_), heap_, &output_file_);
+  recording.advance(now_);
+  inner_->output().connect(&recording);
+  sequences_.resize(kBatchCapacity);
+}
+
+void Spiller::push(const Batch& input) {
+  Batch batch = input;
+  if (reads_[0].keys && !batch.keys) {
+    reads_[0].keys->encode(batch.columns, batch.rows, keys_);
+    batch.keys = &keys_;
+  }
+  const bool is_full = inner_->needs_to_spill(batch.rows.size());
+  if (is_full && partitions_.empty()) start();
+  if (partitions_.empty()) return inner_->push(batch);
+  if (level_ == 0) {
+    marks_.clear();
+    in_stream_order(
+        input,
+        [&](Rows rows) {
+          for (const Row row : rows) sequences_[row] = {next_cause_++};
+        },
+        [&](const Mark& mark) { marks_.emplace_back(mark).sequence = {next_cause_++}; });
+    batch.sequences = sequences_.data();
+    batch.marks = marks_;
+  }
+  inner_->push(batch);
+  batch.rows = inner_->refused();
+  const Expr window = inner_->port().window;
+  if (!window) batch.marks = {};
+  in_stream_order(
+      batch, [&](Rows rows) { divert(batch, rows); },
+      [&](const Mark& mark) {
+        if (mark.closes(window)) divert_mark(mark);
+      });
+}
+
+void Spiller::divert(const Batch& batch, Rows rows) {
+  std::array<std::array<Row, kBatchCapacity>, kPartitions> split;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::array<size_t, kPartitions> counts{};
+  for (const Row row : rows) {
+    const size_t partition = partition_of(batch.keys->hash(row));
+    split[partition][counts[partition]++] = row;
+  }
+  for (size_t i = 0; i < kPartitions; ++i) partitions_[i].add_rows(batch, {split[i].data(), counts[i]});
+}
+
+void Spiller::divert_mark(const Mark& mark) {
+  if (inner_->port().keys.empty()) {
+    const auto id = static_cast<uint64_t>(mark.value);
+    return partitions_[partition_of(reads_[0].keys->hash(&id))].add_mark(mark);
+  }
+  for (Tape& partition : partitions_) partition.add_mark(mark);
+}
+
+void Spiller::advance(Stamp stamp) {
+  now_ = std::max(now_, stamp);
+  inner_->advance(now_);
+  for (Tape& partition : partitions_) partition.advance(now_);
+  if (stamp.is_end()) finish();
+}
+
+void Spiller::finish() {
+  peak_ = inner_->peak_memory();
+  inner_.reset();
+  for (Tape& partition : partitions_) {
+    Spiller replay(make_replacement_(), node_, runtime_, level_ + 1);
+    replay.output().connect(&recordings_.emplace_back(types_of(emits_), heap_, &output_file_));
+    partition.replay(replay);
+  }
+  if (!partitions_.empty()) merge_recordings();
+}
+
+void Spiller::merge_recordings() {
+  Interleaver merged(types_of(emits_), [&](const Batch& batch) { output_.push(batch); });
+  std::vector<MergeKey> heads;
+  const auto queue_next = [&](size_t index) {
+    Tape& tape = recordings_[index];
+    Frame* frame = tape.front();
+    if (!frame) return;
+    const Mark* mark = tape.mark_ahead(*frame);
+    heads.push_back(mark ? MergeKey{mark->stamp, mark->sequence, index}
+                    : tape.has_event(*frame)
+                        ? MergeKey{frame->stamp(tape.next_row), frame->sequences[tape.next_row], index}
+                        : MergeKey{frame->watermark, {}, index});
+    std::ranges::push_heap(heads, std::greater());
+  };
+  for (size_t i = 0; i < recordings_.size(); ++i) queue_next(i);
+  while (!heads.empty()) {
+    std::ranges::pop_heap(heads, std::greater());
+    const auto [stamp, sequence, index] = heads.back();
+    heads.pop_back();
+    Tape& tape = recordings_[index];
+    Frame& frame = *tape.front();
+    if (const Mark* mark = tape.mark_ahead(frame)) {
+      merged.add_mark(*mark);
+      ++tape.next_mark;
+    } else if (tape.has_event(frame)) {
+      merged.add_row(frame, tape.next_row++, stamp, sequence);
+    } else {
+      merged.flush();
+      output_.advance(stamp);
+      tape.pop_frame();
+    }
+    queue_next(index);
+  }
+  output_.advance(Stamp::end());
+}
+
+}  // namespace tq

@@ -1,0 +1,127 @@
+#include "executor/state/frame.h"
+
+#include "types/cell_ops.h"
+
+namespace tq {
+namespace {
+
+// A frame of large values ends early, so that a merge can hold many at once.
+constexpr size_t kMostOwnedBytes = 64 << 10;
+
+template <class T>
+void save_array(const T* data, size_t count, std::string& out) {
+  if (count) out.append(reinterpret_cast<const char*>(data), count * sizeof(T));
+}
+
+template <class T>
+void load_array(Bytes& in, T* data, size_t count) {
+  if (count) std::memcpy(static_cast<void*>(data), read_bytes(in, count * sizeof(T)).data, count * sizeof(T));
+}
+
+}  // namespace
+
+std::vector<Type> types_of(std::span<const Expr> columns) {
+  std::vector<Type> types;
+  for (const Expr column : columns) types.push_back(column->type);
+  return types;
+}
+
+Frame::Frame(const std::vector<Type>& types)
+    : clocks(new int64_t[kBatchCapacity]),
+      ordinals(new uint64_t[kBatchCapacity]),
+      sequences(new Sequence[kBatchCapacity]) {
+  for (const Type type : types) views_.push_back(columns.emplace_back(type).view());
+}
+
+bool Frame::is_full() const {
+  return size_ == kBatchCapacity || marks_.size() >= kBatchCapacity || owned_bytes_ >= kMostOwnedBytes;
+}
+
+size_t Frame::memory() const {
+  size_t width = sizeof(int64_t) + sizeof(uint64_t) + sizeof(Sequence);
+  for (const ColumnBuffer& column : columns) width += column.type()->width + 1;
+  return width * kBatchCapacity + arena.reserved() + marks_.capacity() * sizeof(Mark);
+}
+
+size_t Frame::append(const Batch& batch, Rows rows) {
+  rows = rows.first(std::min(rows.size(), room()));
+  size_t bytes = owned_bytes_;
+  for (size_t c = 0; c < columns.size(); ++c) {
+    const Column& column = batch.columns[c];
+    for (size_t i = 0; column.type->borrows() && i < rows.size(); ++i) {
+      if (bytes >= 2 * kMostOwnedBytes && i > 0) rows = rows.first(i);
+      if (i < rows.size()) bytes += borrowed_size(column.type, column.cell(rows[i]));
+    }
+  }
+  const size_t first = size_;
+  for (size_t c = 0; c < columns.size(); ++c) columns[c].gather(batch.columns[c], rows, first);
+  for (const Row row : rows) add_row(batch.stamp(row), batch.sequence(row));
+  own_bytes(first);
+  return rows.size();
+}
+
+void Frame::own_bytes(size_t first_row) {
+  for (ColumnBuffer& column : columns) {
+    for (size_t row = first_row; column.type()->borrows() && row < size_; ++row) {
+      if (column.nulls()[row]) continue;
+      const size_t size = borrowed_size(column.type(), column.cell(row));
+      copy_borrowed(column.type(), column.cell(row), arena.array<uint8_t>(size));
+      owned_bytes_ += size;
+    }
+  }
+}
+
+Batch Frame::view() {
+  for (size_t c = 0; c < columns.size(); ++c) views_[c] = columns[c].view();
+  return {views_, first_rows(size_), marks_, epoch, clocks.get(), ordinals.get(), sequences.get()};
+}
+
+void Frame::clear() {
+  size_ = 0;
+  owned_bytes_ = 0;
+  marks_.clear();
+  arena.clear();
+}
+
+void Frame::save(std::string& out) {
+  write_varint(size_, out);
+  write_varint(marks_.size(), out);
+  write_varint(epoch, out);
+  save_array(&watermark, 1, out);
+  save_array(marks_.data(), marks_.size(), out);
+  save_array(clocks.get(), size_, out);
+  save_array(ordinals.get(), size_, out);
+  save_array(sequences.get(), size_, out);
+  for (ColumnBuffer& column : columns) {
+    save_array(column.nulls(), size_, out);
+    if (!column.type()->borrows()) save_array(column.as<uint8_t>(), size_ * column.type()->width, out);
+    for (size_t row = 0; column.type()->borrows() && row < size_; ++row) {
+      if (!column.nulls()[row]) write_cell(column.type(), column.cell(row), out);
+    }
+  }
+}
+
+void Frame::load(Bytes in) {
+  clear();
+  size_ = read_varint(in);
+  marks_.resize(read_varint(in));
+  epoch = read_varint(in);
+  load_array(in, &watermark, 1);
+  load_array(in, marks_.data(), marks_.size());
+  load_array(in, clocks.get(), size_);
+  load_array(in, ordinals.get(), size_);
+  load_array(in, sequences.get(), size_);
+  for (ColumnBuffer& column : columns) {
+    load_array(in, column.nulls(), size_);
+    if (!column.type()->borrows()) load_array(in, column.as<uint8_t>(), size_ * column.type()->width);
+    for (size_t row = 0; column.type()->borrows() && row < size_; ++row) {
+      if (column.nulls()[row]) {
+        column.set_null(row);
+      } else {
+        read_cell(column.type(), in, column.cell(row), arena);
+      }
+    }
+  }
+}
+
+}  // namespace tq

@@ -1,0 +1,86 @@
+// Keys packed into 64-bit words, so that a table can hash and compare them without knowing their types.
+//
+// Integers whose range is known share words with the null flags. Strings and lists are serialized into one blob: the
+// key then ends with the blob's hash and its Bytes.
+#pragma once
+
+#include <utility>
+
+#include "base/hash.h"
+#include "plan/expr.h"
+
+namespace tq {
+
+class KeyLayout;
+
+// The packed keys of a batch and their hashes, by row.
+class KeyBatch {
+ public:
+  const uint64_t* words(size_t row) const { return &words_[row * stride_]; }
+  uint64_t hash(size_t row) const { return hashes_[row]; }
+  const uint64_t* hashes() const { return hashes_.data(); }
+
+ private:
+  friend class KeyLayout;
+
+  size_t stride_ = 0;
+  std::vector<uint64_t> words_;
+  std::vector<uint64_t> hashes_;
+  Arena arena_;
+  std::string blob_;
+};
+
+class KeyLayout {
+ public:
+  struct Key {
+    Type type;
+    unsigned bits = 64;
+    bool nullable = true;
+    size_t column = 0;  // in the batches that are encoded
+  };
+
+  // A first key that is a 64-bit int and never null is the first word.
+  explicit KeyLayout(const std::vector<Key>& keys);
+
+  size_t words() const { return words_; }
+  // Those that are equal if the keys are.
+  size_t compared_words() const { return words_ - (has_blob_ ? 2 : 0); }
+  bool has_blob() const { return has_blob_; }
+  Bytes blob(const uint64_t* key) const { return load<Bytes>(key + words_ - 2); }
+  uint64_t hash(const uint64_t* key) const { return hash_words(key, compared_words(), seed_); }
+
+  void encode(std::span<const Column> columns, Rows rows, KeyBatch& out) const;
+  // Sets row i of `out` to the value of key number `index` in `keys[i]`. It may borrow from the blob and `arena`.
+  void decode(size_t index, std::span<uint8_t* const> keys, ColumnBuffer& out, Arena& arena) const;
+
+  static uint64_t hash_words(const uint64_t* key, size_t count, uint64_t seed) {
+    uint64_t hash = seed;
+    size_t i = 0;
+    for (; i + 1 < count; i += 2) hash = fold_multiply(key[i] ^ std::rotl(seed, 23), key[i + 1] ^ hash);
+    return fold_multiply(hash ^ (i < count ? key[i] : 0), 0x9e3779b97f4a7c15);
+  }
+
+ private:
+  struct Place {
+    size_t word = 0;
+    unsigned shift = 0;
+    bool starts_word = false;  // it is written first, so it need not keep the word's other bits
+  };
+  struct Part {
+    Key key;
+    Place value;
+    std::optional<Place> null;
+  };
+
+  Place place_bits(unsigned bits);
+  void encode_part(const Part& part, const Column& column, Rows rows, uint64_t* words) const;
+  void encode_blobs(std::span<const Column> columns, Rows rows, KeyBatch& out) const;
+
+  std::vector<Part> parts_;
+  size_t words_ = 0;
+  std::vector<std::pair<size_t, unsigned>> shared_words_;  // and the bits used of each
+  bool has_blob_ = false;
+  uint64_t seed_ = run_seed();
+};
+
+}  // namespace tq

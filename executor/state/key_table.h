@@ -1,0 +1,71 @@
+// A paged hash table from packed keys to fixed-size entries that never move.
+//
+// An entry is the key's words, then a payload that starts as zero bytes. The index is an open-addressed array of
+// (32 bits of hash, entry number), so growing it reads no entry. A batch is looked up with its slots and entries
+// prefetched well ahead, which hides most of the cost of a table that does not fit the caches.
+#pragma once
+
+#include "base/heap.h"
+#include "executor/state/key_layout.h"
+
+namespace tq {
+
+using Entry = uint8_t*;
+
+class KeyTable {
+ public:
+  KeyTable(const KeyLayout& layout, size_t payload_size, Heap& heap);
+
+  size_t size() const { return size_; }
+  size_t entry_size() const { return entry_size_; }
+  // What adding `count` keys would take from the heap, and what the table holds that no entry uses.
+  size_t growth_for(size_t count) const;
+  size_t unused_bytes() const { return (pages_.size() * page_entries() - size_) * entry_size_; }
+
+  // Sets `entries[row]` for each row. A missing key is added if `add`, else gives null. Writes the rows whose keys
+  // were missing to `missing`, and returns how many.
+  size_t look_up(const KeyBatch& keys, Rows rows, bool add, Entry* entries, Row* missing);
+  Entry find(const uint64_t* key) const;
+  // The key must be missing.
+  Entry add(const uint64_t* key);
+  void erase(Entry entry);
+  // Keeps the memory.
+  void clear();
+
+  // In the order added, if none was erased since the last clear().
+  template <class Visitor>
+  void for_each(Visitor visitor) const {
+    for (size_t number = 0; !has_erased_ && number < size_; ++number) visitor(entry_at(number));
+    for (size_t i = 0; has_erased_ && i < slots_.size(); ++i) {
+      if (slots_[i]) visitor(entry_of(slots_[i]));
+    }
+  }
+  Entry entry_at(size_t number) const {
+    return pages_[number >> page_shift_] + (number & (page_entries() - 1)) * entry_size_;
+  }
+
+ private:
+  template <size_t Words>
+  size_t look_up_words(const KeyBatch& keys, Rows rows, bool add, Entry* entries, Row* missing);
+  size_t page_entries() const { return size_t{1} << page_shift_; }
+  Entry entry_of(uint64_t slot) const { return entry_at(static_cast<uint32_t>(slot) - 1); }
+  bool equal(const uint64_t* key, Entry entry) const;
+  size_t slots_needed(size_t count) const;
+  void reserve(size_t count);
+  Entry insert(const uint64_t* key, uint64_t hash, size_t slot);
+  void release_blob(Entry entry);
+
+  const KeyLayout& layout_;
+  Heap& heap_;
+  size_t entry_size_;
+  unsigned page_shift_;
+  std::pmr::vector<Entry> pages_;
+  std::pmr::vector<uint64_t> slots_;
+  unsigned slot_shift_ = 64;
+  size_t size_ = 0;
+  size_t numbered_ = 0;      // entries ever taken from the pages
+  uint32_t first_free_ = 0;  // a number plus one; each free entry starts with the next
+  bool has_erased_ = false;
+};
+
+}  // namespace tq

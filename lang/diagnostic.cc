@@ -1,0 +1,110 @@
+#include "lang/diagnostic.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "lang/compile.h"
+
+namespace tq {
+namespace {
+
+// Of a very long line, only this much is shown on each side of the place.
+constexpr size_t kShownContext = 100;
+
+bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
+size_t count_characters(std::string_view text) { return std::ranges::count_if(text, starts_character); }
+
+size_t line_start(Span span) {
+  const size_t newline = span.begin ? span.file->text.rfind('\n', span.begin - 1) : std::string::npos;
+  return newline == std::string::npos ? 0 : newline + 1;
+}
+
+// Counts a swap of neighbours as one edit, and ignores case.
+size_t edit_distance(std::string_view a, std::string_view b) {
+  const auto same = [](char x, char y) { return (x | 0x20) == (y | 0x20); };
+  std::vector<size_t> older(b.size() + 1);
+  std::vector<size_t> old(b.size() + 1);
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (size_t i = 1; i <= a.size(); ++i) {
+    std::swap(older, old);
+    std::swap(old, row);
+    row[0] = i;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      row[j] = std::min({old[j] + 1, row[j - 1] + 1, old[j - 1] + !same(a[i - 1], b[j - 1])});
+      if (i > 1 && j > 1 && same(a[i - 1], b[j - 2]) && same(a[i - 2], b[j - 1])) {
+        row[j] = std::min(row[j], older[j - 2] + 1);
+      }
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string place_of(Span span) {
+  const std::string_view before = std::string_view(span.file->text).substr(0, span.begin);
+  return fmt::format("{}:{}:{}", span.file->path, std::ranges::count(before, '\n') + 1,
+                     count_characters(before.substr(line_start(span))) + 1);
+}
+
+std::string render_diagnostic(std::string_view severity, Span span, std::string_view message, std::string_view hint) {
+  const std::string_view text = span.file->text;
+  size_t first = std::max(line_start(span), span.begin - std::min<size_t>(span.begin, kShownContext));
+  size_t last = std::min({text.find('\n', span.begin), text.size(), span.begin + kShownContext});
+  while (first < span.begin && !starts_character(text[first])) ++first;
+  while (last < text.size() && last > span.begin && !starts_character(text[last])) --last;
+  std::string line(text.substr(first, last - first));
+  std::ranges::replace_if(
+      line, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; }, ' ');
+  const size_t indent = count_characters(text.substr(first, span.begin - first));
+  const size_t width = count_characters(text.substr(span.begin, std::min<size_t>(span.end, last) - span.begin));
+  return fmt::format("{}: {}: {}\n  {}\n  {}{}{}{}", place_of(span), severity, message, line, std::string(indent, ' '),
+                     std::string(std::max<size_t>(width, 1), '^'), hint.empty() ? "" : "\nhint: ", hint);
+}
+
+void fail(Span span, std::string_view message, std::string_view hint) {
+  throw QueryError(render_diagnostic("error", span, message, hint));
+}
+
+std::string quoted(std::string_view text) {
+  std::string shown(text.substr(0, kShownContext));
+  std::ranges::replace_if(
+      shown, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; }, ' ');
+  return fmt::format("`{}{}`", shown, shown.size() < text.size() ? "..." : "");
+}
+
+std::string quoted_list(const std::vector<std::string>& names, std::string_view last_separator) {
+  std::string list;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (i) list += i + 1 < names.size() ? ", " : fmt::format(" {} ", last_separator);
+    list += quoted(names[i]);
+  }
+  return list;
+}
+
+std::vector<std::string> closest_names(std::string_view name, const std::vector<std::string>& candidates) {
+  constexpr size_t kMostSuggestions = 3;
+  if (name.size() > kShownContext) return {};
+  size_t best = std::min<size_t>(3, (name.size() + 1) / 3);
+  std::vector<std::string> closest;
+  for (const std::string& candidate : candidates) {
+    if (candidate == name || candidate.size() > name.size() + best) continue;
+    const size_t distance = edit_distance(name, candidate);
+    if (distance < best) closest.clear();
+    best = std::min(best, distance);
+    if (distance == best && closest.size() < kMostSuggestions && !std::ranges::count(closest, candidate)) {
+      closest.push_back(candidate);
+    }
+  }
+  return closest;
+}
+
+std::string suggest(std::string_view name, const std::vector<std::string>& candidates, std::string otherwise) {
+  const std::vector<std::string> closest = closest_names(name, candidates);
+  return closest.empty() ? std::move(otherwise) : "did you mean " + quoted_list(closest) + "?";
+}
+
+}  // namespace tq

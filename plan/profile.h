@@ -1,0 +1,19 @@
+// What each operator did in a run.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <unordered_map>
+
+namespace tq {
+
+struct Node;
+
+struct NodeProfile {
+  uint64_t rows = 0;   // that reached it
+  double seconds = 0;  // with the filters and expressions that follow it
+  size_t peak_memory = 0;
+};
+using Profile = std::unordered_map<const Node*, NodeProfile>;
+
+}  // namespace tq
