@@ -29,7 +29,7 @@ def counters(settings: Settings) -> None:
     for name, bpf in {"count": "", "filter": f"{SYN_TO_443} or (vlan and ({SYN_TO_443}))"}.items():
         ours = settings.query(HERE / f"{name}.tq", trace)
         tcpdump = ["tcpdump", "-r", trace, "--count", bpf]
-        tracestats = ["tracestats", "-t", settings.threads, *(["-f", bpf] if bpf else []), f"pcapfile:{trace}"]
+        tracestats = ["tracestats", *(["-f", bpf] if bpf else []), f"pcapfile:{trace}"]
         agree(name, number_in(output(ours)), number_in(output(tcpdump)))
         agree(name, number_in(output(ours)), number_in(output(tracestats), r":\s+(\d+)\s+\d+"))
         side_by_side(name, ours, "tcpdump", tcpdump, settings.runs)

@@ -1,5 +1,6 @@
 # Compiler settings shared by every target.
 option(TQ_WERROR "Treat warnings as errors" OFF)
+option(TQ_PYTHON "Build the Python package" OFF)
 set(TQ_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)

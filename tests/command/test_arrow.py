@@ -2,13 +2,14 @@
 
 import importlib
 import os
+import re
 import signal
 import threading
 from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from harness import TQ, packets, pcap, run
+from harness import ROOT, TQ, packets, pcap, read_pcap, run
 from harness.marks import needs_module
 from harness.traces import trace
 
@@ -134,3 +135,13 @@ def test_ctrl_c_cancels_and_other_threads_run(tq, open_pipe):
     with pytest.raises(KeyboardInterrupt):
         tq.run("agg count()", open_pipe)
     assert "tq" not in [thread.name for thread in threading.enumerate()]
+
+
+def test_the_manual_examples_run(tq, folder):
+    pytest.importorskip("pandas")
+    pytest.importorskip("duckdb")
+    (folder / "sample.pcap").symlink_to(TQ.parent / "sample.pcap")
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL):
+        exec(example, names)
+    assert names["pq"].read_table("packets.parquet").num_rows == len(read_pcap((folder / "sample.pcap").read_bytes()))
