@@ -1,31 +1,18 @@
 // Finds the outermost IP and transport headers of each packet.
 #include "types/protocols/layers.h"
 
-#include <array>
-
 #include "types/protocols/framing.h"
 
 namespace tq {
 namespace {
 
 constexpr size_t kLargestOffset = 0xffff;
-constexpr uint8_t kNeedsWalker = 128;
-
-// The flags that each protocol number gives.
-constexpr auto kTransportFlags = [] {
-  std::array<uint8_t, 256> flags{};
-  for (size_t proto = 0; proto < flags.size(); ++proto) flags[proto] = is_ipv6_extension(proto) ? kNeedsWalker : 0;
-  flags[kProtoTcp] = kHasTcp;
-  flags[kProtoUdp] = kHasUdp;
-  flags[kProtoSctp] = kHasSctp;
-  return flags;
-}();
 
 void set_transport(Packet& packet, size_t offset) {
   const size_t end = through_ip(packet).size;
   if (offset > kLargestOffset || offset > size_t{packet.layers.network} + ip_length(packet)) return;
   packet.layers.transport = offset;
-  if (offset < end) packet.layers.flags |= kTransportFlags[packet.layers.proto] & kHasPorts;
+  if (offset < end) packet.layers.flags |= transport_flag(packet.layers.proto);
 }
 
 void set_trailer(Packet& packet, size_t least_length) {
@@ -68,55 +55,15 @@ void decode_ipv6(Packet& packet, Bytes header) {
   if (!is_later_fragment) set_transport(packet, packet.layers.network + offset);
 }
 
-[[gnu::noinline]] void decode_by_walking(Packet& packet) {
+}  // namespace
+
+void decode_by_walking(Packet& packet) {
   packet.layers = {};
   const Bytes header = find_header(packet, ip_framing);
   if (header.empty() || header.data > packet.data + kLargestOffset) return;
   packet.layers.network = header.data - packet.data;
   if (header[0] >> 4 == 4) decode_ipv4(packet, header);
   if (header[0] >> 4 == 6) decode_ipv6(packet, header);
-}
-
-// How the fast path reads each version of IP. Masks apply to little-endian loads.
-struct IpShape {
-  uint32_t start_mask;  // of the EtherType and the byte after it
-  uint32_t start;
-  uint32_t fragment_mask;
-  uint32_t length_at;
-  uint32_t proto_at;
-  uint32_t header_size;
-  uint32_t counted_header;  // how much of the header its length field counts
-  uint32_t flags;
-};
-constexpr IpShape kIpShapes[] = {
-    {0xffffff, 0x450008, 0xff3f, 2, 9, 20, 20, kHasIpv4 | kHasProto},
-    {0xf0ffff, 0x60dd86, 0, 4, 6, 40, 0, kHasIpv6 | kHasProto},
-};
-
-}  // namespace
-
-// Traffic mixes tags, versions and protocols at random, so the common shapes take one path with no branch on them.
-// It loads first and checks after, which kPacketSlack allows.
-void decode_layers(std::span<Packet> packets) {
-  for (Packet& packet : packets) {
-    const uint64_t network = 14 + 4 * uint64_t{load<uint16_t>(packet.data + 12) == 0x0081};
-    const uint8_t* ip = packet.data + network;
-    const auto start = load<uint32_t>(ip - 2);
-    const IpShape& shape = kIpShapes[start >> 7 & 1];
-    const uint64_t proto = ip[shape.proto_at];
-    const uint64_t flags = kTransportFlags[proto] | shape.flags;
-    const uint64_t transport = network + shape.header_size;
-    const int64_t carried = int64_t{load_be16(ip + shape.length_at)} - shape.counted_header;
-    const int64_t captured = int64_t{packet.caplen} - static_cast<int64_t>(transport);
-    const int64_t inside = std::min(carried, captured);
-    const uint64_t trailer = captured - inside;
-    const uint64_t unusual = ((start & shape.start_mask) ^ shape.start) |
-                             (load<uint16_t>(ip + 6) & shape.fragment_mask) | (flags & kNeedsWalker) | trailer >> 16 |
-                             (packet.origin->link_type ^ kLinkEthernet);
-    store(&packet.layers, network | transport << 16 | trailer << 32 | proto << 48 | flags << 56);
-    if (unusual || inside <= 0) [[unlikely]]
-      decode_by_walking(packet);
-  }
 }
 
 int64_t ip_length(const Packet& packet) {

@@ -26,6 +26,10 @@ constexpr uint8_t kProtoSctp = 132;
 constexpr uint8_t kTcpSyn = 2;
 constexpr uint8_t kTcpAck = 16;
 
+constexpr uint8_t transport_flag(uint8_t proto) {
+  return proto == kProtoTcp ? kHasTcp : proto == kProtoUdp ? kHasUdp : proto == kProtoSctp ? kHasSctp : 0;
+}
+
 constexpr bool is_ipv6_extension(uint8_t proto) {
   return proto == 0 || proto == 43 || proto == kProtoFragment || proto == 51 || proto == 60 || proto == 140;
 }
@@ -33,6 +37,9 @@ constexpr bool is_ipv6_extension(uint8_t proto) {
 constexpr size_t ipv6_extension_size(uint8_t proto, size_t length) {
   return proto == kProtoFragment ? 8 : proto == 51 ? (length + 2) * 4 : (length + 1) * 8;
 }
+
+// Fills in `layers` for any packet. decode_layers() calls it for those of no common shape.
+void decode_by_walking(Packet& packet);
 
 // The captured bytes up to the end of the IP packet.
 inline Bytes through_ip(const Packet& packet) { return {packet.data, packet.caplen - packet.layers.trailer}; }
