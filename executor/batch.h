@@ -51,7 +51,7 @@ struct Mark {
 class KeyBatch;
 
 struct Batch {
-  std::span<const Column> columns;
+  std::span<const Column> columns;  // may be missing if there are no rows
   Rows rows;
   std::span<const Mark> marks;
   uint64_t epoch = 0;

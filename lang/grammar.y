@@ -100,7 +100,7 @@ end: NEWLINE | ';';
 entry: %empty | declaration { state.declarations.push_back($1); };
 
 declaration:
-  pipeline { $$ = {.form = Form::Pipeline, .name = {"", @1}, .pipeline = $1}; }
+  pipeline { $$ = {.form = Form::Pipeline, .pipeline = $1}; $$.name = $$.pipeline[0].head; }
 | OUT name '=' pipeline { $$ = {.form = Form::Out, .name = $2, .pipeline = $4}; }
 | STREAM name '=' pipeline { $$ = {.form = Form::Stream, .name = $2, .pipeline = $4}; }
 | PARAM name '=' expr { $$ = {.form = Form::Param, .name = $2, .value = $4}; }

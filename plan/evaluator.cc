@@ -87,7 +87,7 @@ Evaluator::Step* Evaluator::compile_part(Expr expr) {
 }
 
 Selection Evaluator::begin(std::span<const Column> inputs, Rows rows) {
-  for (size_t i = 0; i < input_count_; ++i) steps_[i]->value = inputs[i];
+  for (size_t i = 0; i < input_count_ && !rows.empty(); ++i) steps_[i]->value = inputs[i];
   arena_.clear();
   lineage_[0] = ++serial_;
   return {rows, 0};

@@ -240,7 +240,7 @@ class JoinOperator final : public Operator {
     const uint64_t arrived = index_->arrived_before(frontier);
     const std::pair earliest(frontier.epoch, earliest_time(frontier));
     index_->expire([&](uint64_t epoch, int64_t time, uint64_t number) {
-      return spec_.range == JoinRange::LastRows ? number + spec_.size < arrived + 1 : std::pair(epoch, time) < earliest;
+      return spec_.range == JoinRange::LastRows ? number + spec_.size < arrived : std::pair(epoch, time) < earliest;
     });
   }
 
