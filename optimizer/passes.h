@@ -1,0 +1,31 @@
+// The passes, one a file in passes/. Each takes a tidy graph, and may leave it untidy.
+#pragma once
+
+#include "plan/analysis.h"
+
+namespace tq {
+
+void share_operators(Graph& graph);
+void push_filters(Graph& graph);
+void simplify_conditions(Graph& graph);
+void factor_filters(Graph& graph);
+void prune_unused(Graph& graph);
+void choose_joins(Graph& graph);
+void sort_to_top(Graph& graph);
+void bound_time(Graph& graph);
+void shrink_records(Graph& graph);
+void order_conditions(Graph& graph);
+void choose_snap_length(Graph& graph);
+
+// Throws std::logic_error, naming the pass, if an operator reads a column that does not reach it.
+void verify(Graph& graph, std::string_view after_pass);
+
+// Puts a filter between `port` and what it reads.
+Node* insert_filter(Graph& graph, Port& port, Expr condition, const std::string& label);
+
+// Makes the readers of each of these nodes read its input instead.
+void bypass(Graph& graph, const std::unordered_set<const Node*>& nodes);
+
+inline Expr& condition_of(Node& filter) { return filter.input().args[0]; }
+
+}  // namespace tq
