@@ -1,0 +1,139 @@
+"""The shipped queries: on planted answers, on every real capture, and beside tshark."""
+
+import csv
+import io
+import re
+from collections import Counter
+from decimal import Decimal
+
+import pytest
+
+from harness import ROOT, SHARED, packets, pcap, rows, run, tq
+from harness.marks import needs_programs, needs_shared
+from harness.planted import PLANTED
+from harness.tshark import tshark
+
+NAMES = sorted(path.stem for path in (ROOT / "queries").glob("*.tq"))
+CAPTURES = sorted(path for path in SHARED.glob("captures/*") if re.search(r"\.(pcap|erf)", path.name))
+
+
+def run_planted(name, folder, *flags):
+    taps = {"a.pcap": PLANTED[name].packets, "b.pcap": PLANTED[name].second_tap}
+    for file, lines in taps.items():
+        (folder / file).write_bytes(pcap(sorted(packets("\n".join(lines)), key=lambda packet: packet.ts)))
+    return tq(
+        name, "-r", *(file for file, lines in taps.items() if lines), *PLANTED[name].flags.split(), *flags, cwd=folder
+    )
+
+
+def table(output):
+    return list(csv.DictReader(io.StringIO(output)))
+
+
+def real(name, capture, *flags):
+    return table(tq(name, "-r", SHARED / "captures" / capture, "--time", "epoch", *flags))
+
+
+def shortest(cell):
+    return f"{Decimal(cell).normalize():f}" if re.fullmatch(r"-?\d+(\.\d+)?(e[-+]\d+)?", cell) else cell or "-"
+
+
+@pytest.mark.parametrize("flags", ["--threads 1", "--threads 3 --batch-size 3 --no-optimize"])
+@pytest.mark.parametrize("name", NAMES)
+def test_planted_answer(name, flags, tmp_path):
+    found = table(run_planted(name, tmp_path, "--time", "epoch", *flags.split()))
+    assert [" ".join(shortest(row[each]) for each in PLANTED[name].columns.split()) for row in found] == PLANTED[
+        name
+    ].rows
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_opening_comment(name, tmp_path):
+    text = (ROOT / "queries" / f"{name}.tq").read_text()
+    parts = re.match(
+        r"# .*\?\n#\n# Parameters:((?:.*\n)+?)#\n# Sample output:\n((?:#   .*\n)+)#\n(?:#.*\n)+?# Cost: ", text
+    )
+    assert parts
+    assert re.findall(r"^#   (\w+)", parts[1], re.MULTILINE) == re.findall(r"^param (\w+)", text, re.MULTILINE)
+    assert parts[2].splitlines()[0].split()[1:] == run_planted(name, tmp_path).splitlines()[0].split(",")
+
+
+def test_a_ranking_for_each_interval(tmp_path):
+    found = table(run_planted("top-talkers", tmp_path, "-P", "interval=2s", "-P", "n=1", "--time", "epoch"))
+    assert [(shortest(row["ts"]), row["bytes"]) for row in found] == [("0", "3000"), ("2", "600"), ("4", "840")]
+
+
+def test_split_connections_writes_every_packet_with_ports(tmp_path):
+    run_planted("split-connections", tmp_path)
+    files = sorted((tmp_path / "connections").iterdir())
+    assert [[int(size) for (size,) in rows("-e", "select len", "-r", file)] for file in files] == [
+        [1000, 1000, 1000, 500],
+        [150] * 4,
+        [840],
+    ]
+
+
+@needs_shared
+@pytest.mark.parametrize("capture", CAPTURES, ids=[path.name for path in CAPTURES])
+def test_the_whole_library_runs(capture, tmp_path):
+    outcome = run(*NAMES, "-r", capture, "-o", "results", cwd=tmp_path)
+    assert outcome.status in (0, 3) and "error" not in outcome.stderr, outcome.stderr
+    assert len(list((tmp_path / "results").iterdir())) >= len(NAMES)
+
+
+def tshark_rows(capture, condition, fields, *options):
+    output = tshark(capture, *options, "-Y", condition, "-Tfields", *(f"-e{field}" for field in fields.split()))
+    return [line.split("\t") for line in output.splitlines()]
+
+
+@needs_shared
+@needs_programs("tshark")
+class TestBesideTshark:
+    @pytest.mark.parametrize("capture", ["http-browsing.pcap", "large-web-browsing.pcap", "large-tls-v4-v6.pcap"])
+    def test_conversations(self, capture):
+        streams = {}
+        for stream, length in tshark_rows(capture, "tcp and not icmp and not icmpv6", "tcp.stream frame.len"):
+            streams.setdefault(stream, []).append(int(length))
+        ours = [row for row in real("conversations", capture) if row["proto"] == "TCP"]
+        totals = [
+            tuple(int(row[f"client_{each}"]) + int(row[f"server_{each}"]) for each in ("packets", "bytes"))
+            for row in ours
+        ]
+        assert Counter(totals) == Counter((len(lengths), sum(lengths)) for lengths in streams.values())
+
+    @pytest.mark.parametrize(
+        "capture", ["tcp-retransmissions.pcap", "tcp-sack-retransmission.pcap", "large-web-browsing.pcap"]
+    )
+    def test_retransmissions(self, capture):
+        kinds = "tcp.analysis.retransmission or tcp.analysis.out_of_order or tcp.analysis.keep_alive"
+        theirs = Counter(stream for (stream,) in tshark_rows(capture, f"tcp.len > 0 and ({kinds})", "tcp.stream"))
+        ours = real("retransmissions", capture, "-P", "n=1000")
+        assert theirs and sorted(int(row["resent"]) for row in ours) == sorted(theirs.values())
+
+    @pytest.mark.parametrize(
+        "capture", ["large-laptop-vpn.pcap", "large-desktop-mixed.pcap", "dns-tcp-one-connection.pcap"]
+    )
+    def test_dns_latency(self, capture):
+        theirs = {}
+        condition = "dns.time and (udp.port == 53 or tcp.port == 53) and not icmp"
+        for v4, v6, delay in tshark_rows(capture, condition, "ip.src ipv6.src dns.time"):
+            theirs.setdefault(v4 or v6, []).append(Decimal(delay))
+        ours = {
+            row["server"]: (Decimal(row["p50"]), Decimal(row["slowest"]))
+            for row in real("dns-latency", capture)
+            if row["p50"]
+        }
+        assert theirs and ours == {
+            server: (sorted(each)[(len(each) - 1) // 2], max(each)) for server, each in theirs.items()
+        }
+
+    @pytest.mark.parametrize("capture", ["rtp-sip-call.pcap"])
+    def test_rtp_quality(self, capture):
+        line = r"(0x\w+) .*? (\d+) +(-?\d+) \(.*\)(?: +[-\d.]+){5} +([\d.]+)"
+        theirs = re.findall(line, tshark(capture, "-q", "-z", "rtp,streams"))
+        ours = {int(row["ssrc"], 16): row for row in real("rtp-quality", capture, "-P", "least_packets=2")}
+        assert theirs and len(ours) == len(theirs)
+        for ssrc, count, lost, most_jitter in theirs:
+            row = ours[int(ssrc, 16)]
+            assert (row["packets"], row["lost"]) == (count, lost)
+            assert float(row["max_jitter"]) * 1000 == pytest.approx(float(most_jitter), abs=0.002)
