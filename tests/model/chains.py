@@ -1,0 +1,265 @@
+"""Grows a random pipeline, as text and on the model at once, using only what the language defines."""
+
+from dataclasses import replace
+
+from model import joins, streams, windows
+from model.expressions import CONDITIONS, JOIN_CONDITIONS, KEYS, random_aggregate
+from model.streams import Record, Stamp
+from model.traces import COLUMNS, GRID, LATENESS
+
+WINDOW = None  # in `Chain.scopes`, beside the names of keys
+TABLE = [(0, 7), (2, 11), (0, 50), (5, 3)]
+FAR = 10**12
+
+
+class Chain:
+    def __init__(self, chance, packets, has_late):
+        self.chance, self.packets, self.records, self.has_late = chance, packets, packets, has_late
+        self.operators, self.scopes, self.forms = ["base"], [], set()
+        self.has_ts = self.is_packets = True
+        self.is_prompt = True  # no record has been held back, so the clock at each is known
+        self.is_finished = False
+
+    def text(self):
+        columns = ", ".join(self.columns())
+        return f'table t = "t.csv"\nstream base = {COLUMNS}\n' + "\n  | ".join([*self.operators, f"select {columns}"])
+
+    def columns(self):
+        return ["ts", "k", "v", "n"] if self.has_ts else ["k", "v", "n"]
+
+    def grow(self):
+        steps = [self.where, self.demux, self.demux, self.agg, self.order, self.head, self.distinct, self.look_back]
+        steps += [self.unnest, self.table_join] + [self.mux] * bool(self.scopes)
+        if self.has_ts:
+            steps += [self.counted_window, self.moving_window] + [self.time_window] * (0 if self.has_late else 3)
+        if self.is_prompt:
+            steps += [self.session, self.session] + [self.join] * 4
+        if self.is_prompt and self.is_packets and not self.scopes:
+            steps += [self.conns, self.union]
+        self.chance.choice(steps)()
+
+    def add(self, text, records, form=None):
+        self.operators.append(text)
+        self.records = records
+        self.forms.add(form or text.split()[0])
+
+    def pick(self, choices):
+        return self.chance.choice(list(choices.items()))
+
+    def span(self):
+        return GRID * self.chance.choice([1, 2, 4, 6, 12, 40])
+
+    def keys(self):
+        return [scope for scope in self.scopes if scope]
+
+    def close(self, count):
+        del self.scopes[len(self.scopes) - count :]
+        self.records = streams.close_scopes(self.records, count)
+
+    def where(self):
+        text, passes = self.pick(CONDITIONS)
+        self.add(f"where {text}", list(filter(passes, self.records)))
+
+    def open_key(self):
+        (text, key), name = self.pick(KEYS), f"g{len(self.operators)}"
+        self.scopes.append(name)
+        self.records = [record.having(**{name: key(record)}).within(key(record)) for record in self.records]
+        # Keys that were the same expression would rightly be taken for one.
+        return f"{name} = {text} + {len(self.operators)}"
+
+    def demux(self):
+        self.add(f"demux {self.open_key()}", self.records)
+
+    def mux(self):
+        keys = len(self.scopes) if WINDOW not in self.scopes else self.scopes[::-1].index(WINDOW)
+        one = keys > 1 and self.chance.random() < 0.5
+        self.add(f"mux {self.scopes[-1]}" if one else "mux", self.records)
+        self.close(1 if one else keys or 1)
+
+    def head(self):
+        count = self.chance.randint(1, 5)
+        self.add(f"head {count}", [each for each, seen in streams.with_history(self.records) if len(seen) <= count])
+        if not self.scopes:
+            self.hold()  # it may end the input early
+
+    def distinct(self):
+        text, key = self.pick(KEYS)
+        history = streams.with_history(self.records)
+        self.add(f"distinct {text}", [each for each, seen in history if key(each) not in map(key, seen[:-1])])
+
+    def unnest(self):
+        name = f"e{len(self.operators)}"
+        records = [each.having(v=v) for each in self.records for v in (each["n"], each["v"]) if v is not None]
+        self.add(f"unnest {name} = [n, v] | set v = {name}", records)
+        self.hold(self.is_packets)
+
+    def look_back(self):
+        text, compute = random_aggregate(self.chance, plain=True)
+        if self.chance.random() < 0.5:
+            text, compute = "prev(n)", lambda seen: seen[-2]["n"] if len(seen) > 1 else None
+        records = [each.having(n=compute(seen)) for each, seen in streams.with_history(self.records)]
+        self.add(f"set n = {text}" if text == "prev(n)" else f"set n = running({text})", records, "look-back")
+        self.is_packets = False
+
+    def hold(self, is_packets=False):
+        self.is_prompt, self.is_packets = False, is_packets
+
+    def order(self):
+        column, descending, limit = (
+            self.chance.choice("vn"),
+            self.chance.random() < 0.5,
+            self.chance.choice([None, 1, 3]),
+        )
+        text = (
+            f"top {limit} by {column}{'' if descending else ' asc'}"
+            if limit
+            else f"sort {column}{' desc' * descending}"
+        )
+        self.add(text, streams.order(self.records, column, descending, limit))
+        self.hold()
+
+    def agg(self, may_group=True, empty_windows=()):
+        (v_text, v), (n_text, n) = random_aggregate(self.chance), random_aggregate(self.chance)
+        by = f" by {self.open_key()}" if may_group and self.chance.random() < 0.4 else ""
+
+        def compute(group):
+            return {"k": len(group) % 3, "v": (v(group) or 0) % 1000, "n": n(group)}
+
+        rows = streams.aggregate(self.records, compute, self.keys())
+        empty = [Record(each.closes, {"ts": each.ts} | compute([]), (each,)) for each in empty_windows]
+        if not self.scopes and not rows:
+            rows = [Record(streams.END, compute([]))]
+        rows = sorted(rows + empty, key=lambda row: row.stamp)
+        self.add(f"agg k = count() % 3, v = ({v_text} ?? 0) % 1000, n = {n_text}{by}", rows)
+        self.has_ts, self.is_finished = WINDOW in self.scopes, not self.scopes
+        self.hold()
+        if by or self.scopes[-1:] == [WINDOW]:
+            self.close(1)
+        elif self.scopes:
+            # Each substream has one row now, so nothing more could be done with it.
+            self.add("mux", self.records)
+            self.close(len(self.scopes) if WINDOW not in self.scopes else self.scopes[::-1].index(WINDOW))
+
+    def open_window(self, text, form, place, **arguments):
+        if self.scopes[-1:] == [WINDOW]:
+            self.close(1)
+        self.add(text, place(self.records if self.is_prompt else self.numbered(), **arguments), form)
+        self.scopes.append(WINDOW)
+        if self.is_prompt and place in (windows.sessions, windows.connections):
+            windows.cut_short(self.records, self.packets)
+
+    def numbered(self):
+        """Rows that were held back keep their order, which is all that later windows may go by."""
+        return [replace(each, stamp=Stamp(0, 0, turn)) for turn, each in enumerate(self.records)]
+
+    def may_nest(self):
+        """Inside a window, the order in which inner ones end depends on the clock."""
+        return self.is_prompt or WINDOW not in self.scopes[:-1]
+
+    def time_window(self):
+        if not self.may_nest():
+            return
+        step, form = self.span(), self.chance.choice(["fixed", "fixed", "step", "fill"])
+        if form == "fill" and self.scopes:
+            form = "fixed"
+        size = step * self.chance.randint(1, 3) + self.chance.choice([0, 0, GRID]) if form == "step" else step
+        text = f"window {size}ms" + {"fixed": "", "step": f" step {step}ms", "fill": " fill"}[form]
+        self.open_window(text, form, windows.by_time, size=size, step=step, wait=LATENESS if self.is_prompt else FAR)
+        if form == "step":
+            self.agg()
+        elif form == "fill":
+            used = {each.window.ts: each.window for each in self.records}
+            starts = [start for start in range(min(used), max(used), size) if start not in used] if used else []
+            lag = used and used[min(used)].closes.clock - min(used)
+            self.agg(False, [streams.Window(start, Stamp(0, start + lag)) for start in starts])
+
+    def counted_window(self):
+        if not self.may_nest():
+            return
+        rows, (text, passes) = self.chance.randint(1, 5), self.pick(CONDITIONS)
+        forms = {f"{rows} rows": {"rows": rows}, f"from {text}": {"starts": passes}, f"until {text}": {"ends": passes}}
+        text, arguments = self.pick(forms)
+        self.open_window(f"window {text}", next(iter(arguments)), windows.sessions, **arguments)
+
+    def session(self):
+        idle, longest, (first, starts), (last, ends) = (
+            self.span(),
+            self.span(),
+            self.pick(CONDITIONS),
+            self.pick(CONDITIONS),
+        )
+        parts = [(f"idle {idle}ms", "idle", idle), (f"max {longest}ms", "longest", longest)]
+        parts += [(f"from {first}", "starts", starts), (f"until {last}", "ends", ends)]
+        parts = [part for part in parts if self.chance.random() < 0.5] or parts[:1]
+        text = " ".join(text for text, _, _ in parts)
+        self.open_window(f"window {text}", parts[0][1], windows.sessions, **{name: value for _, name, value in parts})
+
+    def moving_window(self):
+        if not self.may_nest():
+            return
+        rows, time = self.chance.randint(1, 6), self.span()
+        if self.is_prompt and self.chance.random() < 0.5:
+            self.open_window(f"window {time}ms moving", "moving time", windows.moving, time=time)
+        else:
+            self.open_window(f"window {rows} rows moving", "moving rows", windows.moving, rows=rows)
+        if self.chance.random() < 0.3:
+            self.where()
+        self.agg()
+
+    def conns(self):
+        idle = self.span() * 4
+        self.open_window(f"conns idle {idle}ms", "conns", windows.connections, idle=idle)
+        records = [
+            each.having(v=each["v"] * 4 + each["from_client"] * 2 + each["retransmission"]) for each in self.records
+        ]
+        self.add("set v = v * 4 + int(from_client) * 2 + int(retransmission)", records)
+        if self.chance.random() < 0.3:
+            self.head()
+        self.agg(may_group=False)
+
+    def union(self):
+        text, passes = self.pick(CONDITIONS)
+        ours = " | ".join(self.operators)
+        records = sorted(self.records + list(filter(passes, self.packets)), key=lambda each: each.stamp)
+        self.operators = []
+        self.add(f"mux(({ours} | select ts, k, v, n), (base | where {text} | select ts, k, v, n))", records, "union")
+        self.hold()
+
+    def join(self):
+        text, passes = self.pick(CONDITIONS)
+        other, others = f"(base | where {text})", list(filter(passes, self.packets))
+        reach = self.chance.choice(["rows", "last", "all"] + ([] if self.has_late else ["next", "within"] * 2))
+        size = (
+            self.chance.randint(1, 6)
+            if reach == "rows"
+            else self.span() - self.chance.choice([0, GRID]) * (reach != "last")
+        )
+        if reach in ("next", "within", "all") and not self.has_late and self.chance.random() < 0.3:
+            step = self.span()
+            other = f"(base | window {step}ms | agg v = sum(v), n = max(k) by k)"
+            keyed = [each.within(each["k"]) for each in windows.by_time(self.packets, step, step, LATENESS)]
+            others = streams.aggregate(
+                keyed, lambda group: {"v": sum(r["v"] for r in group), "n": group[0]["k"]}, ["k"]
+            )
+        limit = {"rows": f"last {size} rows", "all": "all"}.get(reach, f"{reach} {size}ms")
+        self.add_join(other, others, self.pick(JOIN_CONDITIONS), reach, size, limit)
+
+    def table_join(self):
+        others = [Record(streams.END, {"k": k, "v": v}) for k, v in TABLE]
+        conditions = {text: test for text, test in JOIN_CONDITIONS.items() if "b.n" not in text}
+        self.add_join("t", others, self.pick(conditions), "table", 0, "")
+
+    def add_join(self, other, others, condition, reach, size, limit):
+        kind, name = self.chance.choice(["", "left", "semi", "anti"]), f"b{len(self.operators)}"
+        one = kind in ("", "left") and self.chance.random() < 0.5
+        records = joins.join(self.records, others, kind, one, condition[1], reach, size)
+        text = f"{kind} join {'one ' * one}{other} as {name} {condition[0].replace('b.', name + '.')} {limit}".strip()
+        if kind in ("", "left"):
+            text += f" | set n = {name}.v"
+            records = [each.having(n=each["match"]) for each in records]
+        self.add(text, records, f"{kind} join {'one ' * one}{reach}".strip())
+        self.is_packets = False
+        if reach in ("next", "within", "all") or (kind in ("", "left") and not one):
+            self.hold()
+        if len(records) > 1000:
+            self.is_finished = True

@@ -1,0 +1,95 @@
+"""Every form of window, and connections. Each function puts the records in one more scope."""
+
+from dataclasses import dataclass, field, replace
+
+from model.streams import END, Stamp, Window, with_history
+
+SECOND = 1000  # the model counts milliseconds
+
+
+def later(stamp, delay):
+    return Stamp(stamp.restarts, stamp.clock + delay)
+
+
+def by_time(records, size, step, wait):
+    windows, placed = {}, []
+    for record in records:
+        for start in range((record["ts"] - size) // step * step + step, record["ts"] + 1, step):
+            window = Window(start, Stamp(record.stamp.restarts, start + size + wait))
+            placed.append(record.within(windows.setdefault((record.stamp.restarts, record.scopes, start), window)))
+    return placed
+
+
+def moving(records, rows=None, time=None):
+    placed = []
+    for record, history in with_history(records):
+        if rows:
+            members = history[-rows:] if len(history) >= rows else []
+        else:
+            members = [each for each in history if later(each.stamp, time) > record.stamp]
+        window = Window(record["ts"], record.stamp)
+        placed += [replace(member.within(window), stamp=record.stamp) for member in members]
+    return placed
+
+
+def sessions(records, rows=None, idle=None, longest=None, starts=None, ends=None):
+    current, placed = {}, []
+    for record in records:
+        window, members = current.get(record.scopes, (None, []))
+        if window and window.closes > record.stamp and starts and starts(record):
+            window.closes = record.stamp._replace(turn=record.stamp.turn - 0.5)
+        if not window or window.closes <= record.stamp:
+            window, members = current[record.scopes] = Window(record["ts"], END), []
+        members.append(record)
+        window.closes = min(
+            later(record.stamp, idle) if idle else END,
+            later(members[0].stamp, longest) if longest else END,
+            record.stamp if len(members) == rows or (ends and ends(record)) else END,
+        )
+        placed.append(record.within(window))
+    return placed
+
+
+def cut_short(records, packets):
+    """The sessions still open at a restart or at the end of input all close at that one moment."""
+    last_clocks = {packet.stamp.restarts: packet.stamp.clock for packet in packets}
+    for window in {record.window for record in records}:
+        if window.closes != END and window.closes.clock > last_clocks[window.closes.restarts]:
+            window.closes = Stamp(window.closes.restarts, END.clock)
+
+
+@dataclass
+class Connection:
+    window: Window
+    opening: tuple
+    client: int
+    sent: dict = field(default_factory=dict)  # by side: the end of its data so far
+    finished: set = field(default_factory=set)
+    deadline: Stamp = END
+
+
+def connections(packets, idle):
+    current, placed = {}, []
+    for packet in packets:
+        flags, side, key = packet["flags"], packet["side"], (packet.scopes, packet["flow"])
+        opening = (side, packet["n"]) if flags == "S" else None
+        old = current.get(key)
+        if old and old.window.closes > packet.stamp and opening and opening != old.opening:
+            old.window.closes = packet.stamp._replace(turn=packet.stamp.turn - 0.5)
+        if not old or old.window.closes <= packet.stamp:
+            current[key] = Connection(Window(packet["ts"], END), opening, side ^ (flags == "SA"))
+        connection = current[key]
+        if "F" in flags:
+            connection.finished.add(side)
+        if "R" in flags or len(connection.finished) == 2:
+            connection.deadline = min(connection.deadline, later(packet.stamp, 5 * SECOND))
+        connection.window.closes = min(connection.deadline, later(packet.stamp, idle))
+
+        repeats = False
+        if flags and packet["size"]:
+            end = packet["n"] + packet["size"]
+            repeats = end <= connection.sent.get(side, -1)
+            connection.sent[side] = max(end, connection.sent.get(side, -1))
+        packet = packet.having(from_client=side == connection.client, retransmission=repeats)
+        placed.append(packet.within(connection.window))
+    return placed

@@ -1,0 +1,91 @@
+"""Random pipelines on random packets give what the model in model/ gives, however they are run.
+
+TQ_SEEDS=1000..5000 tries other seeds.
+"""
+
+import os
+import random
+from collections import Counter
+from decimal import Decimal
+
+import pytest
+
+from harness import pcap, rows, run
+from model.chains import TABLE, Chain
+from model.traces import GRID, random_trace
+
+SEEDS = range(*map(int, os.environ.get("TQ_SEEDS", "0..400").split("..")))
+SHAPES = ["ordered", "disordered", "disordered", "late", "restarting"]
+VARIANTS = [
+    "--threads 1",
+    "--threads 1 --no-optimize --batch-size 1",
+    "--threads 2 --batch-size 3",
+    "--threads 7 --batch-size 2",
+    "--threads 1 --batch-size 2 --spill-after 2",
+]
+
+
+def random_case(seed):
+    chance = random.Random(seed)
+    packets, records, clock = random_trace(chance, SHAPES[seed % len(SHAPES)])
+    chain = Chain(chance, records, has_late=bool(clock.late))
+    for _ in range(chance.randint(1, 6)):
+        if not chain.is_finished:
+            chain.grow()
+    return packets, chain
+
+
+def cells(line):
+    """Times become milliseconds."""
+    return [None if not cell else int(Decimal(cell) * 1000) if "." in cell else int(cell) for cell in line.split(",")]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_chain(seed, tmp_path):
+    packets, chain = random_case(seed)
+    (tmp_path / "in.pcap").write_bytes(pcap(packets))
+    (tmp_path / "q.tq").write_text(chain.text())
+    (tmp_path / "t.csv").write_text("k,v\n" + "".join(f"{k},{v}\n" for k, v in TABLE))
+    expected = [[record[column] for column in chain.columns()] for record in chain.records]
+    for variant in VARIANTS:
+        outcome = run("q.tq", "-r", "in.pcap", "--no-header", "--time", "epoch", *variant.split(), cwd=tmp_path)
+        context = f"in {tmp_path}, with {variant}:\n{chain.text()}\n{outcome.stderr}"
+        assert outcome.status == 0 or (outcome.status == 3 and chain.has_late), context
+        assert [cells(line) for line in outcome.stdout.splitlines()] == expected, context
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_late_packet_still_counts_in_its_own_window(seed):
+    chance = random.Random(seed)
+    packets, records, clock = random_trace(chance, ["late", "restarting"][seed % 2])
+    step, overlap = GRID * chance.randint(1, 8), chance.randint(1, 3)
+    expected = Counter((each["ts"] // step - i) * step for each in records for i in range(overlap))
+    query = f"window {step * overlap}ms step {step}ms | agg count()"
+    results = [
+        rows("-e", query, "-r", "-", *each.split(), stdin=pcap(packets), status=3 * bool(clock.late))
+        for each in VARIANTS
+    ]
+    found = Counter()
+    for start, count in results[0]:
+        found[cells(start)[0]] += int(count)
+    assert found == expected and all(result == results[0] for result in results)
+
+
+def test_the_seeds_cover_every_form():
+    forms = set().union(*(random_case(seed)[1].forms for seed in range(400)))
+    kinds = ["join ", "join one ", "left join ", "left join one ", "semi join ", "anti join "]
+    joins = {kind + reach for kind in kinds for reach in ["rows", "last", "next", "within", "all", "table"]}
+    windows = {
+        "fixed",
+        "fill",
+        "step",
+        "rows",
+        "moving rows",
+        "moving time",
+        "idle",
+        "longest",
+        "starts",
+        "ends",
+        "conns",
+    }
+    assert (joins | windows | {"union", "look-back"}) - forms == set()
