@@ -33,3 +33,5 @@ foreach(script ${scripts})
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "TQ=$<TARGET_FILE:tq>;TQ_SANITIZE=${TQ_SANITIZE};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
+
+add_subdirectory(extension)
