@@ -101,7 +101,14 @@ std::optional<Bytes> http_start_part(Bytes head, int64_t index) {
   return whole ? unless_empty(Bytes::of(line)) : std::nullopt;
 }
 
+std::optional<Bytes> http_start_line(Bytes payload) {
+  std::string_view text = payload.text();
+  return unless_empty(
+      text.empty() || !starts_http_head(text) ? Bytes{} : Bytes::of(take_http_line(text).value_or("")).first(120));
+}
+
 const bool kHttpDefined[] = {
+    define("_http_start_line", "", {kBytes}, kString, [](Bytes payload) { return http_start_line(payload); }),
     register_stream_protocol(measure_http, 2),
     define("_http_head", "", {kPacket}, kBytes,
            [](const Call& call, const Packet& p) { return unless_empty(messages_of(p, measure_http, call.report)); },

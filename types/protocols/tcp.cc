@@ -4,6 +4,14 @@
 namespace tq {
 namespace {
 
+// As in Wireshark, and unlike `paylen`, it ends with the frame even if the IP header claims more.
+Speculated<int64_t> tcp_length(const Packet& packet) {
+  const int64_t length = payload_of(packet).length;
+  const int64_t beyond_frame = packet.layers.network + ip_length(packet) - std::max(packet.len, packet.caplen);
+  return {std::clamp<int64_t>(length - beyond_frame, 0, std::max<int64_t>(length, 0)),
+          length >= 0 && (packet.layers.flags & kHasTcp)};
+}
+
 // The value of the first option of a kind, if all of it was captured.
 std::optional<Bytes> find_tcp_option(Bytes options, int64_t kind) {
   while (options.has(0, 2) && options[0] != 0) {
@@ -24,12 +32,7 @@ std::optional<List> sack_edges(const Call& call, Bytes blocks, int64_t side) {
 const bool kTcpDefined[] = {
     define_transport_header("_tcp_header", kProtoTcp),
     define_packet_field(
-        "_tcp_len", kInt,
-        [](const Packet& p) {
-          const int64_t length = payload_of(p).length;
-          return Speculated<int64_t>{length, length >= 0 && (p.layers.flags & kHasTcp)};
-        },
-        32, 4),
+        "_tcp_len", kInt, [](const Packet& p) { return tcp_length(p); }, 32, 4),
     define("_tcp_option", "", {kBytes, kInt}, kBytes,
            [](Bytes options, int64_t kind) { return find_tcp_option(options, kind); }, {.cost = 5}),
     define("_sack_edges", "", {kBytes, kInt}, list_of(kInt),

@@ -112,6 +112,12 @@ std::optional<Bytes> tls_extension(Bytes hello, int64_t type) {
   return std::nullopt;
 }
 
+// The list has room for several names, but may hold only one.
+std::optional<Bytes> tls_server_name(Bytes hello) {
+  Bytes entry = tls_extension(hello, 0).value_or(Bytes{}).from(3);
+  return unless_empty(take_tls_vector(entry, 2));
+}
+
 std::optional<List> tls_extension_types(const Call& call, Bytes hello) {
   ListBuilder<int64_t> list(call.arena);
   for (Bytes rest = TlsHello(hello).extensions; rest.has(0, 4); rest = rest.from(4 + load_be16(rest.data + 2))) {
@@ -148,6 +154,7 @@ const bool kTlsDefined[] = {
                  x.has(0, 5) && (x[0] == kClientHello || x[0] == kServerHello) && x[1] == 0 && x[4] == 3;
              return unless_empty(is_hello ? x.first(handshake_size(x)) : Bytes{});
            }),
+    define("_tls_server_name", "", {kBytes}, kString, [](Bytes hello) { return tls_server_name(hello); }),
     define("_tls_cipher_suites", "", {kBytes}, kBytes, [](Bytes hello) { return TlsHello(hello).cipher_suites; }),
     define("_tls_extension", "", {kBytes, kInt}, kBytes,
            [](Bytes hello, int64_t type) { return tls_extension(hello, type); }),
@@ -168,8 +175,7 @@ type tls at _tls_records(_packet) when proto == 6 {              # Transport Lay
   handshake.session_id_length = _hello[38]                       # Length of the session identifier
   handshake.ciphersuite = _tls_numbers(_tls_cipher_suites(_hello))   # Cipher suites offered, or the one chosen
   handshake.extension.type = _tls_extension_types(_hello)        # Types of a hello's extensions
-  _names = _tls_extension(_hello, 0)
-  handshake.extensions_server_name = string(slice(_names, 5, _number_at(_names, 3, 2)))   # Server name (SNI)
+  handshake.extensions_server_name = _tls_server_name(_hello)    # Server name (SNI)
   handshake.extensions_alpn_str = _tls_alpn_names(_tls_extension(_hello, 16))             # Application protocols (ALPN)
   handshake.extensions.supported_version = _tls_numbers(slice(_tls_extension(_hello, 43), 2 - _hello[0]))   # Versions offered, or the one chosen
   handshake.extensions_supported_group = _tls_numbers(slice(_tls_extension(_hello, 10), 2))   # Key exchange groups offered

@@ -22,7 +22,7 @@ Extent MessageSplitter::measure(Bytes bytes, const Packet& segment) {
   return {};
 }
 
-Bytes MessageSplitter::split(Bytes bytes, const Packet& segment, std::string& messages) {
+Bytes MessageSplitter::split(Bytes bytes, const Packet& segment, const Receiver& receive) {
   while (!bytes.empty()) {
     // The response to a HEAD request announces a body that does not come.
     if (std::exchange(at_body_start_, false) && bytes.size >= 8 && protocol_(bytes, 0, segment).size) body_ = 0;
@@ -35,7 +35,7 @@ Bytes MessageSplitter::split(Bytes bytes, const Packet& segment, std::string& me
     const Extent extent = measure(bytes, segment);
     if (extent.verdict == Extent::Verdict::Foreign) break;
     if (extent.verdict == Extent::Verdict::Incomplete) return needed_ = extent.size, bytes;
-    if (mode_ == 0) messages += bytes.first(extent.size).text();
+    if (mode_ == 0) receive(bytes.first(extent.size), bytes.size - extent.size);
     at_body_start_ = mode_ == 0 && extent.body > 0;
     body_ = extent.body;
     mode_ = extent.mode;
@@ -44,15 +44,15 @@ Bytes MessageSplitter::split(Bytes bytes, const Packet& segment, std::string& me
   return {};
 }
 
-void MessageSplitter::feed(Bytes bytes, const Packet& segment, std::string& messages) {
-  if (partial_.empty()) return void(partial_ = split(bytes, segment, messages).text());
+void MessageSplitter::feed(Bytes bytes, const Packet& segment, const Receiver& receive) {
+  if (partial_.empty()) return void(partial_ = split(bytes, segment, receive).text());
   partial_ += bytes.text();
   if (partial_.size() < needed_) return;
   // What was held on a guess must not hide a message that starts with these bytes.
   if (measure(Bytes::of(partial_), segment).verdict == Extent::Verdict::Foreign) {
     partial_.erase(0, partial_.size() - bytes.size);
   }
-  partial_.erase(0, partial_.size() - split(Bytes::of(partial_), segment, messages).size);
+  partial_.erase(0, partial_.size() - split(Bytes::of(partial_), segment, receive).size);
   if (partial_.empty()) partial_.shrink_to_fit();
 }
 

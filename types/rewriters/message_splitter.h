@@ -1,6 +1,7 @@
 // Cuts the bytes of one direction of a connection, given in order, into messages.
 #pragma once
 
+#include <functional>
 #include <memory_resource>
 #include <string>
 
@@ -10,21 +11,23 @@ namespace tq {
 
 class MessageSplitter {
  public:
+  // `after` is how many of the bytes fed so far follow the message.
+  using Receiver = std::function<void(Bytes message, size_t after)>;
+
   explicit MessageSplitter(std::pmr::memory_resource& memory) : partial_(&memory) {}
 
-  // Appends the messages that these bytes complete. Bytes of no known protocol are dropped, and the search starts
+  // Gives the messages that these bytes complete. Bytes of no known protocol are dropped, and the search starts
   // again with the next call.
-  void feed(Bytes bytes, const Packet& segment, std::string& messages);
+  void feed(Bytes bytes, const Packet& segment, const Receiver& receive);
   // Passes over bytes that were not captured. Returns whether that ended a message in progress.
   bool skip(uint64_t count);
   // Whether part of a message is held. A few bytes could be the start of anything, and do not count.
   bool holds_message() const { return partial_.size() >= 5 && mode_ == 0; }
-  bool is_between_messages() const { return partial_.empty(); }
 
  private:
   Extent measure(Bytes bytes, const Packet& segment);
   // Returns what is left: the start of a message.
-  Bytes split(Bytes bytes, const Packet& segment, std::string& messages);
+  Bytes split(Bytes bytes, const Packet& segment, const Receiver& receive);
 
   std::pmr::string partial_;
   size_t needed_ = 0;                  // no use measuring again until `partial_` is this long

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "base/heap.h"
 #include "types/rewriters/message_splitter.h"
@@ -10,7 +11,7 @@ namespace tq {
 
 class TcpStream {
  public:
-  explicit TcpStream(Heap& heap) : splitter_(heap), early_(&heap) {}
+  explicit TcpStream(Heap& heap) : splitter_(heap), early_(&heap), given_(&heap) {}
 
   // Takes a segment whose first byte has the number `seq`, and appends the messages that it completes.
   void add(uint32_t seq, const Payload& payload, const Packet& segment, std::string& messages, Report& report);
@@ -25,17 +26,18 @@ class TcpStream {
   struct Early {
     std::pmr::string captured;
     int64_t length;
-    bool decoded;  // the whole messages that start it were given when it came
   };
 
   int64_t position_of(uint32_t seq) const {
     return next_ + static_cast<int32_t>(seq - first_seq_ - static_cast<uint32_t>(next_));
   }
   void consume(int64_t position, const Payload& payload, const Packet& segment, std::string& messages, Report& report);
+  void hold(int64_t position, const Payload& payload, const Packet& segment, std::string& messages);
   void drain(bool over_gaps, const Packet& segment, std::string& messages, Report& report);
 
   MessageSplitter splitter_;
   std::pmr::map<int64_t, Early> early_;
+  std::pmr::set<int64_t> given_;  // where the messages end that early segments have given
   size_t early_bytes_ = 0;
   // Positions count bytes from `first_seq_`.
   int64_t next_ = 0;

@@ -1,0 +1,68 @@
+"""Look-ups in a small database, written here from the MaxMind DB format's specification."""
+
+import struct
+from ipaddress import ip_network
+
+import pytest
+
+from harness import packets, pcap, run
+
+NETS = {
+    "::192.0.2.0/120": {"country": {"iso_code": "NZ"}, "autonomous_system_number": 64500},
+    "2001:db8::/32": {"country": {"iso_code": "SE"}, "autonomous_system_organization": "Example"},
+}
+
+
+def encoded(value):
+    if isinstance(value, dict):
+        return bytes([0xE0 | len(value)]) + b"".join(encoded(key) + encoded(item) for key, item in value.items())
+    if isinstance(value, str):
+        return (bytes([0x40 | len(value)]) if len(value) < 29 else bytes([0x5D, len(value) - 29])) + value.encode()
+    return value if isinstance(value, bytes) else b"\xc4" + struct.pack(">I", value)
+
+
+def database():
+    nodes, data = [[None, None]], b""
+    for text, record in NETS.items():
+        net, node = ip_network(text), nodes[0]
+        *path, last = map(int, f"{int(net.network_address):0128b}"[: net.prefixlen])
+        for bit in path:
+            if node[bit] is None:
+                node[bit] = len(nodes)
+                nodes.append([None, None])
+            node = nodes[node[bit]]
+        node[last] = -16 - len(data)
+        data += encoded(record)
+    links = [len(nodes) if link is None else link if link > 0 else len(nodes) - link for node in nodes for link in node]
+    metadata = {
+        "node_count": len(nodes),
+        "record_size": b"\xa1\x18",
+        "ip_version": b"\xa1\x06",
+        "database_type": "Test",
+        "languages": b"\x00\x04",
+        "binary_format_major_version": b"\xa1\x02",
+        "binary_format_minor_version": b"\xa0",
+        "build_epoch": b"\x01\x02\x01",
+        "description": {},
+    }
+    tree = b"".join(link.to_bytes(3, "big") for link in links)
+    return tree + bytes(16) + data + b"\xab\xcd\xefMaxMind.com" + encoded(metadata)
+
+
+def look_up(contents, folder):
+    (folder / "geo.mmdb").write_bytes(contents)
+    query = 'param db = "geo.mmdb"\nselect geo_country(src, db), geo_asn(src, db), geo_org(src, db)'
+    trace = pcap(packets("1 ip 192.0.2.9 > 1.1.1.1\n2 ip 2001:db8::1 > ::1\n3 ip 192.0.3.9 > 1.1.1.1\n4 eth pay=50"))
+    outcome = run("-e", query, "-r", "-", "--no-header", stdin=trace, cwd=folder)
+    if "libmaxminddb" in outcome.stderr:
+        pytest.skip("built without libmaxminddb")
+    return outcome
+
+
+def test_look_ups(tmp_path):
+    assert look_up(database(), tmp_path).stdout == "NZ,64500,\nSE,,Example\n,,\n,,\n"
+
+
+def test_a_foreign_file_is_named(tmp_path):
+    outcome = look_up(b"net,country\n", tmp_path)
+    assert outcome.status == 2 and "geo.mmdb" in outcome.stderr

@@ -1,0 +1,73 @@
+"""A table gives the same cells however it was saved, or else a message with the line and the cause."""
+
+import pytest
+
+from harness import packets, pcap, rows, run
+
+CLEAN = "net,name,weight\n10.0.0.0/8,Zoë,1.5\n192.0.2.1,lab,2.25\n"
+CELLS = [["10.0.0.0/8", "Zoë", "3"], ["192.0.2.1/32", "lab", "4.5"]]
+QUERY = 'table t = "t.csv"\njoin t on dst in t.net | select t.net, t.name, t.weight * 2'
+PACKETS = pcap(packets("1 udp 1.1.1.1:1 > 10.0.0.2:80\n2 udp 1.1.1.1:1 > 192.0.2.1:443\n3 udp 1.1.1.1:1 > 8.8.8.8:53"))
+
+SAVED = {
+    "clean": CLEAN.encode(),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 big-endian without a bom": CLEAN.encode("utf-16-be"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "crlf": CLEAN.replace("\n", "\r\n").encode(),
+    "cr": CLEAN.replace("\n", "\r").encode(),
+    "no last line end": CLEAN.strip().encode(),
+    "semicolons": CLEAN.replace(",", ";").encode(),
+    "decimal commas": CLEAN.replace(",", ";").replace("1.5", "1,5").replace("2.25", "2,25").encode(),
+    "tabs": CLEAN.replace(",", "\t").encode(),
+    "sep line": ("sep=|\n" + CLEAN.replace(",", "|")).encode(),
+    "title": ("Our sites, by net\n\n" + CLEAN).encode(),
+    "padded title": ("Our sites,,\n,,\n" + CLEAN).encode(),
+    "export details": ("Exported,today,by hand\nRows,2,\n\n" + CLEAN).encode(),
+    "blank and comment lines": ("# sites\n" + CLEAN.replace("\n", "\n\n  # a, b\n") + ",,\n \n").encode(),
+    "spaces": CLEAN.replace(",", " ,\u00a0").replace("\n", " \n").encode(),
+    "quotes": "".join('"' + line.replace(",", '", "') + '"\n' for line in CLEAN.splitlines()).encode(),
+    "empty columns": "".join(f",{line},\n" for line in CLEAN.splitlines()).encode(),
+}
+
+REFUSED = {
+    "t.csv:4: `10.0.0.256` is no net": CLEAN + "10.0.0.256,x,1\n",
+    "t.csv:4: `heavy` is no float": CLEAN + "10.0.0.9,x,heavy\n",
+    "t.csv:4: this row has 4 cells": CLEAN + "10.0.0.9,x,y,1\n",
+    "t.csv:4: this row has 2 cells": CLEAN + "10.0.0.9,x\n",
+    "t.csv:4: a quoted cell must end": CLEAN + '10.0.0.9,"x,1\n',
+    "t.csv:1: a table of several columns needs a header": CLEAN.partition("\n")[2],
+    "t.csv:1: two columns are named `net`": CLEAN.replace("name", "net"),
+    "t.csv:1: cells may be separated by": "a,b;c\nd,e;f\n",
+    "t.csv:1: `10.0.0.256` is no addr": "10.0.0.256\n10.0.0.1\n10.0.0.2\n",
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_saved_form(form, tmp_path):
+    (tmp_path / "t.csv").write_bytes(SAVED[form])
+    found = rows("-e", QUERY, "-r", "-", stdin=PACKETS, cwd=tmp_path)
+    assert [[net, name, f"{float(weight):g}"] for net, name, weight in found] == CELLS
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_refusal(message, tmp_path):
+    (tmp_path / "t.csv").write_text(REFUSED[message])
+    outcome = run("-e", QUERY, "-r", "-", stdin=PACKETS, cwd=tmp_path)
+    assert outcome.status == 2 and message in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    "text", ["80\n53", "port\n80\n53\n", "Allowed ports\n\n80 # web\n# 443\n\n 53\t\n", "80,\n53,\n"]
+)
+def test_one_column_list(text, tmp_path):
+    (tmp_path / "t.txt").write_text(text)
+    query = 'table t = "t.txt"\nwhere dport in t | select dport'
+    assert rows("-e", query, "-r", "-", stdin=PACKETS, cwd=tmp_path) == [["80"], ["53"]]
+
+
+def test_many_nets(tmp_path):
+    (tmp_path / "t.txt").write_text("".join(f"{8 + i % 2 * 3}.{i >> 9}.{i >> 1 & 255}.0/24\n" for i in range(100_000)))
+    query = 'table t = "t.txt"\nwhere dst in t | select dst'
+    assert rows("-e", query, "-r", "-", stdin=PACKETS, cwd=tmp_path) == [["8.8.8.8"]]

@@ -1,0 +1,248 @@
+"""Frames built by hand from each protocol's specification: link layers, tunnels, upper protocols and damaged ones."""
+
+import random
+import struct
+
+import pytest
+
+from harness import Packet, ethernet, ip, pcap, pcapng, rows, run, tcp, tq, udp
+from harness.messages import client_hello, dns_name, dns_query, dns_response, tls_record
+
+H = bytes.fromhex
+V4 = ip("192.0.2.1", "192.0.2.2", 17, udp(1111, 2222, b"data"))
+V6 = ip("2001:db8::1", "2001:db8::2", 17, udp(1111, 2222, b"data"))
+SNAP = H("aaaa03 000000 0800")
+WLAN = H("0000 0a0000000001 0a0000000002 0a0000000003 3012")
+
+# The link type, the frame, and a condition on its own fields.
+LINKS = {
+    "two vlan tags": (1, ethernet(H("2005 8100 0006 0800") + V4, 0x88A8), "vlan.id == 5 and vlan.priority == 1"),
+    "snap": (1, ethernet(SNAP + V4, 40), "eth.len == 40 and eth.type is null and llc.type == 0x800"),
+    "mpls": (1, ethernet(H("00010040 00020140") + V6, 0x8847), "mpls.label[0] == 16 and mpls.label[1] == 32"),
+    "pseudowire": (1, ethernet(H("00010140 00000000") + ethernet(V4, vlans=[9]), 0x8847), "vlan.id == 9"),
+    "pseudowire without a word": (1, ethernet(H("00010140") + ethernet(V4), 0x8847), "mpls.ttl == 64"),
+    "pppoe": (1, ethernet(H("1100 0007 0036 0057") + V6, 0x8864), "pppoe.session_id == 7 and ppp.protocol == 0x57"),
+    "null": (0, H("02000000") + V4, "not eth"),
+    "null from a big-endian macOS": (0, H("0000001e") + V6, "ipv6"),
+    "loop": (108, H("00000018") + V6, "ipv6"),
+    **{f"raw {link}": (link, V4, "ip") for link in (12, 14, 101, 228)},
+    "raw 229": (229, V6, "ipv6"),
+    "ppp": (9, H("ff03 0021") + V4, "ppp.protocol == 0x21"),
+    "compressed ppp": (9, H("21") + V4, "ppp.protocol == 0x21"),
+    "cisco hdlc": (104, H("0f00 0800") + V4, "chdlc.protocol == 0x800"),
+    "cisco hdlc as ppp": (50, H("0f00 86dd") + V6, "chdlc"),
+    "sll": (
+        113,
+        H("0004 0001 0006 0a00000000010000 0800") + V4,
+        "sll.pkttype == 4 and sll.src.eth == 0a:00:00:00:00:01",
+    ),
+    "sll2": (276, H("86dd 0000 00000003 0001 04 06 0a00000000010000") + V6, "sll.ifindex == 3 and sll.pkttype == 4"),
+    "nflog": (239, H("02000000 0800 0100 08000100 2400 0900") + V4, "ip"),
+    "802.11": (105, H("0801") + WLAN + SNAP + V4, "wlan.bssid == 0a:00:00:00:00:01 and wlan.seq == 0x123"),
+    "radiotap with padding": (
+        127,
+        H("0000 0a00 22000000 20 c4 8802") + WLAN + H("0000 0000") + SNAP + V4,
+        "radiotap.dbm_antsignal == -60 and wlan.sa == 0a:00:00:00:00:03",
+    ),
+    "routed frame relay": (107, H("1841 03cc") + V4, "fr.dlci == 100 and fr.is_routed_ip and not fr.is_bridged_ip"),
+    "bridged frame relay": (
+        107,
+        H("184b 0300 80 0080c2 0007") + ethernet(V4),
+        "fr.is_bridged_ip and fr.fecn and fr.de",
+    ),
+    "cisco frame relay": (107, H("1841 86dd") + V6, "fr.is_routed_ip"),
+    "frame relay with a long address": (107, H("0400 0205 03cc") + V4, "fr.dlci == (16 << 13) + 65"),
+    "classical ip": (106, SNAP + V4, "llc"),
+    "sunatm": (123, H("02 05 0021") + SNAP + V4, "atm.vpi == 5 and atm.vci == 33"),
+    "bridged atm": (100, H("aaaa03 0080c2 0007 0000") + ethernet(V4), "eth.type == 0x800"),
+}
+
+
+def over_ip(proto, body):
+    return ethernet(ip("10.0.0.1", "10.0.0.2", proto, body))
+
+
+def over_udp(port, body):
+    return over_ip(17, udp(40000, port, body))
+
+
+def over_tcp(port, body):
+    return over_ip(6, tcp(40000, port, body))
+
+
+TUNNELS = {
+    "4in4": (over_ip(4, V4), "proto == IPIP"),
+    "6in4": (over_ip(41, V6), "proto == IPV6"),
+    "gre": (over_ip(47, H("b000 0800 00000000 00000007 00000009") + V4), "gre.key == 7 and gre.sequence_number == 9"),
+    "gre bridge": (over_ip(47, H("0000 6558") + ethernet(V6)), "gre.key is null"),
+    "pptp": (over_ip(47, H("3081 880b 00000000 00000000 00000000 ff03 0021") + V4), "gre.flags.version == 1"),
+    "erspan 1": (over_ip(47, H("0000 88be") + ethernet(V4)), "not erspan"),
+    "erspan 2": (over_ip(47, H("1000 88be 00000000 1005 0003 00000000") + ethernet(V4)), "erspan.spanid == 3"),
+    "erspan 3": (
+        over_ip(47, H("0000 22eb 2005 0003 00000000 0000 0001") + bytes(8) + ethernet(V4)),
+        "erspan.vlan == 5",
+    ),
+    "vxlan": (over_udp(4789, H("08000000 00002a00") + ethernet(V4)), "vxlan.vni == 42"),
+    "geneve": (over_udp(6081, H("0100 6558 00002a00 00000000") + ethernet(V6)), "geneve.vni == 42"),
+    "gtp": (over_udp(2152, H("30ff 0020 00000005") + V4), "gtp.teid == 5"),
+    "gtp with an extension": (over_udp(2152, H("34ff 0028 00000005 0000 00 85 01100900") + V4), "gtp.message == 255"),
+}
+
+ANSWER = dns_response(7, "a.example", ["b.example", "192.0.2.1", "192.0.2.2", "2001:db8::1"])
+DHCP = H("01010600 0000002a 0003 8000") + bytes(16) + H("0a0000000001") + bytes(202) + H("63825363")
+# The frame, and the values of some fields.
+FIELDS = {
+    "arp": (
+        ethernet(H("0001 0800 06 04 0001 0a0000000001 0a000001 000000000000 0a000002"), 0x0806),
+        {"arp.opcode": "1", "arp.src.hw_mac": "0a:00:00:00:00:01", "arp.dst.proto_ipv4": "10.0.0.2", "src": ""},
+    ),
+    "padded ack": (over_tcp(80, b"") + bytes(6), {"tcp.len": "0", "length(payload)": "0", "iplen": "40"}),
+    "segmentation offload": (
+        over_tcp(80, bytes(3000))[:16] + bytes(2) + over_tcp(80, bytes(3000))[18:],
+        {"ip.len": "3040", "paylen": "3000"},
+    ),
+    "later fragment": (
+        ethernet(ip("10.0.0.1", "10.0.0.2", 6, bytes(40), offset=80)),
+        {"proto": "TCP", "tcp": "false", "sport": "", "flow": "", "ip.frag_offset": "10"},
+    ),
+    "ipv6 extension headers": (
+        ethernet(ip("::2", "::1", 0, H("3c00 000000000000 0601") + bytes(14) + tcp(5, 6, b"x"))),
+        {"proto": "TCP", "ipv6.nxt": "HOPOPT", "flow": "tcp [::1]:6-[::2]:5", "paylen": "1"},
+    ),
+    "icmp error": (over_ip(1, H("0304 0000 0000 05dc") + V4), {"icmp.mtu": "1500", "icmp.seq": "", "udp": "false"}),
+    "sctp": (
+        over_ip(132, H("0050 0051 00000009 00000000")),
+        {"dport": "81", "sctp.verification_tag": "9", "paylen": ""},
+    ),
+    "tcp options": (
+        over_ip(6, tcp(1, 2, options=H("020405b4 01 030307 0402 080a0000000100000002 050a0000000300000004"))),
+        {
+            "tcp.options.mss_val": "1460",
+            "tcp.options.wscale.multiplier": "128",
+            "tcp.options.sack_perm": "true",
+            "tcp.options.timestamp.tsecr": "2",
+            "tcp.options.sack_re": "[4]",
+        },
+    ),
+    "tcp option of length 0": (
+        over_ip(6, tcp(1, 2, options=H("0800 020405b4"))),
+        {"tcp.options.mss_val": "", "tcp.len": "0"},
+    ),
+    "dns": (
+        over_udp(53, ANSWER),
+        {
+            "dns.id": "7",
+            "dns.qry.name": "a.example",
+            "dns.qry.type": "A",
+            "dns.flags.rcode": "0",
+            "dns.cname": '["b.example"]',
+            "dns.a": '["192.0.2.1","192.0.2.2"]',
+            "dns.aaaa": '["2001:db8::1"]',
+        },
+    ),
+    "dns over tcp": (over_tcp(53, struct.pack(">H", len(ANSWER)) + ANSWER), {"dns.id": "7", "dns.a[1]": "192.0.2.2"}),
+    "dns query": (over_udp(53, dns_query(7, "")), {"dns.qry.name": "<Root>", "dns.flags.rcode": "", "dns.a": ""}),
+    "dns pointer loop": (
+        over_udp(53, H("0007 0100 0001 0000 0000 0000 c00c 0001 0001")),
+        {"dns.qry.name": "", "dns.id": "7"},
+    ),
+    "dns name too long": (
+        over_udp(53, dns_query(7, "")[:12] + dns_name("abc." * 70)),
+        {"dns.qry.name": "", "dns.id": "7"},
+    ),
+    "tls": (
+        over_tcp(8443, tls_record(client_hello("a.example"))),
+        {
+            "tls.handshake.type": "[1]",
+            "tls.handshake.extensions_server_name": "a.example",
+            "tls.handshake.extensions_alpn_str": '["h2","http/1.1"]',
+            "tls.handshake.extensions.supported_version": "[772,771]",
+        },
+    ),
+    "http request": (
+        over_tcp(81, b"GET /x HTTP/1.1\r\nhOsT:  a.example \r\nX-Y: z\r\n\r\nCookie: body"),
+        {"http.request.full_uri": "http://a.example/x", "http.cookie": "", 'http_header(http.head, "x-y")': "z"},
+    ),
+    "http response": (
+        over_tcp(80, b"HTTP/1.0 404 Not Found\nContent-Length: 5\n\nhello"),
+        {"http.response.code": "404", "http.response.phrase": "Not Found", "http.content_length": "5"},
+    ),
+    "rtsp is not http": (over_tcp(554, b"OPTIONS * RTSP/1.0\r\n\r\n"), {"http": "false"}),
+    "dhcp": (
+        over_udp(67, DHCP + H("00 350103 0c03706331 32040a000009 ff")),
+        {"dhcp.id": "42", "dhcp.option.dhcp": "3", "dhcp.option.hostname": "pc1", "dhcp.option.router": ""},
+    ),
+    "ntp": (
+        over_udp(123, H("2402 06ec 00008000") + bytes(32) + H("83aa7e85 80000000")),
+        {"ntp.flags.mode": "4", "ntp.precision": "-20", "ntp.rootdelay": "0.500000000", "ntp.xmt": "5.500000000"},
+    ),
+    "rtp": (
+        over_udp(5004, H("9188 0005 000000a0 00000009 00000001 bede0001 00000000 abcd")),
+        {"rtp.marker": "true", "rtp.p_type": "8", "rtp.seq": "5", "rtp.payload": "abcd"},
+    ),
+}
+
+
+def select(query, frame, link=1):
+    return rows("-e", query, "-r", "-", stdin=pcap([Packet(0, frame, link=link)]))
+
+
+@pytest.mark.parametrize("name", LINKS)
+def test_link_layer(name):
+    link, frame, condition = LINKS[name]
+    assert select(f"select sport, dport, string(payload), {condition}", frame, link) == [
+        ["1111", "2222", "data", "true"]
+    ]
+
+
+@pytest.mark.parametrize("name", TUNNELS)
+def test_tunnel(name):
+    frame, condition = TUNNELS[name]
+    query = f"where src == 10.0.0.1 and {condition} | decap | select dport, string(payload), len == caplen"
+    assert select(query, frame + bytes(4)) == [["2222", "data", "true"]]
+
+
+def test_decap_removes_one_tunnel():
+    frame = over_ip(4, ip("10.1.1.1", "10.1.1.2", 4, V4))
+    found = [select("decap | " * times + "select src", frame)[0][0] for times in range(4)]
+    assert found == ["10.0.0.1", "10.1.1.1", "192.0.2.1", "192.0.2.1"]
+
+
+@pytest.mark.parametrize("name", FIELDS)
+def test_fields(name):
+    frame, expected = FIELDS[name]
+    assert select("select " + ", ".join(expected), frame) == [list(expected.values())]
+
+
+def test_only_what_the_snap_length_cut_off_is_null():
+    frame = over_ip(6, tcp(1, 2, bytes(100), seq=3))
+    ends = {"ip.len": 18, "ip.ttl": 23, "proto": 24, "src": 30, "dst": 34, "sport": 36, "flow": 38, "tcp.seq": 42}
+    ends |= {"tcp.len": 47, "tcp.flags": 48}
+    trace = pcap([Packet(0, frame[:size], len(frame)) for size in range(60)])
+    found = rows("-e", "select len, " + ", ".join(ends), "-r", "-", stdin=trace)
+    for size, row in enumerate(found):
+        assert row == [value if size >= end else "" for value, end in zip(found[-1], [0, *ends.values()], strict=True)]
+    assert found[-1][:3] == ["154", "140", "64"] and found[-1][-2] == "100"
+
+
+def test_no_field_reads_beyond_a_damaged_packet():
+    """The bytes after a packet differ between the two runs, so a result that depended on them would too."""
+    chance = random.Random(1)
+    samples = [(link, frame) for link, frame, _ in LINKS.values()]
+    samples += [(1, frame[:400]) for frame, _ in [*TUNNELS.values(), *FIELDS.values()]]
+    damaged = []
+    for link, frame in samples * 40:
+        data = bytearray(frame)
+        for _ in range(chance.randrange(4)):
+            data[chance.randrange(len(data))] = chance.choice([0, 1, 0xC0, 0xFF, chance.randrange(256)])
+        damaged.append((link, bytes(data[: chance.randrange(len(data) * 2)]), len(data)))
+    links = sorted({link for link, _ in samples})
+    names = [line.split()[0] for line in tq("fields").splitlines()]
+    fields = ", ".join(name for name in names if "." in name and not name.startswith(("frame.", "AtmTrace.")))
+    assert fields.count(",") > 200
+    query = f"stream inner = defrag | decap | reassemble\nout a = select {fields}\nout b = inner | select {fields}"
+    outputs = []
+    for filler in ("\x01", "\x7f"):
+        trace = [Packet(0, data, size, link, links.index(link), filler * 200) for link, data, size in damaged]
+        outputs.append(run("-e", query, "-r", "-", "--threads", 1, stdin=pcapng(trace)))
+    assert outputs[0].status == 0 and sorted(outputs[0].raw.split(b"\n")) == sorted(outputs[1].raw.split(b"\n"))
