@@ -34,6 +34,7 @@ SAVED = {
 REFUSED = {
     "t.csv:4: `10.0.0.256` is no net": CLEAN + "10.0.0.256,x,1\n",
     "t.csv:4: `heavy` is no float": CLEAN + "10.0.0.9,x,heavy\n",
+    "t.csv:4: `1,234` is no float": CLEAN + '10.0.0.9,x,"1,234"\n',
     "t.csv:4: this row has 4 cells": CLEAN + "10.0.0.9,x,y,1\n",
     "t.csv:4: this row has 2 cells": CLEAN + "10.0.0.9,x\n",
     "t.csv:4: a quoted cell must end": CLEAN + '10.0.0.9,"x,1\n',
@@ -65,6 +66,19 @@ def test_one_column_list(text, tmp_path):
     (tmp_path / "t.txt").write_text(text)
     query = 'table t = "t.txt"\nwhere dport in t | select dport'
     assert rows("-e", query, "-r", "-", stdin=PACKETS, cwd=tmp_path) == [["80"], ["53"]]
+
+
+@pytest.mark.parametrize("cell", ["1234,5", "1,234.5", "1.234,5", "1\u00a0234,5", "1'234.5", "1.2345e3"])
+def test_spellings_of_a_number(cell, tmp_path):
+    (tmp_path / "t.csv").write_text(f"port;cost\n80;{cell}\n1;2\n")
+    query = 'table t = "t.csv"\njoin t on dport == t.port | select t.cost + 1'
+    assert rows("-e", query, "-r", "-", stdin=PACKETS, cwd=tmp_path) == [["1235.5"]]
+
+
+def test_one_quoted_cell_makes_a_column_text(tmp_path):
+    (tmp_path / "t.txt").write_text('10.0.0.2\n10.0.0.3\n"a.example"\n')
+    query = 'table t = "t.txt"\nwhere string(dst) in t | select dport'
+    assert rows("-e", query, "-r", "-", stdin=PACKETS, cwd=tmp_path) == [["80"]]
 
 
 def test_many_nets(tmp_path):

@@ -2,6 +2,7 @@
 #include "types/lookup_table.h"
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include <map>
 
@@ -28,6 +29,19 @@ std::string lower_case(std::string text) {
 bool is_missing(const std::string& text) {
   static constexpr std::string_view kWords[] = {"", "-", "n/a", "#n/a", "na", "nan", "null", "none"};
   return text.size() <= 4 && std::ranges::find(kWords, lower_case(text)) != std::end(kWords);
+}
+
+// Drops the marks between thousands and makes a decimal comma a point, but leaves 1,234, which could be either.
+std::string plain_number(std::string text, bool may_have_decimal_comma) {
+  static const RE2 spaced(R"(-?\d{1,3}([\x{a0}\x{202f}']\d{3})+([.,]\d+)?)");
+  static const RE2 english(R"(-?\d{1,3}(,\d{3})+\.\d+)");
+  static const RE2 continental(R"(-?\d{1,3}(\.\d{3})+,\d+)");
+  static const RE2 decimal_comma(R"(-?(\d+,(\d\d?|\d{4,})|(0|\d{4,}),\d+))");
+  if (RE2::FullMatch(text, english)) std::erase(text, ',');
+  if (RE2::FullMatch(text, spaced)) std::erase_if(text, [](char c) { return c == '\'' || (c & 0x80); });
+  if (RE2::FullMatch(text, continental)) std::erase(text, '.');
+  if (may_have_decimal_comma && RE2::FullMatch(text, decimal_comma)) std::ranges::replace(text, ',', '.');
+  return text;
 }
 
 class TableLoader {
@@ -58,12 +72,7 @@ class TableLoader {
     if (type->kind == Kind::Bool) other = lower_case(other);
     if (type->kind == Kind::Mac) std::ranges::replace(other, '-', ':');
     if (type->kind == Kind::Time) std::ranges::replace(other, ' ', 'T');
-    // A decimal comma, unless it could be separating thousands.
-    const size_t comma = other.find(',');
-    if (type->kind == Kind::Float && table_.separator != ',' && table_.separator != '\n' && comma != other.npos &&
-        (other.size() - comma != 4 || other.starts_with("0,"))) {
-      other[comma] = '.';
-    }
+    if (type->is_number()) other = plain_number(std::move(other), table_.separator == ';' || table_.separator == '\t');
     return other == text ? std::nullopt : parse_value(type, other, zone_);
   }
 
@@ -201,17 +210,21 @@ class TableLoader {
         if (!stop) return column;
         if (!misfit || stop > misfit || (stop == misfit && column.type == usual)) misfit = stop;
       }
-      if (!misfit->cells[index].quoted || usual->kind >= Kind::Addr) fail_misfit(*misfit, index, column.name, usual);
+      if (!is_marked_as_text(*misfit, index)) fail_misfit(*misfit, index, column.name, usual);
     }
     column.type = type_of(Kind::String);
     read_cells(index, column);
     return column;
   }
 
-  // Returns if the column is text after all.
-  void fail_misfit(const TableRow& row, size_t index, const std::string& name, Type usual) const {
-    const auto quoted = std::ranges::count_if(rows_, [&](auto& each) { return each.cells[index].quoted; });
-    if (row.cells[index].quoted && static_cast<size_t>(quoted) < rows_.size()) return;
+  // Whether a cell has quotes that neither its content nor a program that quotes every cell explains.
+  bool is_marked_as_text(const TableRow& row, size_t index) const {
+    const TableCell& cell = row.cells[index];
+    return cell.quoted && cell.text.find(table_.separator) == cell.text.npos &&
+           !std::ranges::all_of(rows_, [&](auto& each) { return each.cells[index].quoted; });
+  }
+
+  [[noreturn]] void fail_misfit(const TableRow& row, size_t index, const std::string& name, Type usual) const {
     table_.fail(row.line, fmt::format("`{}` is no {}, unlike most of column `{}`; correct it, start the line with # to "
                                       "skip it, or put this cell alone in quotes to make the column text",
                                       escaped(text_at(row, index).substr(0, 60)), usual->name, escaped(name)));
