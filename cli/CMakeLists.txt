@@ -1,6 +1,3 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(tq ${sources})
 target_link_libraries(tq PRIVATE tq_all)
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/lang/CMakeLists.txt)
-  set_target_properties(tq PROPERTIES EXCLUDE_FROM_ALL ON)
-endif()

@@ -3,7 +3,7 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 # The C++ interface: libtq, which users link as tq::tq.
-add_library(tq_shared SHARED)
+add_library(tq_shared SHARED $<TARGET_OBJECTS:tq_engine>)
 target_link_libraries(tq_shared PRIVATE tq_all)
 target_compile_features(tq_shared PUBLIC cxx_std_20)
 target_include_directories(tq_shared INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/tq>)
