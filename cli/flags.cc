@@ -112,6 +112,8 @@ constexpr Flag kFlags[] = {
      [](Arguments& a, Text text) { a.query.disabled_passes.push_back(text); }},
     {"Checking", 0, "batch-size", "N", kRunners, "records in each batch (1024)",
      [](Arguments& a, Text text) { a.run.batch_size = number_for("--batch-size", text, 1); }},
+    {"Checking", 0, "spill-after", "N", kRunners, "make operators overflow at N groups",
+     [](Arguments& a, Text text) { a.run.spill_after = number_for("--spill-after", text, 1); }},
 
     {"Help", 'h', "help", "", "", "show the help", [](Arguments& a, Text) { a.wants_help = true; }},
     {"Help", 0, "version", "", "", "show the version", [](Arguments& a, Text) { a.wants_version = true; }},

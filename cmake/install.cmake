@@ -3,7 +3,8 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 # The C++ interface: libtq, which users link as tq::tq.
-add_library(tq_shared SHARED $<TARGET_OBJECTS:tq_engine>)
+file(CONFIGURE OUTPUT libtq.cc CONTENT "// CMake wants a source. The code comes from tq_all.\n")
+add_library(tq_shared SHARED ${PROJECT_BINARY_DIR}/libtq.cc)
 target_link_libraries(tq_shared PRIVATE tq_all)
 target_compile_features(tq_shared PUBLIC cxx_std_20)
 target_include_directories(tq_shared INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/tq>)

@@ -43,6 +43,7 @@ ExecuteOptions execute_options_of(const RunOptions& options, const MemoryPlan& m
   if (options.batch_size > kBatchCapacity) throw UsageError(fmt::format("--batch-size is at most {}", kBatchCapacity));
   ExecuteOptions execute{.threads = memory.threads, .temp_dir = options.temp_dir};
   if (options.batch_size) execute.batch_size = options.batch_size;
+  if (options.spill_after) execute.spill_after = options.spill_after;
   if (!options.overflow.empty()) {
     execute.overflow =
         static_cast<Overflow>(choice_option("--overflow", options.overflow, {"spill", "evict", "drop", "fail"}));

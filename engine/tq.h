@@ -95,6 +95,7 @@ struct RunOptions {
   std::string temp_dir;
   size_t threads = 0;
   size_t batch_size = 0;
+  size_t spill_after = 0;
 
   // Called from any thread. The default writes to stderr.
   std::function<void(const std::string& message)> warn;

@@ -15,7 +15,7 @@
 
 The query is `q.tq`, the packets are `in.pcap`, and times are printed in seconds. A `-r` in the flags replaces those.
 Lines between a title and its first part that start with `#` are comments. Each run is repeated with tiny batches,
-without the optimizer and on several threads, unless the case says `variants: no`.
+without the optimizer, on several threads and with forced spilling, unless the case says `variants: no`.
 """
 
 import re
@@ -32,6 +32,7 @@ VARIANTS = [
     ["--threads", "1", "--batch-size", "1"],
     ["--threads", "1", "--no-optimize"],
     ["--threads", "3", "--batch-size", "3"],
+    ["--threads", "1", "--batch-size", "2", "--spill-after", "2"],
 ]
 
 

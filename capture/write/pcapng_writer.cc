@@ -1,6 +1,5 @@
 #include <tuple>
 
-#include "base/error.h"
 #include "capture/formats/pcap_layout.h"
 #include "capture/write/packet_writer.h"
 #include "capture/write/stored_frame.h"
@@ -44,7 +43,6 @@ class PcapngWriter final : public ResultWriter {
 
   void write_packet(const Packet& packet) {
     if (packet.origin != origin_) switch_to(*packet.origin);
-    if (packet.ts < 0) throw RunError("a capture file cannot hold a time before 1970");
     options_.clear();
     if (packet.annex_size > 0 && !packet.reassembled) copy_options(packet);
     const StoredFrame frame(packet);

@@ -27,9 +27,9 @@ class Outcome:
 def run(*arguments: object, stdin: bytes = b"", **options: Any) -> Outcome:
     """`options` go to subprocess.run."""
     command = [str(TQ), *map(str, arguments)]
-    done = subprocess.run(command, input=stdin, capture_output=True, timeout=120, check=False, **options)
+    done = subprocess.run(command, input=stdin, capture_output=True, timeout=60, check=False, **options)
     stderr = done.stderr.decode(errors="replace")
-    assert done.returncode in (0, 1, 2, 3) and "Sanitizer" not in stderr and "runtime error" not in stderr, stderr
+    assert done.returncode in (0, 1, 2, 3) and "Sanitizer" not in stderr and "runtime error" not in stderr, (done.returncode, stderr)
     return Outcome(done.returncode, done.stdout, stderr)
 
 
