@@ -8,6 +8,7 @@ namespace tq {
 
 class Clock {
  public:
+  // With a lateness of -1, no packet is late.
   Clock(int64_t lateness, Report& report) : lateness_(lateness), report_(report) {}
 
   uint64_t epoch() const { return epoch_; }

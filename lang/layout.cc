@@ -18,6 +18,8 @@ Offset whole_bytes(Offset offset) {
 // Whether `value` is null, or false, wherever `bytes` is null.
 bool vanishes_with(Expr value, Expr bytes, int depth = 0) {
   if (value == bytes || value->is_null()) return true;
+  if (layer_flag_of(bytes->name) && value->args == bytes->args && value->name.starts_with(bytes->name + "."))
+    return true;
   if (depth > 8) return false;
   const auto vanishes = [&](Expr arg) { return vanishes_with(arg, bytes, depth + 1); };
   if (value->kind == ExprKind::If) return vanishes(value->args[1]) && vanishes(value->args[2]);
@@ -117,6 +119,8 @@ Expr Layout::guard() {
 }
 
 Expr Layout::presence() {
+  if (const uint8_t flag = layer_flag_of(start->name))
+    return env.pool().all_of({guard(), test_layers(env.pool(), start->args[0], flag)});
   const bool always_starts = start->is_call("bytes_of") || start->is_call("_frame") || start == element(env);
   return env.pool().all_of({guard(), always_starts ? env.pool().boolean(true) : env.pool().is_not_null(start)});
 }
@@ -240,6 +244,10 @@ Expr Layout::bind_scalar(const Member& member, WireField field, const Offset& at
   if (field.is_sized_by_argument()) args.push_back(bind_size(*member.size));
   end = field.is_sized_by_argument() ? advanced(at, args[1], member.size->span)
                                      : Offset{at.bytes, at.bits + field.bit_width};
+  if (const uint8_t flag = field.is_integer() ? layer_flag_of(args[0]->name) : 0) {
+    return apply_as(
+        member, env.pool().call(start->name + "." + field.name(), start->args, read_header_field(field, flag)), env);
+  }
   return apply_as(member, env.pool().call(field.name(), args, read_wire_field(field)), env);
 }
 

@@ -1,5 +1,7 @@
 #include "plan/resolve.h"
 
+#include "types/wire.h"
+
 namespace tq {
 namespace {
 
@@ -55,6 +57,10 @@ Expr convert(ExprPool& pool, Expr value, Type type) {
   if (from->kind == Kind::Enum) return convert(pool, pool.retype(value, type_of(Kind::Int)), type);
   if (from->kind == Kind::String || (type->is_integer() && value->bits < 64)) return pool.retype(value, type);
   return resolve_call(pool, type->name, {value});
+}
+
+Expr test_layers(ExprPool& pool, Expr packet, uint8_t layer_flags) {
+  return pool.call("has_layers", {packet, pool.integer(layer_flags)}, has_layers(layer_flags));
 }
 
 Type common_type(Type a, Type b) {

@@ -15,6 +15,9 @@ std::optional<AggregateOverload> resolve_aggregate(ExprPool& pool, const std::st
 // The conversions that need no cast. Null if there is none.
 Expr convert(ExprPool& pool, Expr value, Type type);
 
+// Whether `packet` has any of these layers; see has_layers().
+Expr test_layers(ExprPool& pool, Expr packet, uint8_t layer_flags);
+
 // The type to which values of both convert, or null.
 Type common_type(Type a, Type b);
 

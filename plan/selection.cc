@@ -1,15 +1,11 @@
 #include "plan/selection.h"
 
+#include "types/keep_rows.h"
+
 namespace tq {
 
 Rows rows_flagged(Rows rows, const uint8_t* flags, bool wanted, Row* out) {
-  size_t count = 0;
-  const uint8_t flip = !wanted;
-  for (const Row row : rows) {
-    out[count] = row;
-    count += flags[row] ^ flip;
-  }
-  return {out, count};
+  return {out, keep_rows(rows, out, [=](Row row) { return flags[row] == wanted; })};
 }
 
 Rows rows_without(Rows rows, Rows left_out, Row* out) {

@@ -4,28 +4,68 @@
 
 #include <charconv>
 
+#include "types/keep_rows.h"
+#include "types/protocols/layers.h"
+
 namespace tq {
 namespace {
 
-// Branch-free: where the field is missing, `read` is given zeros, and must then give a zero cell.
-template <class T, class Read>
-Kernel fixed_wire_kernel(size_t offset, size_t size, Read read) {
-  return [=](const Call& call, ColumnBuffer& out) {
-    const Bytes* in = call.args[0].as<Bytes>();
-    T* cells = out.as<T>();
-    uint8_t* nulls = out.nulls();
-    const size_t start = offset;
-    const size_t end = offset + size;
-    const Read local_read = read;
+// Where a fixed field is. If it is missing, that is some zeros, so that reading it takes no branch.
+struct Spot {
+  const uint8_t* data;
+  bool missing;
+
+  Spot(const uint8_t* start, size_t offset, bool missing) : missing(missing) {
+    const uintptr_t mask = -static_cast<uintptr_t>(missing);
     const auto zeros = reinterpret_cast<uintptr_t>(kNoNulls);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    data = reinterpret_cast<const uint8_t*>(((reinterpret_cast<uintptr_t>(start) + offset) & ~mask) | (zeros & mask));
+  }
+};
+
+struct InBytes {
+  using Input = Bytes;
+  size_t offset;
+  size_t end;
+  Spot operator()(const Bytes& bytes) const { return {bytes.data, offset, bytes.size < end}; }
+};
+
+struct InHeader {
+  using Input = Packet;
+  size_t offset;
+  size_t end;
+  uint64_t flag;
+  Spot operator()(const Packet& packet) const {
+    const size_t start = load<uint32_t>(&packet.layers) >> (flag & kHasIp ? 0 : 16) & 0xffff;
+    return {packet.data, start + offset,
+            static_cast<bool>(((packet.layers.flags & flag) == 0) | (start + end > through_ip(packet).size))};
+  }
+};
+
+// `read` must give a zero cell for zeros.
+template <class Locate, class Read>
+Overload fixed_wire_field(Locate locate, Read read) {
+  using Input = typename Locate::Input;
+  using Cell = std::invoke_result_t<Read, const uint8_t*>;
+  Overload overload;
+  overload.kernel = [=](const Call& call, ColumnBuffer& out) {
+    const Input* in = call.args[0].as<Input>();
+    Cell* cells = out.as<Cell>();
+    uint8_t* nulls = out.nulls();
+    const auto [local_locate, local_read] = std::pair(locate, read);
     for (const Row row : call.rows) {
-      const bool missing = in[row].size < end;
-      const uintptr_t mask = -static_cast<uintptr_t>(missing);
-      const uintptr_t address = ((reinterpret_cast<uintptr_t>(in[row].data) + start) & ~mask) | (zeros & mask);
-      cells[row] = local_read(reinterpret_cast<const uint8_t*>(address));  // NOLINT(performance-no-int-to-ptr)
-      nulls[row] = missing;
+      const Spot spot = local_locate(in[row]);
+      cells[row] = local_read(spot.data);
+      nulls[row] = spot.missing;
     }
   };
+  if constexpr (std::is_same_v<Cell, bool>) {
+    overload.select = [=](const Call& call, Row* passed) {
+      const Input* in = call.args[0].as<Input>();
+      return keep_rows(call.rows, passed, [=](Row row) { return read(locate(in[row]).data); });
+    };
+  }
+  return overload;
 }
 
 // `read` takes the field's bytes and gives an optional cell.
@@ -49,7 +89,7 @@ Kernel checked_wire_kernel(const WireField& field, Read read) {
 
 // Calls `make(read)`, where read(p) gives the field's bits, and p points to its first byte.
 template <class Make>
-Kernel with_bit_reader(const WireField& field, Make make) {
+Overload with_bit_reader(const WireField& field, Make make) {
   const size_t skip = field.bit_offset % 8;
   const size_t size = (skip + field.bit_width + 7) / 8;
   const size_t shift = field.little_endian ? skip : size * 8 - skip - field.bit_width;
@@ -67,20 +107,19 @@ Kernel with_bit_reader(const WireField& field, Make make) {
   });
 }
 
-Kernel number_wire_kernel(const WireField& field) {
-  const size_t offset = field.bit_offset / 8;
-  const size_t size = (field.bit_offset % 8 + field.bit_width + 7) / 8;
+size_t end_of(const WireField& field) { return (field.bit_offset + field.bit_width + 7) / 8; }
+
+template <class Locate>
+Overload integer_wire_field(const WireField& field, Locate locate) {
   const size_t spare = 64 - field.bit_width;
-  return with_bit_reader(field, [&](auto bits) -> Kernel {
-    if (field.type->kind == Kind::Bool) {
-      return fixed_wire_kernel<bool>(offset, size, [=](const uint8_t* p) { return bits(p) != 0; });
-    }
-    if (field.encoding == Encoding::Signed) {
-      return fixed_wire_kernel<int64_t>(
-          offset, size, [=](const uint8_t* p) { return static_cast<int64_t>(bits(p) << spare) >> spare; });
-    }
-    return fixed_wire_kernel<uint64_t>(offset, size, bits);
+  Overload overload = with_bit_reader(field, [&](auto bits) {
+    if (field.type->kind == Kind::Bool) return fixed_wire_field(locate, [=](const uint8_t* p) { return bits(p) != 0; });
+    if (field.encoding != Encoding::Signed) return fixed_wire_field(locate, bits);
+    return fixed_wire_field(locate, [=](const uint8_t* p) { return static_cast<int64_t>(bits(p) << spare) >> spare; });
   });
+  overload.result = field.type;
+  overload.bits = field.encoding == Encoding::Signed ? 64 : static_cast<unsigned>(field.bit_width);
+  return overload;
 }
 
 // Comparisons and keys need a total order, so a NaN is null.
@@ -119,10 +158,9 @@ Kernel wire_kernel(const WireField& field) {
     case Encoding::Bytes: return checked_wire_kernel(field, [](Bytes b) { return std::optional(b); });
     case Encoding::String: return checked_wire_kernel(field, [](Bytes b) { return std::optional(without_padding(b)); });
     case Encoding::Ascii: return checked_wire_kernel(field, read_wire_decimal);
-    case Encoding::Extension:
+    default:
       return checked_wire_kernel(
           field, [type = field.type](Bytes b) { return std::optional(type->extension.from_wire(b.data)); });
-    default: return number_wire_kernel(field);
   }
 }
 
@@ -136,11 +174,39 @@ std::string WireField::name() const {
 }
 
 Overload read_wire_field(const WireField& field) {
-  const bool bounded = field.encoding == Encoding::Unsigned || field.encoding == Encoding::Mac;
-  return {.result = field.type,
-          .kernel = wire_kernel(field),
-          .bits = bounded ? static_cast<unsigned>(field.bit_width) : 64,
-          .cost = field.is_sized_by_argument() ? 3.0F : 0.6F};
+  if (field.is_integer()) return integer_wire_field(field, InBytes{field.bit_offset / 8, end_of(field)});
+  return {.result = field.type, .kernel = wire_kernel(field), .cost = 3};
+}
+
+uint8_t layer_flag_of(std::string_view header_function) {
+  static constexpr std::pair<std::string_view, uint8_t> kFlags[] = {{"_ipv4_header", kHasIpv4},
+                                                                    {"_ipv6_header", kHasIpv6},
+                                                                    {"_tcp_header", kHasTcp},
+                                                                    {"_udp_header", kHasUdp},
+                                                                    {"_sctp_header", kHasSctp}};
+  for (const auto& [name, flag] : kFlags) {
+    if (name == header_function) return flag;
+  }
+  return 0;
+}
+
+Overload read_header_field(const WireField& field, uint8_t layer_flag) {
+  constexpr size_t kLongestHeader = 60;
+  Overload overload = integer_wire_field(field, InHeader{field.bit_offset / 8, end_of(field), layer_flag});
+  overload.reach = end_of(field) <= kLongestHeader ? Reach::Headers : Reach::Everything;
+  return overload;
+}
+
+Overload has_layers(uint8_t layer_flags) {
+  const auto kernel = [=](const Call& call, ColumnBuffer& out) {
+    out.set_never_null(true);
+    for (const Row row : call.rows) out.as<bool>()[row] = call.args[0].as<Packet>()[row].layers.flags & layer_flags;
+  };
+  const auto select = [=](const Call& call, Row* passed) {
+    const Packet* packets = call.args[0].as<Packet>();
+    return keep_rows(call.rows, passed, [=](Row row) { return (packets[row].layers.flags & layer_flags) != 0; });
+  };
+  return {.result = type_of(Kind::Bool), .kernel = kernel, .select = select, .cost = 0.3F, .reach = Reach::Headers};
 }
 
 Overload skip_wire_bytes() {

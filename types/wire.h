@@ -19,12 +19,21 @@ struct WireField {
   bool is_sized_by_argument() const {
     return encoding == Encoding::Bytes || encoding == Encoding::String || encoding == Encoding::Ascii;
   }
+  bool is_integer() const {
+    return encoding == Encoding::Unsigned || encoding == Encoding::Signed || encoding == Encoding::Mac;
+  }
   // Such as `u16@2`; different fields have different names.
   std::string name() const;
 };
 
 // (bytes), or (bytes, size in bytes).
 Overload read_wire_field(const WireField& field);
+// The flag in Layers that says whether the header which this function gives is there; 0 if there is no such flag.
+uint8_t layer_flag_of(std::string_view header_function);
+// (packet): an integer field of that header, read without making the header's bytes first.
+Overload read_header_field(const WireField& field, uint8_t layer_flag);
+// (packet, flags): whether it has any of these layers.
+Overload has_layers(uint8_t layer_flags);
 // (bytes, offset): the bytes from there on.
 Overload skip_wire_bytes();
 // (packet): its captured bytes.

@@ -29,7 +29,7 @@ class AggregateOperator final : public KeyedOperator {
 
   void push(const Batch& batch) override {
     if (diversion_ && needs_to_spill(batch.rows.size())) dump_all();
-    if (!spec_.window_runs) return KeyedOperator::push(batch);
+    if (reads_[0].keys) return KeyedOperator::push(batch);
     if (apply_policy(batch.rows.size())) {
       update_runs(batch);
     } else {
@@ -97,7 +97,7 @@ class AggregateOperator final : public KeyedOperator {
 
   void process(const Batch& batch, Rows fresh) override {
     for (const Row row : carried_ || ranked_ ? fresh : Rows()) start_group(entries_[row], batch, row);
-    if (!batch.rows.empty()) update(batch, batch.rows, batch.keys ? nullptr : entries_[batch.rows[0]]);
+    if (!batch.rows.empty()) update(batch, batch.rows, nullptr);
     handle_marks(batch);
   }
 
@@ -129,11 +129,12 @@ class AggregateOperator final : public KeyedOperator {
     aggregate.destroy(later, heap_);
   }
 
+  // With no keys, rows come in runs of one window, or all belong to the one group.
   void update_runs(const Batch& batch) {
-    const uint64_t* ids = batch.columns[window_column_].as<uint64_t>();
     for (Rows rest = batch.rows; !rest.empty();) {
-      const uint64_t id = ids[rest[0]];
-      size_t count = 1;
+      const uint64_t* ids = port().window ? batch.columns[window_column_].as<uint64_t>() : nullptr;
+      const uint64_t id = ids ? ids[rest[0]] : kNoKey;
+      size_t count = ids ? 1 : rest.size();
       while (count < rest.size() && ids[rest[count]] == id) ++count;
       Entry entry = groups_->table().find(&id);
       if (!entry) start_group(entry = groups_->add(&id), batch, rest[0]);

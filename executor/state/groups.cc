@@ -41,7 +41,7 @@ Rows Groups::look_up(const KeyBatch* keys, Rows rows, bool add, Entry* entries, 
     const uint64_t no_key = 0;
     const Entry found = table_.find(&no_key);
     const Entry only = found ? found : this->add(&no_key);
-    for (const Row row : rows) entries[row] = only;
+    std::fill(entries + rows.front(), entries + rows.back() + 1, only);
     return rows.first(found ? 0 : 1);
   }
   const Rows absent(missing, table_.look_up(*keys, rows, add, entries, missing));

@@ -52,6 +52,7 @@ class KeyTable {
   bool equal(const uint64_t* key, Entry entry) const;
   size_t slots_needed(size_t count) const;
   void reserve(size_t count);
+  template <size_t Words>
   Entry insert(const uint64_t* key, uint64_t hash, size_t slot);
   void release_blob(Entry entry);
 
@@ -60,11 +61,13 @@ class KeyTable {
   size_t entry_size_;
   unsigned page_shift_;
   std::pmr::vector<Entry> pages_;
-  std::pmr::vector<uint64_t> slots_;
+  std::pmr::vector<uint64_t> slots_;  // with a few more at the end, always empty, that a look-up may read
+  size_t mask_ = 0;
   unsigned slot_shift_ = 64;
   size_t size_ = 0;
-  size_t numbered_ = 0;      // entries ever taken from the pages
-  uint32_t first_free_ = 0;  // a number plus one; each free entry starts with the next
+  size_t numbered_ = 0;       // entries ever taken from the pages
+  size_t ever_numbered_ = 0;  // the same before any clear(); those beyond are still zero
+  uint32_t first_free_ = 0;   // a number plus one; each free entry starts with the next
   bool has_erased_ = false;
 };
 

@@ -32,6 +32,24 @@ Expr gather_equalities(Expr any, ExprPool& pool) {
   return pool.any_of(terms);
 }
 
+// `tcp or udp` becomes one test.
+Expr gather_layers(Expr any, ExprPool& pool) {
+  Exprs terms;
+  for (const Expr term : any->args) {
+    const auto tests_same_packet = [&](Expr other) {
+      return other->is_call("has_layers") && other->args[0] == term->args[0];
+    };
+    const auto same = term->is_call("has_layers") ? std::ranges::find_if(terms, tests_same_packet) : terms.end();
+    if (same == terms.end()) {
+      terms.push_back(term);
+    } else {
+      *same = test_layers(pool, term->args[0],
+                          (*same)->args[1]->constant.as<uint8_t>() | term->args[1]->constant.as<uint8_t>());
+    }
+  }
+  return pool.any_of(terms);
+}
+
 // What the filters above a point guarantee.
 struct Facts {
   std::unordered_set<Expr> true_terms;
@@ -50,6 +68,7 @@ class Simplifier {
     for (const Expr arg : expr->args) args.push_back(simplify(arg));
     Expr result = pool_.with_args(expr, std::move(args));
     if (result->kind == ExprKind::Or) result = gather_equalities(result, pool_);
+    if (result->kind == ExprKind::Or) result = gather_layers(result, pool_);
     return done_[expr] = result;
   }
 
