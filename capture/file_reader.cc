@@ -16,14 +16,14 @@ FileReader::FileReader(const std::string& path, const ReadContext& context, cons
 }
 
 BlockAddress FileReader::next_block() const {
-  if (has_ended_ || !blocks_->end_of_block(position_)) return {};
+  if (has_ended_ || !blocks_->end_of_block(position_) || next_jump()) return {};
   return {blocks_, position_};
 }
 
 bool FileReader::read(Load& load, const BlockAddress& preloaded) {
   load.clear(count_);
   if (has_ended_) return false;
-  if (index_ && skip_by_index(load)) return true;
+  if (skip_by_index(load)) return true;
   try {
     if (preloaded.blocks != blocks_ || preloaded.offset != position_) blocks_->load(position_, load.block);
   } catch (const DamageError& error) {
@@ -44,9 +44,14 @@ bool FileReader::read(Load& load, const BlockAddress& preloaded) {
   return true;
 }
 
+std::optional<TimeIndex::Jump> FileReader::next_jump() const {
+  const auto jump = index_ ? index_->jump_from(offset_, context_.range) : std::nullopt;
+  return jump && jump->offset >= position_ && jump->packets_before >= count_ ? jump : std::nullopt;
+}
+
 bool FileReader::skip_by_index(Load& load) {
-  const auto jump = index_->jump_from(offset_, context_.range);
-  if (!jump || jump->offset < position_ || jump->packets_before < count_) return false;
+  const auto jump = next_jump();
+  if (!jump) return false;
   load.skipped = jump->packets_before - count_;
   load.skipped_until = jump->latest_time;
   count_ = jump->packets_before;

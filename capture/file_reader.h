@@ -38,6 +38,7 @@ class FileReader {
   std::function<void(Bytes)> on_block;
 
  private:
+  std::optional<TimeIndex::Jump> next_jump() const;
   bool skip_by_index(Load& load);
   void frame(Load& load, bool is_last);
   void finish();

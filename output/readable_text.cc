@@ -91,7 +91,7 @@ double amount_of(const Column& column, Row row) {
 std::string readable_cell(const Field& field, const Column& column, Row row, ExactText& exact) {
   if (column.nulls[row]) return {};
   // Integers stay exact and ungrouped, as they may be ports or identifiers; and so does the size of a packet.
-  constexpr double kLargestExactSize = 99'999;
+  constexpr double kLargestExactSize = 9999;
   if (is_amount(field)) {
     const double amount = amount_of(column, row);
     if (field.type->kind == Kind::Duration) return readable_duration(amount);

@@ -115,7 +115,7 @@ class ChartWriter final : public ResultWriter {
     std::vector<double> amounts;
     for (const Plot::Cells& row : rows) amounts.push_back(row[column].amount);
     const auto range = range_with_zero(amounts);
-    lines[0] += rows[0][column].text;
+    if (column + 1 < rows[0].size()) lines[0] += rows[0][column].text;
     for (size_t r = 1; r < rows.size(); ++r) {
       const size_t eighths = eighths_of(amounts[r], range, room);
       lines[r] += colored(layout_.style, kChartColor, repeated("█", eighths / 8) + kGrowingBlocks[eighths % 8]);

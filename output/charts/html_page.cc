@@ -15,7 +15,10 @@ body { font: 14px/1.45 system-ui, sans-serif; color: var(--ink); background: var
 h1 { font-size: 1.5rem; overflow-wrap: anywhere; }
 h2 { font-size: 1.15rem; margin: 2.2rem 0 .6rem; }
 p, figcaption, .axis { color: var(--faint); }
-.charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(24rem, 100%), 1fr)); gap: 0 2rem; }
+section { display: flex; flex-wrap: wrap; gap: 0 2rem; align-items: start; }
+section h2, section p { flex: 100%; }
+.charts:not(:has(figure)) { display: none; }
+.charts { flex: 1 1 24rem; display: grid; grid-template-columns: repeat(auto-fit, minmax(min(24rem, 100%), 1fr)); gap: 0 2rem; }
 figure { margin: 0 0 1rem; }
 figcaption b { color: var(--ink); }
 svg { display: block; width: 100%; height: 7rem; fill: var(--mark); border-bottom: 1px solid var(--faint); }
@@ -23,7 +26,7 @@ svg { display: block; width: 100%; height: 7rem; fill: var(--mark); border-botto
 .bars { display: grid; grid-template-columns: fit-content(45%) 1fr max-content; gap: 2px .7rem; align-items: center; }
 .bars span { overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }
 .bars div { height: .9rem; background: var(--mark); }
-.rows { max-height: 24rem; overflow: auto; }
+.rows { max-height: 19rem; max-width: 100%; overflow: auto; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: .2rem .7rem; text-align: left; white-space: nowrap; border-bottom: 1px solid var(--rule); }
 th { position: sticky; top: 0; background: var(--paper); }

@@ -85,9 +85,7 @@ class HtmlWriter final : public ResultWriter {
       out_.append("<tr>");
       for (size_t i = 0; i < row.size(); ++i) {
         const std::string order = std::isfinite(row[i].amount) ? fmt::format(" data-v=\"{}\"", row[i].amount) : "";
-        const bool is_time = layout_.schema[i].type->kind == Kind::Time;
-        out_.append(fmt::format("<td{}{}>{}</td>", alignment(i), order,
-                                html_escaped(is_time ? without_trailing_zeros(row[i].text) : row[i].text)));
+        out_.append(fmt::format("<td{}{}>{}</td>", alignment(i), order, html_escaped(row[i].text)));
       }
       out_.append("</tr>\n");
     }

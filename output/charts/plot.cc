@@ -66,7 +66,8 @@ void Plot::add(std::span<const Column> columns, Rows rows) {
     for (size_t i = 0; i < layout_.schema.size(); ++i) {
       const Field& field = layout_.schema[i];
       const bool has_amount = !columns[i].nulls[row] && (is_amount(field) || field.type->kind == Kind::Time);
-      cells.push_back({clipped(readable_cell(field, columns[i], row, exact_), kWidestPlotCell),
+      const std::string text = readable_cell(field, columns[i], row, exact_);
+      cells.push_back({field.type->kind == Kind::Time ? without_trailing_zeros(text) : clipped(text, kWidestPlotCell),
                        has_amount ? amount_of(columns[i], row) : NAN});
       held_bytes_ += sizeof(Cell) + cells.back().text.size();
     }

@@ -55,5 +55,5 @@ def test_markup_stays_text_and_columns_sort_by_value(folder):
     found = json.loads(unquote(re.search("<title>(.*?)</title>", dom)[1]))
     assert (found["title"], found["images"], found["names"]) == ("-", 0, [MARKUP, "b", "c"])
     assert found["caption"] == "</script>" + MARKUP
-    assert found["down"] == found["up"][::-1] == ["200 kB", "49800 B", "800 B"]
+    assert found["down"] == found["up"][::-1] == ["200 kB", "49.8 kB", "800 B"]
     assert [round(height, 1) for height in found["bars"]] == [0.4, 100]

@@ -100,7 +100,7 @@ def test_a_missing_input_stops_the_run_before_any_output(folder, name):
 def test_a_fifo_merges_with_a_file(folder):
     whole = trace(4000)
     os.mkfifo("fifo")
-    writer = threading.Thread(target=(folder / "fifo").write_bytes, args=[pcapng(whole[1::2])])
+    writer = threading.Thread(target=(folder / "fifo").write_bytes, args=[pcapng(whole[1::2])], daemon=True)
     writer.start()
     assert rows("-r", "fifo", *save(folder, [whole[::2]]), *DUMP) == dump(whole)
     writer.join()

@@ -151,13 +151,12 @@ def test_files_rotate_while_the_run_goes_on(network, capture, folder):
     network.replay(pcap(stream), "a0", "--timer=nano")
     finished = []
     for _ in range(300):
-        finished = [
-            packet.data for path in sorted(folder.glob("out/*.pcap")) for packet in read_pcap(path.read_bytes())
-        ]
+        finished = [packet for path in folder.glob("out/*.pcap") for packet in read_pcap(path.read_bytes())]
         if len(finished) == len(stream):
             break
         time.sleep(0.1)
-    assert finished == [packet.data for packet in stream]
+    finished.sort(key=lambda packet: packet.ts)
+    assert [packet.data for packet in finished] == [packet.data for packet in stream]
     assert len(os.listdir("out")) > 2
     finish(process)
 

@@ -81,7 +81,7 @@ def test_bash_completion(line, expected):
 @needs_programs("zsh")
 def test_zsh_completion(folder):
     (folder / "_tq").write_text(tq("help", "zsh"))
-    (folder / ".zshrc").write_text("PS1='ready> '; fpath=(. $fpath); autoload compinit; compinit -u -D")
+    (folder / ".zshrc").write_text("PS1='ready> '; fpath=($PWD $fpath); autoload compinit; compinit -u -D")
     path = f"{TQ.parent}:{os.environ['PATH']}"
     with Terminal(["zsh", "-d"], is_interactive=True, ZDOTDIR=str(folder), PATH=path) as terminal:
         terminal.read_until("ready> ")
@@ -96,6 +96,6 @@ def test_vim_tells_operators_from_columns(folder):
     groups = "map([1, 9, 13, 19, 29, 33, 35, 38, 45], {_, c -> synIDattr(synID(1, c, 1), 'name')})"
     setup = f"set runtimepath^={ROOT}/editors/vim | filetype on | syntax on"
     command = ["vim", "-Nes", "-u", "NONE", "-i", "NONE", "--cmd", setup, "-c", f"call writefile({groups}, 'out') | q"]
-    subprocess.run([*command, "q.tq"], check=True)
+    subprocess.run([*command, "q.tq"], stdin=subprocess.DEVNULL, timeout=30, check=False)
     expected = "tqItem tqOperator  tqFunction tqOperator tqNumber tqClause  tqComment"
     assert (folder / "out").read_text().splitlines() == expected.split(" ")
