@@ -21,6 +21,7 @@ struct Arguments {
   RunOptions run;
   std::string every;
   std::optional<std::string> stats;  // empty for stderr
+  bool analyzes = false;
   bool quiet = false;
   bool wants_help = false;
   bool wants_version = false;

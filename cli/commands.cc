@@ -54,6 +54,13 @@ int check_queries(const Arguments& arguments) {
   return print_output(text);
 }
 
+int explain_queries(const Arguments& arguments) {
+  limit_words(arguments, 1, SIZE_MAX);
+  RunOptions options = arguments.run;
+  options.warn = print_warning;
+  return print_output(explain(arguments.compile(), std::move(options), arguments.analyzes));
+}
+
 int print_fields(const Arguments& arguments) {
   limit_words(arguments, 0, 1);
   const std::string prefix = arguments.words.empty() ? "" : arguments.words[0].text;
@@ -107,6 +114,8 @@ constexpr Command kCommands[] = {
     {"run", "[QUERY...] -r PATH... | -i NAME",
      "run .tq files, shipped queries or -e TEXT; with none, print the packets", run_queries},
     {"check", "QUERY...", "report errors, and print each result's columns", check_queries},
+    {"explain", "QUERY... [-r PATH...]", "show the plan and its memory; with input, estimate whether it fits",
+     explain_queries},
     {"queries", "[NAME]", "list the shipped queries, or print one to copy and edit", print_queries},
     {"fields", "[PREFIX]", "list the packet fields", print_fields},
     {"functions", "", "list the functions and aggregates", print_functions},

@@ -82,8 +82,11 @@ constexpr Flag kFlags[] = {
     {"Live capture", 'Z', "user", "USER", kReaders, "become this user before opening any output",
      set_run<&RunOptions::user>},
 
-    {"Output", 0, "format", "table|csv|tsv|json|arrow|chart|html", kRunners, "table on a terminal, else csv",
+    {"Output", 0, "format", "table|csv|tsv|json|arrow|chart|html", kWriters, "table on a terminal, else csv",
      set_run<&RunOptions::format>},
+    {"Output", 0, "format", "text|dot|json", "explain", "how the plan is shown (text)", set_run<&RunOptions::format>},
+    {"Output", 0, "analyze", "", "explain", "run the query, and show what each operator took",
+     [](Arguments& a, Text) { a.analyzes = true; }},
     {"Output", 0, "time", "iso|epoch|relative", kWriters, "how times are printed (iso)",
      set_run<&RunOptions::time_style>},
     {"Output", 0, "no-header", "", kWriters, "leave out the names of the columns",

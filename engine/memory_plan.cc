@@ -86,7 +86,7 @@ MemoryPlan plan_memory(const MemoryRequest& request) {
                                              : size_option("--memory", request.limit);
   if (limit < kSmallestLimit) throw UsageError("--memory must be at least 32MiB");
 
-  MemoryPlan plan;
+  MemoryPlan plan{limit};
   plan.threads =
       std::min({request.threads ? request.threads : available_cores(), limit / kLimitForEachThread, kMostThreads});
   const size_t largest_buffer = request.compresses ? kMiB : kMiB / 8;

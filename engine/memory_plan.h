@@ -7,6 +7,7 @@
 namespace tq {
 
 struct MemoryPlan {
+  size_t limit = 0;
   size_t threads = 1;
   size_t output_buffer = 0;  // for each result
   size_t capture_ring = 0;   // for each interface

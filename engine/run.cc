@@ -7,7 +7,9 @@
 #include "engine/memory_plan.h"
 #include "engine/option_values.h"
 #include "engine/outputs.h"
+#include "engine/probe.h"
 #include "executor/execute.h"
+#include "optimizer/memory_bounds.h"
 
 namespace tq {
 namespace {
@@ -94,6 +96,11 @@ class Run::State {
   void execute() {
     Budget budget(memory_.budget);
     const std::unique_ptr<PacketSource> source = open_source({budget, report_, stop_, memory_.threads});
+    if (is_live()) std::ranges::for_each(warn_of_endless_growth(*query_.compiled().graph), report_.warn);
+    if (Probe* probe = options_.probe) {
+      execute_options_.profile = &probe->profile;
+      return tq::execute(*query_.compiled().graph, *source, probe->sinks, execute_options_, budget, report_);
+    }
     Outputs outputs(routes_,
                     {*source, protected_files, budget, memory_.output_buffer, [this] { return report(); }, options_});
     execute_options_.preview = is_live() && outputs.can_preview();

@@ -66,6 +66,8 @@ class Query {
   std::shared_ptr<const Compiled> compiled_;
 };
 
+struct Probe;
+
 struct RunOptions {
   std::vector<std::string> inputs;  // files, folders, globs, FIFOs or "-"
   std::vector<std::string> interfaces;
@@ -101,6 +103,7 @@ struct RunOptions {
   std::function<void(const std::string& message)> warn;
   // Called before rows are written to a terminal, so that a progress bar can make way.
   std::function<void()> before_terminal_output;
+  Probe* probe = nullptr;  // for the engine's own use
 };
 
 // What a run has read, and everything that it has lost.
@@ -157,6 +160,10 @@ class Run {
   class State;
   std::unique_ptr<State> state_;
 };
+
+// The plan, as `options.format` says: text, dot or json. With inputs, estimates from a sample of them; if `analyzes`,
+// also the figures of a whole run, whose results are thrown away.
+std::string explain(const Query& query, RunOptions options, bool analyzes);
 
 struct IndexRequest {
   std::vector<std::string> inputs;

@@ -23,6 +23,7 @@ size_t Clock::read(std::span<const Packet> packets, int64_t* clocks) {
     ++report_.clock_restarts;
     now_ = kLongAgo;
   }
+  if (now_ == kLongAgo && !packets.empty()) start_ = packets[0].ts;
   int64_t clock = now_;
   const auto lateness = static_cast<uint64_t>(lateness_);
   const uint64_t before = packets_;

@@ -13,6 +13,8 @@ class Clock {
 
   uint64_t epoch() const { return epoch_; }
   int64_t now() const { return now_; }
+  // How far it has moved since it last started.
+  int64_t span() const { return saturated_subtract(now_, start_); }
 
   // Writes the clock at each packet, and returns how many it did. It stops short before a packet that restarts the
   // clock: the next call starts a new epoch with it.
@@ -28,6 +30,7 @@ class Clock {
   int64_t lateness_;
   Report& report_;
   uint64_t epoch_ = 0;
+  int64_t start_ = kLongAgo;
   int64_t now_ = kLongAgo;
   bool restarts_next_ = false;
   uint64_t packets_ = 0;

@@ -52,6 +52,7 @@ class Run {
     network_.end_previews();
     region.advance(Stamp::end());
     network_.record_peaks();
+    if (Profile* profile = runtime_.options.profile) (*profile)[runtime_.graph.source].time_span = clock_.span();
     clock_.finish();
   }
 

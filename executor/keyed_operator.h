@@ -22,6 +22,7 @@ class KeyedOperator : public UnaryOperator {
 
   void push(const Batch& batch) override;
   void advance(Stamp stamp) final;
+  size_t peak_entries() const final { return groups_->table().peak_size(); }
 
   // Makes what room it can on its own. Returns whether `count` more keys would still be too many.
   bool needs_to_spill(size_t count);

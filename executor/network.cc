@@ -1,7 +1,10 @@
 #include "executor/network.h"
 
+#include <fmt/core.h>
+
 #include <chrono>
 
+#include "base/error.h"
 #include "executor/spiller.h"
 
 namespace tq {
@@ -41,13 +44,54 @@ Network::Network(Runtime& runtime)
   runtime.growing_operators =
       std::max<size_t>(1, std::ranges::count_if(nodes, [](const auto& node) { return can_grow(*node); }));
   for (size_t i = nodes.size(); i-- > 0;) build(*nodes[i], parts_, false);
+  charge_fixed_need();
   for (const auto& node : nodes) {
     const auto* table = node->as<TableSpec>();
     if (table) send_table(*table->table, *make_region(*node, node->outputs, parts_));
   }
 }
 
-Network::~Network() = default;
+Network::~Network() { runtime_.budget.refund(fixed_need_); }
+
+// Batch buffers and lookup tables are allocated outside the operators' heaps, so they are charged as a whole.
+void Network::charge_fixed_need() {
+  constexpr size_t kOperatorBytes = 24 << 10;
+  constexpr size_t kTableCellBytes = 88;
+  // The process's own share of the limit covers a small query.
+  constexpr size_t kAllowedFor = 1 << 20;
+  const auto batch_bytes = [](const auto& columns) {
+    size_t width = 0;
+    for (const Expr column : columns) width += column->type->width + 1;
+    return width * kBatchCapacity;
+  };
+  size_t need = 0;
+  ExprSet read;
+  size_t key_words = 0;
+  for (const auto& [node, part] : parts_) {
+    need += node->is<ResultSpec>() ? 0 : kOperatorBytes + batch_bytes(part.op->emits());
+    for (size_t port = 0; port < node->inputs.size(); ++port) {
+      const Reads& reads = part.op->reads(port);
+      std::ranges::copy_if(reads.columns, std::inserter(read, read.end()),
+                           [](Expr column) { return !column->is_constant(); });
+      key_words += reads.keys ? reads.keys->words() + 1 : 0;
+    }
+  }
+  const size_t copies = runtime_.options.threads > 1 ? 2 * runtime_.options.threads : 1;
+  need += copies * (batch_bytes(read) + key_words * 8 * kBatchCapacity);
+  need -= std::min(need, kAllowedFor);
+  for (const auto& node : runtime_.graph.nodes) {
+    const auto* table = node->as<TableSpec>();
+    if (table) need += table->table->columns.size() * table->table->columns[0].cells.size() * kTableCellBytes;
+  }
+  if (need > runtime_.budget.limit() / 2) {
+    throw RunError(fmt::format(
+        "the queries and their tables need {} MiB before any packet is read, and --memory leaves them {} MiB\n"
+        "hint: raise --memory, or use fewer --threads or fewer queries",
+        (need >> 20) + 1, runtime_.budget.limit() >> 21));
+  }
+  runtime_.budget.charge(need, "the graph");
+  fixed_need_ = need;
+}
 
 std::unique_ptr<Operator> Network::make_operator(const Node& node, bool is_preview) {
   const Demand& demand = demands_.at(&node);
@@ -163,7 +207,11 @@ void Network::end_previews() {
 
 void Network::record_peaks() {
   if (!runtime_.options.profile) return;
-  for (const auto& [node, part] : parts_) (*runtime_.options.profile)[node].peak_memory = part.op->peak_memory();
+  for (const auto& [node, part] : parts_) {
+    NodeProfile& profile = (*runtime_.options.profile)[node];
+    profile.peak_memory = part.op->peak_memory();
+    profile.peak_entries = part.op->peak_entries();
+  }
 }
 
 }  // namespace tq

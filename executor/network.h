@@ -34,6 +34,7 @@ class Network {
 
   std::unique_ptr<Operator> make_operator(const Node& node, bool is_preview);
   std::unique_ptr<Region> make_region(const Node& root, const Exprs& columns, Parts& parts);
+  void charge_fixed_need();
   void build(const Node& node, Parts& parts, bool is_preview);
   std::vector<const Node*> previewed_below(const Node& root) const;
 
@@ -42,6 +43,7 @@ class Network {
   std::unordered_map<const Node*, Demand> demands_;
   Parts parts_;
   std::set<Sink*> previewed_;
+  size_t fixed_need_ = 0;
 };
 
 }  // namespace tq

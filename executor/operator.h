@@ -29,6 +29,7 @@ class Operator {
   virtual const Exprs& emits() const { return emits_; }
   Output& output() { return output_; }
   virtual size_t peak_memory() const { return heap_.peak(); }
+  virtual size_t peak_entries() const { return 0; }
   // Sends what it would if the input ended now, and goes on. For operators that emit only at the end.
   virtual void snapshot(Receiver& /*receiver*/) {}
 

@@ -96,7 +96,8 @@ void Spiller::advance(Stamp stamp) {
 }
 
 void Spiller::finish() {
-  peak_ = inner_->peak_memory();
+  peak_memory_ = inner_->peak_memory();
+  peak_entries_ = inner_->peak_entries();
   inner_.reset();
   for (Tape& partition : partitions_) {
     Spiller replay(make_replacement_(), node_, runtime_, level_ + 1);

@@ -18,7 +18,8 @@ class Spiller final : public Operator, private Receiver, private Diversion {
 
   Receiver& input(size_t) override { return *this; }
   void snapshot(Receiver& receiver) override;
-  size_t peak_memory() const override { return std::max(peak_, inner_ ? inner_->peak_memory() : 0); }
+  size_t peak_memory() const override { return peak_memory_; }
+  size_t peak_entries() const override { return peak_entries_; }
 
  private:
   static constexpr unsigned kPartitionBits = 4;
@@ -36,7 +37,8 @@ class Spiller final : public Operator, private Receiver, private Diversion {
   std::unique_ptr<KeyedOperator> inner_;
   unsigned level_;
   Stamp now_;
-  size_t peak_ = 0;
+  size_t peak_memory_ = 0;
+  size_t peak_entries_ = 0;
   KeyBatch keys_;
 
   SpillFile input_file_;

@@ -119,8 +119,11 @@ Expr Layout::guard() {
 }
 
 Expr Layout::presence() {
-  if (const uint8_t flag = layer_flag_of(start->name))
-    return env.pool().all_of({guard(), test_layers(env.pool(), start->args[0], flag)});
+  if (const uint8_t flag = layer_flag_of(start->name)) {
+    const Expr test = test_layers(env.pool(), start->args[0], flag);
+    test->spelling = type.declaration->name.text;
+    return env.pool().all_of({guard(), test});
+  }
   const bool always_starts = start->is_call("bytes_of") || start->is_call("_frame") || start == element(env);
   return env.pool().all_of({guard(), always_starts ? env.pool().boolean(true) : env.pool().is_not_null(start)});
 }
@@ -166,6 +169,9 @@ const Layout::Slot& Layout::bind(size_t index) {
   } else {
     bind_field(index, slot);
   }
+  const std::string& owner = type.declaration->name.text;
+  if (slot.value->spelling.empty())
+    slot.value->spelling = owner == "_short" ? member.name.text : owner + "." + member.name.text;
   slot.is_binding = false;
   return slot;
 }

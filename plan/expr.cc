@@ -18,6 +18,11 @@ constexpr size_t kLongestExprText = 200;
 
 void append_expr(Expr expr, std::string& out, bool nested) {
   if (out.size() > kLongestExprText) return;
+  if (!expr->spelling.empty() && !expr->args.empty()) {
+    const bool bracket = nested && expr->spelling.find(' ') != std::string::npos;
+    out += bracket ? '(' + expr->spelling + ')' : expr->spelling;
+    return;
+  }
   const auto infix = [&](std::string_view separator, bool bracket) {
     if (bracket) out += '(';
     for (size_t i = 0; i < expr->args.size() && out.size() <= kLongestExprText; ++i) {
@@ -36,7 +41,10 @@ void append_expr(Expr expr, std::string& out, bool nested) {
     case ExprKind::Coalesce: return infix(" ?? ", nested);
     case ExprKind::Retype: return append_expr(expr->args[0], out, nested);
     case ExprKind::Not: out += "not "; return append_expr(expr->args[0], out, true);
-    case ExprKind::IsNull: out += "is_null"; return infix(", ", true);
+    case ExprKind::IsNull:
+      append_expr(expr->args[0], out, true);
+      out += " is null";
+      return;
     case ExprKind::If: out += "if"; return infix(", ", true);
     case ExprKind::Call: break;
   }

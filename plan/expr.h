@@ -44,6 +44,8 @@ struct ExprNode {
   uint32_t depth = 0;
   float cost = 0;  // with that of the arguments
 
+  mutable std::string spelling;  // how a query would write it, if the binder said
+
   bool is_constant() const { return kind == ExprKind::Constant; }
   bool is_null() const { return is_constant() && constant.is_null(); }
   bool is_true() const { return is_constant() && type->kind == Kind::Bool && constant.as<bool>(); }

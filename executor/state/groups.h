@@ -16,6 +16,7 @@ class Groups {
   Groups(const KeyLayout& layout, const Options& options, Heap& heap);
 
   KeyTable& table() { return table_; }
+  const KeyTable& table() const { return table_; }
   size_t size() const { return table_.size(); }
   // Of the payload within an entry.
   size_t offset() const { return offset_; }

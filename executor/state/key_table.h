@@ -17,6 +17,7 @@ class KeyTable {
   KeyTable(const KeyLayout& layout, size_t payload_size, Heap& heap);
 
   size_t size() const { return size_; }
+  size_t peak_size() const { return std::max(numbered_, ever_numbered_); }
   size_t entry_size() const { return entry_size_; }
   // What adding `count` keys would take from the heap, and what the table holds that no entry uses.
   size_t growth_for(size_t count) const;

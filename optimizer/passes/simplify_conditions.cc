@@ -43,8 +43,10 @@ Expr gather_layers(Expr any, ExprPool& pool) {
     if (same == terms.end()) {
       terms.push_back(term);
     } else {
+      const std::string spelling = to_text(*same) + " or " + to_text(term);
       *same = test_layers(pool, term->args[0],
                           (*same)->args[1]->constant.as<uint8_t>() | term->args[1]->constant.as<uint8_t>());
+      if ((*same)->spelling.empty()) (*same)->spelling = spelling;
     }
   }
   return pool.any_of(terms);

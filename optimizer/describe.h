@@ -1,0 +1,10 @@
+// An operator in words, close to how a query would say it.
+#pragma once
+
+#include "plan/graph.h"
+
+namespace tq {
+
+std::string describe_operator(const Node& node, const Graph& graph);
+
+}  // namespace tq
