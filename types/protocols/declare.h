@@ -36,47 +36,58 @@ class ListBuilder {
 // A field that is computed whether or not the packet has it, so that there is no branch to mispredict.
 template <class T>
 struct Speculated {
-  T value;
+  T value;  // zero unless present
   bool present;
 };
 
-// Registers `name(packet)` from a lambda that gives a cell or a Speculated one.
+template <class T>
+Speculated<T> only_if(bool present, const T& value) {
+  auto words = std::bit_cast<std::array<uint64_t, sizeof value / 8>>(value);
+#pragma GCC unroll 8
+  for (uint64_t& word : words) word &= -uint64_t{present};
+  return {std::bit_cast<T>(words), present};
+}
+
+// A kernel from a lambda that takes a packet and gives a cell or a Speculated one.
 template <class F>
-bool define_packet_field(const char* name, Type result, F field, unsigned bits = 64, float cost = 1,
-                         Reach reach = Reach::Headers) {
-  const auto kernel = [field](const Call& call, ColumnBuffer& out) {
-    const F read = field;
+Kernel packet_kernel(F field) {
+  return [field](const Call& call, ColumnBuffer& out) __attribute__((flatten)) {
     const Column& column = call.args[0];
-    const auto* packets = column.as<Packet>();
-    auto* cells = out.as<uint64_t>();
-    uint8_t* nulls = out.nulls();
-    const auto write = [=](size_t row) {
-      const auto cell = read(packets[row]);
+    const auto write = [read = field, packets = column.as<Packet>(), cells = out.as<uint64_t>(),
+                        nulls = out.nulls()](size_t row) {
+      auto cell = read(packets[row]);
       if constexpr (std::is_arithmetic_v<decltype(cell)>) {
         cells[row] = cell;
       } else {
-        constexpr size_t kWords = sizeof cell.value / 8;
-        const auto words = std::bit_cast<std::array<uint64_t, kWords>>(cell.value);
-        const uint64_t keep = -uint64_t{cell.present};
-#pragma GCC unroll 8
-        for (size_t i = 0; i < kWords; ++i) cells[row * kWords + i] = words[i] & keep;
+        reinterpret_cast<decltype(cell.value)*>(cells)[row] = cell.value;
         nulls[row] = !cell.present;
       }
     };
     constexpr bool kAlwaysPresent = std::is_arithmetic_v<std::invoke_result_t<F, Packet>>;
     out.set_never_null(kAlwaysPresent && !column.may_be_null());
-    if (!column.may_be_null()) {
+    if (column.may_be_null()) {
+      for (const Row row : call.rows) {
+        out.nulls()[row] = 0;
+        column.nulls[row] ? out.set_null(row) : write(row);
+      }
+    } else if (is_contiguous(call.rows)) {
+      const size_t end = call.rows.back() + size_t{1};
+      for (size_t row = call.rows.front(); row < end; ++row) write(row);
+    } else {
       for (const Row row : call.rows) write(row);
-      return;
-    }
-    for (const Row row : call.rows) {
-      nulls[row] = 0;
-      column.nulls[row] ? out.set_null(row) : write(row);
     }
   };
-  return define_kernel(name, "", {kPacket}, result, kernel, {bits, cost, reach});
 }
 
+// Registers `name(packet)`.
+template <class F>
+bool define_packet_field(const char* name, Type result, F field, unsigned bits = 64, float cost = 1,
+                         Reach reach = Reach::Headers) {
+  return define_kernel(name, "", {kPacket}, result, packet_kernel(field), {bits, cost, reach});
+}
+
+// Registers `name(packet)`: the bytes from the IP or transport header that a bit of Layers::flags stands for.
+bool define_flagged_header(const char* name, uint8_t flag);
 // Registers `name(packet)`: the bytes from the transport header, if `proto` names it.
 bool define_transport_header(const char* name, uint8_t proto);
 

@@ -6,23 +6,7 @@ namespace tq {
 
 Next ip_framing(Bytes /*header*/) { return {}; }
 
-bool define_transport_header(const char* name, uint8_t proto) {
-  return define_packet_field(name, kBytes, [proto](const Packet& packet) {
-    const size_t start = packet.layers.transport;
-    const size_t end = through_ip(packet).size;
-    const bool present = (packet.layers.proto == proto) & (start != 0) & (start < end);
-    return Speculated<Bytes>{{packet.data + start, end - start}, present};
-  });
-}
-
 namespace {
-
-bool define_network_header(const char* name, uint8_t flag) {
-  return define_packet_field(name, kBytes, [flag](const Packet& packet) {
-    const size_t start = packet.layers.network;
-    return Speculated<Bytes>{{packet.data + start, through_ip(packet).size - start}, (packet.layers.flags & flag) != 0};
-  });
-}
 
 std::optional<Bytes> find_ipv6_extension(Bytes header, int64_t wanted) {
   if (!header.has(6, 1)) return std::nullopt;
@@ -49,8 +33,8 @@ const bool kIpDefined[] = {
     register_framing(Numbering::LinkType, {12, 14, kLinkRawIp, 228, 229}, ip_framing),
     register_framing(Numbering::EtherType, {0x0800, 0x86dd}, ip_framing),
     register_framing(Numbering::PppProtocol, {0x21, 0x57}, ip_framing),
-    define_network_header("_ipv4_header", kHasIpv4),
-    define_network_header("_ipv6_header", kHasIpv6),
+    define_flagged_header("_ipv4_header", kHasIpv4),
+    define_flagged_header("_ipv6_header", kHasIpv6),
     define("_ipv6_extension", "", {kBytes, kInt}, kBytes,
            [](Bytes header, int64_t proto) { return find_ipv6_extension(header, proto); }),
     define("_number_at", "", {kBytes, kInt, kInt}, kInt,

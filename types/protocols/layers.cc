@@ -66,35 +66,12 @@ void decode_by_walking(Packet& packet) {
   if (header[0] >> 4 == 6) decode_ipv6(packet, header);
 }
 
-int64_t ip_length(const Packet& packet) {
-  const Layers& layers = packet.layers;
-  const int64_t is_v6 = (layers.flags & kHasIpv6) != 0;
-  const uint8_t* ip = packet.data + layers.network;
-  if (!(layers.flags & kHasIp) || layers.network + 4 + 2 * is_v6 > packet.caplen) return -1;
-  const int64_t declared = load_be16(ip + 2 + 2 * is_v6);
-  if (declared) [[likely]]
-    return declared + 40 * is_v6;
-  // Zero is what segmentation offload and jumbograms leave, unless an IPv6 header says that nothing follows it.
-  if (is_v6 && layers.network + 6U < packet.caplen && ip[6] == 59) return 40;
-  return std::max<int64_t>(0,
-                           int64_t{std::max(packet.len, packet.caplen)} - packet.origin->fcs_length - layers.network);
-}
-
-Payload payload_of(const Packet& packet) {
-  const Layers& layers = packet.layers;
-  const Bytes segment = transport_bytes(packet);
-  int64_t length = ip_length(packet) - (layers.transport - layers.network);
-  int64_t header = 8;
-  if (layers.flags & kHasTcp) {
-    header = segment.has(12, 1) ? (segment[12] >> 4) * 4 : 0;
-    if (header < 20) return {};
-  } else if (!(layers.flags & kHasUdp)) {
-    return {};
-  } else if (segment.has(4, 2) && load_be16(segment.data + 4) >= 8) {
-    length = std::min<int64_t>(length, load_be16(segment.data + 4));
-  }
-  if (length < header) return {};
-  return {segment.first(length).from(header), length - header};
+int64_t length_in_place_of_zero(const Packet& packet) {
+  const size_t network = packet.layers.network;
+  const bool is_v6 = packet.layers.flags & kHasIpv6;
+  if (is_v6 && network + 6 < packet.caplen && packet.data[network + 6] == 59) return 40;  // nothing follows
+  return std::max<int64_t>(
+      0, int64_t{std::max(packet.len, packet.caplen)} - packet.origin->fcs_length - packet.layers.network);
 }
 
 }  // namespace tq

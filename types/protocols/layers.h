@@ -49,14 +49,45 @@ inline Bytes transport_bytes(const Packet& packet) {
   return packet.layers.transport ? through_ip(packet).from(packet.layers.transport) : Bytes{};
 }
 
+// The length of an IP packet whose header says 0, as segmentation offload and jumbograms leave it.
+int64_t length_in_place_of_zero(const Packet& packet);
+
 // The length of the IP packet on the wire, or -1 if there is none or its length was cut off.
-int64_t ip_length(const Packet& packet);
+inline int64_t ip_length(const Packet& packet) {
+  const int64_t v6 = packet.layers.flags & kHasIpv6;
+  static_assert(kHasIpv6 == 2);
+  const int64_t end = packet.layers.network + 4 + v6;
+  if (!(packet.layers.flags & kHasIp) || end > packet.caplen) [[unlikely]]
+    return -1;
+  const int64_t declared = load_be16(packet.data + end - 2);
+  return declared ? declared + 20 * v6 : length_in_place_of_zero(packet);
+}
 
 // What follows a TCP or UDP header.
 struct Payload {
   Bytes captured;
   int64_t length = -1;  // on the wire; -1 if there is no such header, or it is malformed or cut before its length
 };
-Payload payload_of(const Packet& packet);
+// TCP and UDP come mixed, so both are worked out, and masks choose.
+inline Payload payload_of(const Packet& packet) {
+  const Layers& layers = packet.layers;
+  const int64_t is_tcp = -int64_t{(layers.flags & kHasTcp) != 0};
+  const int64_t is_udp = -int64_t{(layers.flags & kHasUdp) != 0};
+  const uint8_t* segment = packet.data + (layers.transport & (is_tcp | is_udp));
+  const int64_t captured = static_cast<int64_t>(through_ip(packet).size) - layers.transport;
+  const int64_t tcp_header = (segment[12] >> 4) * int64_t{4};
+  const int64_t udp_length = load_be16(segment + 4);
+  const int64_t header = (tcp_header & is_tcp) | (8 & is_udp);
+  const int64_t udp_limit = udp_length | (INT64_MAX & ~(is_udp & -int64_t{(captured >= 6) & (udp_length >= 8)}));
+  const int64_t length = std::min(ip_length(packet) - (layers.transport - layers.network), udp_limit);
+  const int64_t valid =
+      (is_udp | (is_tcp & -int64_t{(captured > 12) & (tcp_header >= 20)})) & -int64_t{length >= header};
+  const int64_t end = std::min(length, captured);
+  const int64_t start = std::min(header, end);
+  const auto address = reinterpret_cast<uintptr_t>(segment + (start & valid)) & valid;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return {{reinterpret_cast<const uint8_t*>(address), static_cast<size_t>((end - start) & valid)},
+          (length - header) | ~valid};
+}
 
 }  // namespace tq

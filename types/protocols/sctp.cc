@@ -5,7 +5,7 @@ namespace tq {
 namespace {
 
 const bool kSctpDefined[] = {
-    define_transport_header("_sctp_header", kProtoSctp),
+    define_flagged_header("_sctp_header", kHasSctp),
     register_protocol({"sctp", R"(
 type sctp at _sctp_header(_packet) {   # Stream Control Transmission Protocol
   srcport: u16                         # Source port

@@ -4,32 +4,46 @@
 namespace tq {
 namespace {
 
+// Where an address is in the IP header, and how its two words are made.
+struct AddressShape {
+  uint64_t end;
+  uint64_t high_mask;
+  uint64_t low_mask;
+  uint64_t tag;
+};
+// By side, then by the version's flag.
+constexpr AddressShape kAddressShapes[2][4] = {
+    {{16}, {16, 0, ~0U, Addr::kV4Tag}, {24, ~0ULL, ~0ULL}},
+    {{16}, {20, 0, ~0U, Addr::kV4Tag}, {40, ~0ULL, ~0ULL}},
+};
+
 // `side` is 0 for the source and 1 for the destination.
 inline Speculated<Addr> address_of(const Packet& packet, uint64_t side) {
-  const uint64_t is_v6 = packet.layers.flags / kHasIpv6 & 1;
-  const uint64_t size = 4 + 12 * is_v6;
-  const uint64_t offset = packet.layers.network + 12 - 4 * is_v6 + side * size;
-  const uint64_t first = load_be64(packet.data + offset);
-  const uint64_t second = load_be64(packet.data + offset + 8);
-  const uint64_t v6 = -is_v6;
-  const bool present = ((packet.layers.flags & kHasIp) != 0) & (offset + size <= packet.caplen);
-  return {{first & v6, (second & v6) | ((Addr::kV4Tag | first >> 32) & ~v6)}, present};
+  size_t version = packet.layers.flags & kHasIp;
+  const size_t end = packet.layers.network + kAddressShapes[side][version].end;
+  version &= -size_t{end <= packet.caplen};
+  const AddressShape& shape = kAddressShapes[side][version];
+  const uint8_t* bytes = packet.data + end - 16;
+  return {{load_be64(bytes) & shape.high_mask, (load_be64(bytes + 8) & shape.low_mask) | shape.tag}, version != 0};
 }
 
 inline Speculated<int64_t> port_of(const Packet& packet, uint64_t side) {
-  const uint64_t offset = packet.layers.transport + 2 * side;
-  const bool present = ((packet.layers.flags & kHasPorts) != 0) & (offset + 2 <= through_ip(packet).size);
+  const size_t end = packet.layers.transport + 2 * side + 2;
   // `transport` may lie beyond the captured bytes, but not if there are ports.
-  return {load_be16(packet.data + (offset & -uint64_t{present})), present};
+  const bool present = ((packet.layers.flags & kHasPorts) != 0) & (end <= through_ip(packet).size);
+  return only_if<int64_t>(present, load_be16(packet.data + ((end - 2) & -size_t{present})));
 }
 
 inline Speculated<Flow> flow_of(const Packet& packet) {
+  const size_t ports_end = packet.layers.transport + 4;
+  if (!(packet.layers.flags & kHasPorts) || ports_end > through_ip(packet).size) [[unlikely]]
+    return {};
   Addr a = address_of(packet, 0).value;
   Addr b = address_of(packet, 1).value;
-  uint64_t a_port = port_of(packet, 0).value;
-  const auto [dport, present] = port_of(packet, 1);
-  uint64_t b_port = dport;
-  const bool reversed = (a.hi > b.hi) | ((a.hi == b.hi) & ((a.lo > b.lo) | ((a.lo == b.lo) & (a_port > b_port))));
+  uint64_t a_port = load_be16(packet.data + ports_end - 4);
+  uint64_t b_port = load_be16(packet.data + ports_end - 2);
+  const bool reversed =
+      (a.hi > b.hi) | ((a.hi == b.hi) & ((UInt128{a.lo} << 64 | a_port) > (UInt128{b.lo} << 64 | b_port)));
   const auto order = [mask = -uint64_t{reversed}](uint64_t& x, uint64_t& y) {
     const uint64_t difference = (x ^ y) & mask;
     x ^= difference;
@@ -38,10 +52,10 @@ inline Speculated<Flow> flow_of(const Packet& packet) {
   order(a.hi, b.hi);
   order(a.lo, b.lo);
   order(a_port, b_port);
-  return {{a, b, static_cast<uint16_t>(a_port), static_cast<uint16_t>(b_port), packet.layers.proto}, present};
+  return {{a, b, static_cast<uint16_t>(a_port), static_cast<uint16_t>(b_port), packet.layers.proto}, true};
 }
 
-Speculated<int64_t> unless_negative(int64_t length) { return {length, length >= 0}; }
+Speculated<int64_t> unless_negative(int64_t length) { return only_if(length >= 0, length); }
 
 const bool kShortFieldsDefined[] = {
     define_packet_field(

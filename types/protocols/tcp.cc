@@ -6,10 +6,13 @@ namespace {
 
 // As in Wireshark, and unlike `paylen`, it ends with the frame even if the IP header claims more.
 Speculated<int64_t> tcp_length(const Packet& packet) {
-  const int64_t length = payload_of(packet).length;
-  const int64_t beyond_frame = packet.layers.network + ip_length(packet) - std::max(packet.len, packet.caplen);
-  return {std::clamp<int64_t>(length - beyond_frame, 0, std::max<int64_t>(length, 0)),
-          length >= 0 && (packet.layers.flags & kHasTcp)};
+  const int64_t is_tcp = -int64_t{(packet.layers.flags & kHasTcp) != 0};
+  const int64_t start = packet.layers.transport & is_tcp;
+  const int64_t header = (packet.data[start + 12] >> 4) * int64_t{4} & is_tcp;
+  const int64_t ip_end = packet.layers.network + ip_length(packet);
+  const int64_t end = std::min<int64_t>(ip_end, std::max(packet.len, packet.caplen));
+  const bool present = (header >= 20) & (start + 12 < packet.caplen) & (start + header <= ip_end);
+  return only_if(present, std::max<int64_t>(end - start - header, 0));
 }
 
 // The value of the first option of a kind, if all of it was captured.
@@ -30,7 +33,7 @@ std::optional<List> sack_edges(const Call& call, Bytes blocks, int64_t side) {
 }
 
 const bool kTcpDefined[] = {
-    define_transport_header("_tcp_header", kProtoTcp),
+    define_flagged_header("_tcp_header", kHasTcp),
     define_packet_field(
         "_tcp_len", kInt, [](const Packet& p) { return tcp_length(p); }, 32, 4),
     define("_tcp_option", "", {kBytes, kInt}, kBytes,

@@ -5,7 +5,7 @@ namespace tq {
 namespace {
 
 const bool kUdpDefined[] = {
-    define_transport_header("_udp_header", kProtoUdp),
+    define_flagged_header("_udp_header", kHasUdp),
     register_protocol({"udp", R"(
 type udp at _udp_header(_packet) {   # User Datagram Protocol
   srcport: u16                       # Source port
