@@ -28,6 +28,8 @@ size_t Clock::read(std::span<const Packet> packets, int64_t* clocks) {
   const auto lateness = static_cast<uint64_t>(lateness_);
   const uint64_t before = packets_;
   size_t i = 0;
+  for (; i < packets.size() && packets[i].ts >= clock; ++i) clocks[i] = clock = packets[i].ts;
+  was_in_order_ = i == packets.size();
   for (; i < packets.size(); ++i) {
     clock = std::max(clock, packets[i].ts);
     clocks[i] = clock;

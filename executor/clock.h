@@ -19,6 +19,8 @@ class Clock {
   // Writes the clock at each packet, and returns how many it did. It stops short before a packet that restarts the
   // clock: the next call starts a new epoch with it.
   size_t read(std::span<const Packet> packets, int64_t* clocks);
+  // Whether the packets of the last read() were in order, so that the clock at each is its own time.
+  bool was_in_order() const { return was_in_order_; }
   void move_to(int64_t time) { now_ = std::max(now_, time); }
   // Warns of late packets, if there were any.
   void finish() const;
@@ -33,6 +35,7 @@ class Clock {
   int64_t start_ = kLongAgo;
   int64_t now_ = kLongAgo;
   bool restarts_next_ = false;
+  bool was_in_order_ = false;
   uint64_t packets_ = 0;
   uint64_t last_late_ = 0;  // by count of packets
   int late_in_a_row_ = 0;

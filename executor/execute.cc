@@ -63,12 +63,13 @@ class Run {
     size_t end = 0;
     Stamp after;  // nothing earlier follows it
     bool starts_epoch = false;
+    bool is_in_order = false;
   };
 
   struct Worker {
     std::unique_ptr<Lane> lane;
     std::vector<std::unique_ptr<Region>> regions;
-    std::array<Column, kMostPreparedBatches> packets;
+    std::array<std::array<Column, 2>, kMostPreparedBatches> columns;
     std::vector<Slice> slices;
     std::vector<int64_t> clocks;
     std::vector<uint64_t> ordinals;
@@ -106,6 +107,7 @@ class Run {
         const uint64_t epoch = clock_.epoch();
         count = clock_.read(packets.subspan(begin, count), &worker.clocks[begin]);
         slice.after = {clock_.epoch(), clock_.now()};
+        slice.is_in_order = clock_.was_in_order();
         slice.starts_epoch = clock_.epoch() != epoch;
       }
       slice.end = begin += count;
@@ -117,13 +119,17 @@ class Run {
     }
   }
 
-  Batch batch_of(Worker& worker, const Chunk& chunk, const Slice& slice, Column& column) const {
+  Batch batch_of(Worker& worker, const Chunk& chunk, const Slice& slice, std::array<Column, 2>& columns) const {
     const std::span<Packet> packets = chunk.packets.subspan(slice.begin, slice.end - slice.begin);
     if (decodes_) decode_layers(packets);
     for (size_t i = slice.begin; needs_ordinals_ && i < slice.end; ++i) worker.ordinals[i] = chunk.packets[i].number;
-    column = {type_of(Kind::Packet), packets.data()};
-    return {{&column, 1},      first_rows(packets.size()),         {},
-            slice.after.epoch, worker.clocks.data() + slice.begin, worker.ordinals.data() + slice.begin};
+    columns = {{{type_of(Kind::Packet), packets.data()}, {type_of(Kind::Time), worker.clocks.data() + slice.begin}}};
+    return {std::span(columns).first(slice.is_in_order ? 2 : 1),
+            first_rows(packets.size()),
+            {},
+            slice.after.epoch,
+            worker.clocks.data() + slice.begin,
+            worker.ordinals.data() + slice.begin};
   }
 
   // Returns false if another thread has failed.
@@ -141,7 +147,7 @@ class Run {
     Region& region = *worker.regions[0];
     for (const Slice& slice : worker.slices) {
       if (slice.starts_epoch) region.advance({slice.after.epoch});
-      if (slice.begin < slice.end) region.push(batch_of(worker, chunk, slice, worker.packets[0]));
+      if (slice.begin < slice.end) region.push(batch_of(worker, chunk, slice, worker.columns[0]));
       region.advance(slice.after);
     }
     if (chunk.flush) flush();
@@ -152,7 +158,7 @@ class Run {
   bool process_ahead(Worker& worker, const Chunk& chunk) {
     for (size_t i = 0; i < worker.slices.size(); ++i) {
       if (i == worker.regions.size()) worker.regions.push_back(network_.make_source_region());
-      worker.regions[i]->prepare(batch_of(worker, chunk, worker.slices[i], worker.packets[i]));
+      worker.regions[i]->prepare(batch_of(worker, chunk, worker.slices[i], worker.columns[i]));
     }
     for (size_t g = 0; g < groups_.size(); ++g) {
       if (!turnstiles_[g].enter(chunk.sequence)) return false;

@@ -50,6 +50,10 @@ bool KeyedOperator::needs_to_spill(size_t count) {
   } else if (groups_grow()) {
     full = full && growth > count * groups_->table().entry_size() + limit / 16;
   }
+  // What cannot be shed grows too, in every group that has been admitted.
+  constexpr size_t kUnshedBytes = 1024;
+  full |= groups_grow() && heap_.live() > limit / 4 &&
+          groups_->size() * kUnshedBytes * std::max<size_t>(1, node_.aggregates.size()) > limit;
   return reads_[0].keys && (full || (forced && groups_->size() >= forced));
 }
 

@@ -136,7 +136,8 @@ std::unique_ptr<Region> Network::make_region(const Node& root, const Exprs& colu
 
 std::unique_ptr<Region> Network::make_source_region() {
   const Node& source = *runtime_.graph.source;
-  return make_region(source, source.outputs, parts_);
+  // Packets that are in order bring their times as a second column, which is the clock's.
+  return make_region(source, {source.outputs[0], runtime_.graph.packet_time}, parts_);
 }
 
 std::vector<std::vector<size_t>> Network::independent_leaves(const Region& region) const {

@@ -250,7 +250,7 @@ Expr Layout::bind_scalar(const Member& member, WireField field, const Offset& at
   if (field.is_sized_by_argument()) args.push_back(bind_size(*member.size));
   end = field.is_sized_by_argument() ? advanced(at, args[1], member.size->span)
                                      : Offset{at.bytes, at.bits + field.bit_width};
-  if (const uint8_t flag = field.is_integer() ? layer_flag_of(args[0]->name) : 0) {
+  if (const uint8_t flag = field.fits_header() ? layer_flag_of(args[0]->name) : 0) {
     return apply_as(
         member, env.pool().call(start->name + "." + field.name(), start->args, read_header_field(field, flag)), env);
   }

@@ -51,9 +51,10 @@ class Evaluator::ScratchRows {
   std::unique_ptr<RowArray> rows_;
 };
 
-Evaluator::Evaluator(const Exprs& inputs, Report& report) : report_(report), input_count_(inputs.size()), lineage_(1) {
+Evaluator::Evaluator(const Exprs& inputs, Report& report) : report_(report), lineage_(1) {
   for (const Expr input : inputs) {
-    by_expr_[input] = steps_.emplace_back(new Step{.expr = input, .uses = 2, .always_current = true}).get();
+    if (input->kind == ExprKind::Column) by_expr_[input] = steps_.emplace_back(new Step{.expr = input}).get();
+    inputs_.push_back(compile(input));
   }
 }
 
@@ -87,7 +88,10 @@ Evaluator::Step* Evaluator::compile_part(Expr expr) {
 }
 
 Selection Evaluator::begin(std::span<const Column> inputs, Rows rows) {
-  for (size_t i = 0; i < input_count_ && !rows.empty(); ++i) steps_[i]->value = inputs[i];
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    inputs_[i]->always_current = i < inputs.size();
+    if (i < inputs.size()) inputs_[i]->value = inputs[i];
+  }
   arena_.clear();
   lineage_[0] = ++serial_;
   return {rows, 0};

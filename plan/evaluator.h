@@ -21,7 +21,8 @@ class Evaluator {
  public:
   struct Step;
 
-  // `inputs` are the columns that each batch brings, in order.
+  // `inputs` are the columns that each batch brings, in order. Any that are not plain columns come last, and are
+  // computed if a batch lacks them.
   Evaluator(const Exprs& inputs, Report& report);
   Evaluator(const Evaluator&) = delete;
   Evaluator& operator=(const Evaluator&) = delete;
@@ -60,7 +61,7 @@ class Evaluator {
   std::deque<std::unique_ptr<Step>> steps_;
   std::unordered_map<Expr, Step*> by_expr_;
   ExprMap definitions_;
-  size_t input_count_;
+  std::vector<Step*> inputs_;
   size_t kept_constants_ = 0;
   size_t memory_ = 0;
   Arena arena_;

@@ -10,62 +10,67 @@
 namespace tq {
 namespace {
 
-// Where a fixed field is. If it is missing, that is some zeros, so that reading it takes no branch.
+// Where a fixed field is. If it is missing, `data` still points to readable bytes, so that reading it takes no branch.
 struct Spot {
   const uint8_t* data;
-  bool missing;
-
-  Spot(const uint8_t* start, size_t offset, bool missing) : missing(missing) {
-    const uintptr_t mask = -static_cast<uintptr_t>(missing);
-    const auto zeros = reinterpret_cast<uintptr_t>(kNoNulls);
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    data = reinterpret_cast<const uint8_t*>(((reinterpret_cast<uintptr_t>(start) + offset) & ~mask) | (zeros & mask));
-  }
+  bool is_present;
 };
 
 struct InBytes {
   using Input = Bytes;
   size_t offset;
   size_t end;
-  Spot operator()(const Bytes& bytes) const { return {bytes.data, offset, bytes.size < end}; }
+  Spot operator()(const Bytes& bytes) const {
+    const bool is_present = bytes.size >= end;
+    const uintptr_t mask = -static_cast<uintptr_t>(is_present);
+    const uintptr_t address =
+        ((reinterpret_cast<uintptr_t>(bytes.data) + offset) & mask) | (reinterpret_cast<uintptr_t>(kNoNulls) & ~mask);
+    return {reinterpret_cast<const uint8_t*>(address), is_present};  // NOLINT(performance-no-int-to-ptr)
+  }
 };
 
+// The field must end within kPacketSlack of its header's start.
 struct InHeader {
   using Input = Packet;
   size_t offset;
   size_t end;
-  uint64_t flag;
-  Spot operator()(const Packet& packet) const {
-    const size_t start = load<uint32_t>(&packet.layers) >> (flag & kHasIp ? 0 : 16) & 0xffff;
-    return {packet.data, start + offset,
-            static_cast<bool>(((packet.layers.flags & flag) == 0) | (start + end > through_ip(packet).size))};
+  uint16_t Layers::*start;
+  uint8_t flag;
+
+  const uint8_t* guess(const Packet& packet) const {
+    return packet.data + std::min<uint32_t>(packet.layers.*start, packet.caplen) + offset;
   }
+  bool is_present(const Packet& packet) const {
+    return ((packet.layers.flags & flag) != 0) & (packet.layers.*start + end + packet.layers.trailer <= packet.caplen);
+  }
+  Spot operator()(const Packet& packet) const { return {guess(packet), is_present(packet)}; }
 };
 
-// `read` must give a zero cell for zeros.
 template <class Locate, class Read>
 Overload fixed_wire_field(Locate locate, Read read) {
   using Input = typename Locate::Input;
   using Cell = std::invoke_result_t<Read, const uint8_t*>;
-  Overload overload;
-  overload.kernel = [=](const Call& call, ColumnBuffer& out) {
+  return {.kernel = [=](const Call& call, ColumnBuffer& out) {
     const Input* in = call.args[0].as<Input>();
     Cell* cells = out.as<Cell>();
     uint8_t* nulls = out.nulls();
     const auto [local_locate, local_read] = std::pair(locate, read);
     for (const Row row : call.rows) {
-      const Spot spot = local_locate(in[row]);
-      cells[row] = local_read(spot.data);
-      nulls[row] = spot.missing;
+      const auto [data, is_present] = local_locate(in[row]);
+      cells[row] = static_cast<Cell>(local_read(data) & -uint64_t{is_present});
+      nulls[row] = !is_present;
     }
+  }};
+}
+
+// Tests the bit first, and whether the header is there only where it seems set.
+SelectKernel select_header_flag(InHeader locate, uint8_t mask) {
+  return [=](const Call& call, Row* passed) {
+    const Packet* packets = call.args[0].as<Packet>();
+    const size_t count =
+        keep_rows(call.rows, passed, [=](Row row) { return (*locate.guess(packets[row]) & mask) != 0; });
+    return keep_rows({passed, count}, passed, [=](Row row) { return locate.is_present(packets[row]); });
   };
-  if constexpr (std::is_same_v<Cell, bool>) {
-    overload.select = [=](const Call& call, Row* passed) {
-      const Input* in = call.args[0].as<Input>();
-      return keep_rows(call.rows, passed, [=](Row row) { return read(locate(in[row]).data); });
-    };
-  }
-  return overload;
 }
 
 // `read` takes the field's bytes and gives an optional cell.
@@ -191,9 +196,14 @@ uint8_t layer_flag_of(std::string_view header_function) {
 }
 
 Overload read_header_field(const WireField& field, uint8_t layer_flag) {
-  constexpr size_t kLongestHeader = 60;
-  Overload overload = integer_wire_field(field, InHeader{field.bit_offset / 8, end_of(field), layer_flag});
-  overload.reach = end_of(field) <= kLongestHeader ? Reach::Headers : Reach::Everything;
+  const InHeader locate{field.bit_offset / 8, end_of(field),
+                        layer_flag & kHasIp ? &Layers::network : &Layers::transport, layer_flag};
+  Overload overload = integer_wire_field(field, locate);
+  if (field.type->kind == Kind::Bool && field.bit_width == 1 && !field.little_endian) {
+    overload.select = select_header_flag(locate, 0x80 >> field.bit_offset % 8);
+    overload.cost = 0.5F;
+  }
+  overload.reach = Reach::Headers;
   return overload;
 }
 

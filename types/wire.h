@@ -22,6 +22,8 @@ struct WireField {
   bool is_integer() const {
     return encoding == Encoding::Unsigned || encoding == Encoding::Signed || encoding == Encoding::Mac;
   }
+  // Whether it is an integer within the longest IP or transport header.
+  bool fits_header() const { return is_integer() && bit_offset + bit_width <= 60UL * 8; }
   // Such as `u16@2`; different fields have different names.
   std::string name() const;
 };
@@ -30,7 +32,7 @@ struct WireField {
 Overload read_wire_field(const WireField& field);
 // The flag in Layers that says whether the header which this function gives is there; 0 if there is no such flag.
 uint8_t layer_flag_of(std::string_view header_function);
-// (packet): an integer field of that header, read without making the header's bytes first.
+// (packet): a field that fits_header(), read without making the header's bytes first.
 Overload read_header_field(const WireField& field, uint8_t layer_flag);
 // (packet, flags): whether it has any of these layers.
 Overload has_layers(uint8_t layer_flags);

@@ -11,6 +11,19 @@
 namespace tq {
 namespace {
 
+// How many rows from the first have its id.
+size_t run_length(const uint64_t* ids, Rows rows) {
+  constexpr size_t kAtOnce = 16;
+  const uint64_t* from = ids + rows[0];
+  size_t count = 0;
+  for (uint64_t differ = 0; is_contiguous(rows) && count + kAtOnce <= rows.size(); count += kAtOnce) {
+    for (size_t i = 0; i < kAtOnce; ++i) differ |= from[count + i] ^ *from;
+    if (differ) break;
+  }
+  while (count < rows.size() && ids[rows[count]] == *from) ++count;
+  return count;
+}
+
 class AggregateOperator final : public KeyedOperator {
  public:
   AggregateOperator(const Node& node, const Demand& demand, Runtime& runtime, bool ranked)
@@ -134,8 +147,7 @@ class AggregateOperator final : public KeyedOperator {
     for (Rows rest = batch.rows; !rest.empty();) {
       const uint64_t* ids = port().window ? batch.columns[window_column_].as<uint64_t>() : nullptr;
       const uint64_t id = ids ? ids[rest[0]] : kNoKey;
-      size_t count = ids ? 1 : rest.size();
-      while (count < rest.size() && ids[rest[count]] == id) ++count;
+      const size_t count = ids ? run_length(ids, rest) : rest.size();
       Entry entry = groups_->table().find(&id);
       if (!entry) start_group(entry = groups_->add(&id), batch, rest[0]);
       update(batch, rest.first(count), entry);

@@ -95,6 +95,11 @@ class TimeWindowOperator final : public UnaryOperator {
       if (emitter_) {
         do repeat(rows[k]);
         while (++k < rows.size() && continues(rows[k]));
+      } else if (times == clocks && !outer_) {
+        // The times are in order, so the run's end can be searched for.
+        k = std::partition_point(rows.begin() + static_cast<ptrdiff_t>(k) + 1, rows.end(), continues) - rows.begin();
+        std::fill(ids + first, ids + rows[k - 1] + 1, current_[0].id);
+        if (is_wanted(node_.outputs[kWindowTs])) std::fill(starts + first, starts + rows[k - 1] + 1, current_[0].start);
       } else {
         const Window only = current_[0];
         do {
