@@ -5,12 +5,6 @@
 namespace tq {
 namespace {
 
-bool converts(Type from, Type to) {
-  if (from == to || from->kind == Kind::Null) return true;
-  if (from->is_number() || from->kind == Kind::Enum) return to->is_number();
-  return (from->kind == Kind::Addr && to->kind == Kind::Net) || (from->kind == Kind::String && to->kind == Kind::Bytes);
-}
-
 // The first overload that takes the arguments as they are, or else the first that takes them converted.
 template <class Entry>
 auto pick_overload(ExprPool& pool, std::span<const Entry> entries, Exprs& args, bool may_convert = true)
@@ -53,7 +47,7 @@ Expr convert(ExprPool& pool, Expr value, Type type) {
   if (from == type) return value;
   if (from->kind == Kind::Null) return pool.null(type);
   if (from->kind == Kind::Int && type->kind == Kind::Enum) return pool.retype(value, type);
-  if (!converts(from, type)) return nullptr;
+  if (!converts(from, type) && !(from->is_number() && type->is_number())) return nullptr;
   if (from->kind == Kind::Enum) return convert(pool, pool.retype(value, type_of(Kind::Int)), type);
   if (from->kind == Kind::String || (type->is_integer() && value->bits < 64)) return pool.retype(value, type);
   return resolve_call(pool, type->name, {value});
@@ -61,17 +55,6 @@ Expr convert(ExprPool& pool, Expr value, Type type) {
 
 Expr test_layers(ExprPool& pool, Expr packet, uint8_t layer_flags) {
   return pool.call("has_layers", {packet, pool.integer(layer_flags)}, has_layers(layer_flags));
-}
-
-Type common_type(Type a, Type b) {
-  if (a == b || b->kind == Kind::Null) return a;
-  if (a->kind == Kind::Null) return b;
-  for (const auto& [wide, narrow] : {std::pair(a, b), std::pair(b, a)}) {
-    if (wide->kind == Kind::Float && narrow->is_integer()) return wide;
-    if ((wide->kind == Kind::UInt || wide->kind == Kind::Enum) && narrow->kind == Kind::Int) return wide;
-    if (!narrow->is_number() && narrow->kind != Kind::Enum && converts(narrow, wide)) return wide;
-  }
-  return nullptr;
 }
 
 }  // namespace tq

@@ -3,6 +3,7 @@
 
 #include "plan/expr.h"
 #include "types/aggregate.h"
+#include "types/conversions.h"
 
 namespace tq {
 
@@ -17,8 +18,5 @@ Expr convert(ExprPool& pool, Expr value, Type type);
 
 // Whether `packet` has any of these layers; see has_layers().
 Expr test_layers(ExprPool& pool, Expr packet, uint8_t layer_flags);
-
-// The type to which values of both convert, or null.
-Type common_type(Type a, Type b);
 
 }  // namespace tq

@@ -75,6 +75,10 @@ Kernel cast_to_float(Type from) {
 
 Kernel cast_to_timelike(Type from) {
   if (is_timelike(from)) return copy_cells;
+  if (from == kInt) {
+    return lift(
+        [](const Call& call, int64_t seconds) { return narrow(Int128{seconds} * kSecond, kDuration, call.report); });
+  }
   if (!from->is_number()) return {};
   return lift([read = NumberReader(from)](const Call& call, uint64_t seconds) {
     return narrow(std::round(read(seconds) * kNanosecondsPerSecond), kDuration, call.report);

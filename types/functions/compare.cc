@@ -72,8 +72,7 @@ Overload compare_alike(unsigned orders, float cost) {
 }
 
 bool are_comparable(Type a, Type b) {
-  const auto one_way = [](Type x, Type y) { return converts(x, y) || (x->kind == Kind::Enum && y->is_number()); };
-  return a != kPacket && !a->element && !b->element && (one_way(a, b) || one_way(b, a));
+  return a != kPacket && !a->element && !b->element && (converts(a, b) || converts(b, a));
 }
 
 std::optional<Overload> resolve_between(Arguments args) {

@@ -7,28 +7,9 @@ std::nullopt_t overflow(Report& report) {
   return std::nullopt;
 }
 
-bool converts(Type from, Type to) {
-  if (from == to || from->kind == Kind::Null) return true;
-  switch (to->kind) {
-    case Kind::Int:
-    case Kind::UInt:
-    case Kind::Float: return from->is_integer() || (from->kind == Kind::Enum && to == kInt);
-    case Kind::Net: return from == kAddr;
-    case Kind::Bytes: return from == kString;
-    default: return false;
-  }
-}
-
 Type common_type(Arguments args) {
   Type common = type_of(Kind::Null);
-  for (const Argument& arg : args) {
-    if (arg.type == kUInt && common == kInt) {
-      common = kUInt;
-    } else if (!converts(arg.type, common)) {
-      if (!converts(common, arg.type)) return nullptr;
-      common = arg.type;
-    }
-  }
+  for (const Argument& arg : args) common = common ? common_type(common, arg.type) : nullptr;
   return common;
 }
 

@@ -8,7 +8,9 @@
 
 #include <utility>
 
+#include "types/conversions.h"
 #include "types/function.h"
+#include "types/keep_rows.h"
 
 namespace tq {
 
@@ -29,8 +31,6 @@ inline const Type kPacket = type_of(Kind::Packet);
 // Counts an overflow, whose result is null.
 [[gnu::cold]] std::nullopt_t overflow(Report& report);
 
-// Whether a value of one type may stand where the other is wanted. A float never becomes an integer by itself.
-bool converts(Type from, Type to);
 // The type that all the arguments convert to, or null if there is none.
 Type common_type(Arguments args);
 
@@ -44,9 +44,12 @@ bool define_cast(Type to, std::string help);
 
 // Writes a lambda's result to a row.
 template <class R>
-void put_result(const R& result, size_t row, ColumnBuffer& out, Arena& arena) {
+[[gnu::always_inline]] inline void put_result(const R& result, size_t row, ColumnBuffer& out, Arena& arena) {
   if constexpr (requires { result.has_value(); }) {
-    result ? put_result(*result, row, out, arena) : out.set_null(row);
+    if (result) return put_result(*result, row, out, arena);
+    using Cell = std::conditional_t<std::is_same_v<typename R::value_type, std::string>, Bytes, typename R::value_type>;
+    out.as<Cell>()[row] = {};
+    out.nulls()[row] = 1;
   } else if constexpr (std::is_same_v<R, std::string>) {
     out.set(row, arena.copy(result));
   } else {
@@ -97,12 +100,8 @@ void apply(const F function, const Call& call, ColumnBuffer& out, const Input<T>
 
 template <class F, class... T>
 size_t select(const F test, Rows rows, Row* passed, const Input<T>... in) {
-  size_t count = 0;
-  for (const Row row : rows) {
-    passed[count] = row;
-    count += static_cast<size_t>(test(in.cells[row]...)) & ((in.nulls[row] | ...) ^ 1U);
-  }
-  return count;
+  return keep_rows(rows, passed,
+                   [&](Row row) { return static_cast<size_t>(test(in.cells[row]...)) & ((in.nulls[row] | ...) ^ 1U); });
 }
 
 template <class... T>

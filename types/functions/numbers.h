@@ -34,6 +34,7 @@ inline std::optional<int64_t> narrow(Int128 value, Type type, Report& report) {
 
 // The same, dropping any fraction.
 inline std::optional<int64_t> narrow(Number value, Type type, Report& report) {
+  if (type != kUInt && std::abs(value) < 0x1p63L) return static_cast<int64_t>(value);
   if (!(std::abs(value) < 0x1p65L)) return overflow(report);
   return narrow(static_cast<Int128>(value), type, report);
 }

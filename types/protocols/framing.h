@@ -24,6 +24,18 @@ bool register_framing(Numbering numbering, std::initializer_list<uint32_t> numbe
 // Null if the number is not known.
 Framing find_framing(Numbering numbering, uint32_t number);
 
+// A branch-free way past a link type's usual headers: the offset of IP in a frame, or kNoShortcut to leave it to the
+// walk. It may read the first 64 bytes, captured or not.
+using Shortcut = size_t (*)(const uint8_t* frame);
+constexpr size_t kNoShortcut = 64;
+inline size_t shortcut_if(bool applies, size_t offset) {
+  return kNoShortcut ^ ((offset ^ kNoShortcut) & -size_t{applies});
+}
+bool register_shortcut(std::initializer_list<uint32_t> link_types, Shortcut shortcut);
+// Null if there is none.
+Shortcut find_shortcut(uint32_t link_type);
+inline bool is_ip_ether_type(const uint8_t* type) { return (load_be16(type) == 0x0800) | (load_be16(type) == 0x86dd); }
+
 // What the EtherType at `type_at` names, starting at `offset`.
 inline Next by_ether_type(Bytes header, size_t type_at, size_t offset) {
   if (!header.has(type_at, 2)) return {};

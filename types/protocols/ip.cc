@@ -31,6 +31,7 @@ std::optional<int64_t> number_at(Bytes bytes, uint64_t offset, uint64_t size) {
 
 const bool kIpDefined[] = {
     register_framing(Numbering::LinkType, {12, 14, kLinkRawIp, 228, 229}, ip_framing),
+    register_shortcut({12, 14, kLinkRawIp, 228, 229}, [](const uint8_t* /*frame*/) { return size_t{0}; }),
     register_framing(Numbering::EtherType, {0x0800, 0x86dd}, ip_framing),
     register_framing(Numbering::PppProtocol, {0x21, 0x57}, ip_framing),
     define_flagged_header("_ipv4_header", kHasIpv4),

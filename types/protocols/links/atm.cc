@@ -21,6 +21,13 @@ Next atm_cell_framing(Bytes cell) {
   return is_first ? Next{llc_framing, kAtmHeaderSize} : Next{};
 }
 
+template <size_t kCellAt>
+size_t atm_cell_shortcut(const uint8_t* frame) {
+  const uint8_t* cell = frame + kCellAt;
+  const bool is_first = !(cell[3] & 8) & (load_be64(cell + 4) >> 16 == 0xaaaa03000000) & is_ip_ether_type(cell + 10);
+  return shortcut_if(is_first, kCellAt + 12);
+}
+
 Next atm_trace_framing(Bytes /*record*/) { return {atm_cell_framing, 12}; }
 Next aal5_framing(Bytes /*header*/) { return {aal5_payload_framing, kAtmHeaderSize}; }
 
@@ -33,7 +40,7 @@ Next sun_atm_framing(Bytes header) {
 }
 
 // SunATM's header is put in the form of a cell's.
-std::optional<Bytes> atm_header_of(const Call& call, const Packet& packet) {
+inline std::optional<Bytes> atm_header_of(const Call& call, const Packet& packet) {
   const uint32_t link_type = packet.origin->link_type;
   if (link_type != kLinkSunAtm) return unless_empty(link_type == kLinkAtmAal5 ? packet.bytes() : atm_cell_of(packet));
   if (packet.caplen < 4) return std::nullopt;
@@ -43,6 +50,8 @@ std::optional<Bytes> atm_header_of(const Call& call, const Packet& packet) {
 }
 
 const bool kAtmDefined[] = {
+    register_shortcut({kLinkAtmTrace}, atm_cell_shortcut<12>),
+    register_shortcut({kLinkAtmCell}, atm_cell_shortcut<0>),
     register_framing(Numbering::LinkType, {kLinkAtmTrace}, atm_trace_framing),
     register_framing(Numbering::LinkType, {kLinkAtmCell}, atm_cell_framing),
     register_framing(Numbering::LinkType, {kLinkAtmAal5}, aal5_framing),

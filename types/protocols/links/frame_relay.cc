@@ -29,11 +29,20 @@ Next frame_relay_framing(Bytes header) {
   return organization == 0 ? by_ether_type(header, at + 3, at + 5) : Next{};
 }
 
+// After a two-byte address: routed IP, Cisco's EtherType, or a bridged frame with no tag.
+size_t frame_relay_shortcut(const uint8_t* frame) {
+  const size_t is_routed =
+      (load_be16(frame + 2) == 0x03cc) | (load_be16(frame + 2) == 0x038e) | is_ip_ether_type(frame + 2);
+  const size_t is_bridged = (load_be64(frame + 2) == 0x0300800080c20007) & is_ip_ether_type(frame + 22);
+  return shortcut_if((is_routed | is_bridged) & ((load_be16(frame) & 0x0101) == 0x0001), 4 + is_bridged * 20);
+}
+
 Next directed_frame_relay_framing(Bytes /*header*/) { return {frame_relay_framing, 1}; }
 
 // The DLCI is split over the bytes of the address.
-std::optional<int64_t> dlci_of(Bytes header) {
-  const size_t size = q922_address_size(header);
+inline std::optional<int64_t> dlci_of(Bytes header) {
+  const bool is_short = header.size >= 2 && (load_be16(header.data) & 0x0101) == 0x0001;
+  const size_t size = is_short ? 2 : q922_address_size(header);
   if (size == 0) return std::nullopt;
   int64_t dlci = (header[0] >> 2) << 4 | header[1] >> 4;
   if (size == 4) dlci = dlci << 7 | header[2] >> 1;
@@ -44,6 +53,7 @@ std::optional<int64_t> dlci_of(Bytes header) {
 const bool kFrameRelayDefined[] = {
     register_framing(Numbering::LinkType, {107}, frame_relay_framing),
     register_framing(Numbering::LinkType, {206}, directed_frame_relay_framing),
+    register_shortcut({107}, frame_relay_shortcut),
     define_header("_frame_relay_header", frame_relay_framing),
     define("_dlci", "", {kBytes}, kInt, [](Bytes header) { return dlci_of(header); }, {23}),
     register_protocol({"fr", R"(

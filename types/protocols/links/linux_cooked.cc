@@ -5,9 +5,10 @@
 namespace tq {
 namespace {
 
+constexpr uint16_t kNetlinkHardware = 824;
+
 Next after_cooked_header(Bytes header, size_t hardware_at, size_t protocol_at, size_t size) {
-  constexpr uint16_t kNetlink = 824;
-  if (!header.has(0, size) || load_be16(header.data + hardware_at) == kNetlink) return {};
+  if (!header.has(0, size) || load_be16(header.data + hardware_at) == kNetlinkHardware) return {};
   switch (load_be16(header.data + protocol_at)) {
     case 3: return {ethernet_framing, size};
     case 4: return {llc_framing, size};
@@ -18,7 +19,15 @@ Next after_cooked_header(Bytes header, size_t hardware_at, size_t protocol_at, s
 Next cooked_framing(Bytes header) { return after_cooked_header(header, 2, 14, 16); }
 Next cooked_v2_framing(Bytes header) { return after_cooked_header(header, 8, 0, 20); }
 
+template <size_t kHardwareAt, size_t kProtocolAt, size_t kSize>
+size_t cooked_shortcut(const uint8_t* frame) {
+  return shortcut_if(is_ip_ether_type(frame + kProtocolAt) & (load_be16(frame + kHardwareAt) != kNetlinkHardware),
+                     kSize);
+}
+
 const bool kLinuxCookedDefined[] = {
+    register_shortcut({113}, cooked_shortcut<2, 14, 16>),
+    register_shortcut({276}, cooked_shortcut<8, 0, 20>),
     register_framing(Numbering::LinkType, {113}, cooked_framing),
     register_framing(Numbering::LinkType, {276}, cooked_v2_framing),
     register_protocol({"sll", R"(

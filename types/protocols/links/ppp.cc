@@ -35,6 +35,7 @@ const bool kPppDefined[] = {
     register_framing(Numbering::EtherType, {0x8863, 0x8864}, pppoe_framing),
     register_framing(Numbering::EtherType, {0x880b}, serial_framing),
     register_framing(Numbering::PppProtocol, {0x31}, bridged_ppp_framing),
+    register_shortcut({104, 112}, [](const uint8_t* frame) { return shortcut_if(is_ip_ether_type(frame + 2), 4); }),
     define_header("_ppp_header", ppp_framing),
     define_header("_pppoe_header", pppoe_framing),
     define_header("_cisco_hdlc_header", cisco_hdlc_framing),
