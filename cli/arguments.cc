@@ -113,6 +113,7 @@ std::vector<std::string> Arguments::plain_words() const {
 Query Arguments::compile() const {
   QueryOptions options = query;
   options.keeps_packets = !run.packet_file.empty();
+  options.stores_states = !run.partial_file.empty();
   for (const Word& word : words) {
     options.sources.push_back(word.is_query_text ? QuerySource::of_text(word.text) : QuerySource::named(word.text));
   }

@@ -42,6 +42,24 @@ int run_queries(const Arguments& arguments) {
   return report.is_incomplete() ? kIncomplete : 0;
 }
 
+// The queries are each -e and each .tq file or, if there is none, the first word.
+int merge_parts(const Arguments& arguments) {
+  const auto is_query = [](const Arguments::Word& word) { return word.is_query_text || word.text.ends_with(".tq"); };
+  const bool has_query = std::ranges::any_of(arguments.words, is_query);
+  Arguments merging = arguments;
+  merging.words.clear();
+  merging.query.loads_states = true;
+  for (const Arguments::Word& word : arguments.words) {
+    if (has_query ? is_query(word) : merging.words.empty()) {
+      merging.words.push_back(word);
+    } else {
+      merging.run.inputs.push_back(word.text);
+    }
+  }
+  if (merging.run.inputs.empty()) throw UsageError("no partial state\nhint: tq merge QUERY PART...");
+  return run_queries(merging);
+}
+
 int check_queries(const Arguments& arguments) {
   limit_words(arguments, 1, SIZE_MAX);
   std::string text;
@@ -116,6 +134,7 @@ constexpr Command kCommands[] = {
     {"check", "QUERY...", "report errors, and print each result's columns", check_queries},
     {"explain", "QUERY... [-r PATH...]", "show the plan and its memory; with input, estimate whether it fits",
      explain_queries},
+    {"merge", "QUERY PART...", "finish a query from the states that --partial wrote, in input order", merge_parts},
     {"queries", "[NAME]", "list the shipped queries, or print one to copy and edit", print_queries},
     {"fields", "[PREFIX]", "list the packet fields", print_fields},
     {"functions", "", "list the functions and aggregates", print_functions},

@@ -3,6 +3,7 @@
 
 #include "engine/tq.h"
 #include "lang/compile.h"
+#include "optimizer/split.h"
 
 namespace tq {
 
@@ -11,6 +12,10 @@ struct Query::Compiled {
   TimeZone zone;
   int64_t lateness = kSecond;
   std::vector<std::string> paths;  // of the query files
+  Halves halves;
+  uint64_t fingerprint = 0;  // of the whole graph, if it was split
+  bool splits_by_key = false;
+  std::string splitting;  // a sentence on how it can be split
 
   const Outline& outline() const { return outline_of(*graph); }
 };

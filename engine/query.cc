@@ -52,6 +52,31 @@ const ShippedQuery* find_shipped_query(const std::string& name) {
   return found == shipped_queries().end() ? nullptr : &*found;
 }
 
+Share share_option(const std::string& text) {
+  unsigned index = 0, count = 0;
+  char rest = 0;
+  if (sscanf(text.c_str(), "%9u/%9u%c", &index, &count, &rest) != 2 || index < 1 || index > count) {
+    throw UsageError(fmt::format("--share takes I/N with I from 1 to N, not `{}`", text));
+  }
+  return {index - 1, count};
+}
+
+void split_query(const QueryOptions& options, Query::Compiled& compiled) {
+  const Split split = plan_split(*compiled.graph);
+  compiled.splits_by_key = split.by == Split::By::Key;
+  compiled.splitting = split.by == Split::By::Input ? "It can be split by input."
+                       : compiled.splits_by_key     ? fmt::format("It can be split only by key, as {}.", split.obstacle)
+                                                    : fmt::format("It cannot be split: {}.", split.obstacle);
+  compiled.halves = {.loads = options.loads_states, .stores = options.stores_states};
+  if (!options.share.empty()) {
+    if (!options.stores_states) throw UsageError("--share needs --partial");
+    compiled.halves.share = share_option(options.share);
+  }
+  if (!options.loads_states && !options.stores_states) return;
+  compiled.fingerprint = fingerprint_of(*compiled.graph);
+  keep_halves(*compiled.graph, compiled.halves);
+}
+
 }  // namespace
 
 std::string_view version() { return TQ_VERSION; }
@@ -94,6 +119,7 @@ Query::Query(const QueryOptions& options) {
                                     .packet_output = options.keeps_packets,
                                     .lateness = compiled->lateness,
                                     .zone = compiled->zone});
+  split_query(options, *compiled);
   if (options.optimizes) optimize(*compiled->graph, options.disabled_passes);
   compiled_ = std::move(compiled);
 }
@@ -106,6 +132,8 @@ std::vector<ResultInfo> Query::results() const {
   }
   return infos;
 }
+
+bool Query::splits_by_key() const { return compiled_->splits_by_key; }
 
 const std::vector<std::string>& Query::warnings() const { return compiled_->outline().warnings; }
 

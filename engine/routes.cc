@@ -86,6 +86,10 @@ TerminalSize terminal_size() {
 }
 
 std::vector<Route> plan_routes(const Query::Compiled& query, const RunOptions& options) {
+  if (query.halves.stores) {
+    if (options.packet_file.empty() && options.output_folder.empty()) return {};
+    throw UsageError("--partial writes no results, so it takes neither -o nor -w");
+  }
   check_packet_file(query.outline(), options);
   const Style style = style_of(query, options);
   std::vector<Route> routes;

@@ -7,6 +7,7 @@
 #include "engine/memory_plan.h"
 #include "engine/option_values.h"
 #include "engine/outputs.h"
+#include "engine/part_file.h"
 #include "engine/probe.h"
 #include "executor/execute.h"
 #include "optimizer/memory_bounds.h"
@@ -64,7 +65,8 @@ MemoryPlan memory_plan_of(const RunOptions& options, const std::vector<Route>& r
        .threads = options.threads,
        .results = routes.size(),
        .gathering_results = static_cast<size_t>(std::ranges::count_if(routes, gathers)),
-       .compresses = std::ranges::any_of(routes, [](auto& route) { return route.path.ends_with(".zst"); }),
+       .compresses = !options.partial_file.empty() ||
+                     std::ranges::any_of(routes, [](auto& route) { return route.path.ends_with(".zst"); }),
        .interfaces = options.interfaces.size(),
        .capture_ring = options.capture_buffer});
 }
@@ -91,11 +93,14 @@ class Run::State {
     }
     if (std::ranges::any_of(inputs_, &InputPath::is_stream)) input_size_ = 0;
     for (const Route& route : routes_) protected_files.check(route.path);
+    protected_files.check(options_.partial_file);
   }
 
   void execute() {
     Budget budget(memory_.budget);
-    const std::unique_ptr<PacketSource> source = open_source({budget, report_, stop_, memory_.threads});
+    const SourceContext context{budget, report_, stop_, memory_.threads};
+    if (halves().stores) return store_states(context);
+    const std::unique_ptr<PacketSource> source = halves().loads ? open_states(context) : open_source(context);
     if (is_live()) std::ranges::for_each(warn_of_endless_growth(*query_.compiled().graph), report_.warn);
     if (Probe* probe = options_.probe) {
       execute_options_.profile = &probe->profile;
@@ -105,10 +110,7 @@ class Run::State {
                     {*source, protected_files, budget, memory_.output_buffer, [this] { return report(); }, options_});
     execute_options_.preview = is_live() && outputs.can_preview();
     tq::execute(*query_.compiled().graph, *source, outputs.sinks(), execute_options_, budget, report_);
-    if (is_cancelled_ && source->was_cut_off()) {
-      report_.input_incomplete = true;
-      report_.warn("interrupted: the results cover only the packets read so far");
-    }
+    note_interruption(*source);
     outputs.finish();
     has_reader_left_ = outputs.has_reader_left();
   }
@@ -136,6 +138,7 @@ class Run::State {
             .peak_memory = peak_resident_memory(),
             .seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(),
             .input_size = input_size_,
+            .time_span = {earliest_, latest_},
             .is_live = is_live(),
             .is_input_incomplete = report_.input_incomplete,
             .has_reader_left = has_reader_left_};
@@ -146,6 +149,33 @@ class Run::State {
  private:
   const Outline& outline() const { return query_.compiled().outline(); }
   bool is_live() const { return !options_.interfaces.empty(); }
+  const Halves& halves() const { return query_.compiled().halves; }
+
+  void note_interruption(const PacketSource& source) {
+    if (is_cancelled_ && source.was_cut_off()) {
+      report_.input_incomplete = true;
+      report_.warn("interrupted: the results cover only the packets read so far");
+    }
+  }
+
+  std::unique_ptr<LeafSource> open_states(const SourceContext& context) const {
+    return open_parts(inputs_, query_.compiled().fingerprint, halves().stores, context);
+  }
+
+  void store_states(const SourceContext& context) {
+    std::string name = options_.filter;
+    for (const InputPath& input : inputs_) name += '\n' + input.path;
+    for (const std::string& interface : options_.interfaces) name += '\n' + interface;
+    const std::unique_ptr<LeafSource> source =
+        halves().loads ? open_states(context) : as_leaf(open_source(context), name, halves().share.value_or(Share{}));
+    PartWriter writer(options_.partial_file, outline().results.size());
+    tq::execute(*query_.compiled().graph, *source, writer.sinks(), execute_options_, context.budget, report_);
+    note_interruption(*source);
+    const std::vector<PartLeaf> leaves = source->leaves();
+    writer.finish(query_.compiled().fingerprint, leaves, report());
+    earliest_ = std::ranges::min(leaves, {}, &PartLeaf::earliest).earliest;
+    latest_ = std::ranges::max(leaves, {}, &PartLeaf::latest).latest;
+  }
 
   std::unique_ptr<PacketSource> open_source(const SourceContext& context) {
     const Input& input = outline().input;
@@ -172,6 +202,8 @@ class Run::State {
   uint64_t input_size_ = 0;
   Report report_;
   StopSignal stop_;
+  std::atomic<int64_t> earliest_ = 0;
+  std::atomic<int64_t> latest_ = 0;
   std::atomic<bool> is_cancelled_ = false;
   std::atomic<bool> has_reader_left_ = false;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

@@ -43,6 +43,10 @@ struct QueryOptions {
   bool keeps_packets = false;  // for RunOptions::packet_file: a result that is packets is not made into summaries
   bool optimizes = true;
   std::vector<std::string> disabled_passes;
+
+  bool stores_states = false;  // the run writes RunOptions::partial_file instead of the results
+  bool loads_states = false;   // its inputs are such files
+  std::string share;           // "I/N": store only that share of the keys
 };
 
 struct ResultInfo {
@@ -57,6 +61,8 @@ class Query {
   explicit Query(const QueryOptions& options);
 
   std::vector<ResultInfo> results() const;
+  // Whether its partial states are of shares of the keys, rather than of parts of the input.
+  bool splits_by_key() const;
   const std::vector<std::string>& warnings() const;
 
   struct Compiled;
@@ -88,6 +94,7 @@ struct RunOptions {
   bool raw_strings = false;
   std::string output_folder;
   std::string packet_file;
+  std::string partial_file;
   // If set, it gets the results that would be printed, as Arrow record batches: at least one of each. It must release
   // both structures. Calls come from any thread, one at a time.
   std::function<void(const std::string& result, ArrowSchema schema, ArrowArray array)> on_batch;
@@ -125,7 +132,8 @@ struct RunReport {
   uint64_t peak_memory = 0;
   double seconds = 0;
 
-  uint64_t input_size = 0;  // of the files; 0 if it is not known
+  uint64_t input_size = 0;                // of the files; 0 if it is not known
+  std::pair<int64_t, int64_t> time_span;  // the earliest and latest time, once a partial state is written
   bool is_live = false;
   bool is_input_incomplete = false;  // damaged, cut short or interrupted
   bool has_reader_left = false;      // stdout was closed
@@ -164,6 +172,17 @@ class Run {
 // The plan, as `options.format` says: text, dot or json. With inputs, estimates from a sample of them; if `analyzes`,
 // also the figures of a whole run, whose results are thrown away.
 std::string explain(const Query& query, RunOptions options, bool analyzes);
+
+// A file, or its packets of a range of times.
+struct Piece {
+  std::string path;
+  std::optional<int64_t> from;
+  std::optional<int64_t> to;
+  bool is_in_folder = false;
+};
+
+// Expands folders and globs, and cuts indexed files into pieces of about `size` bytes.
+std::vector<Piece> list_pieces(const std::vector<std::string>& inputs, uint64_t size);
 
 struct IndexRequest {
   std::vector<std::string> inputs;

@@ -193,6 +193,7 @@ class Explainer {
     }
     if (input.snap_length)
       out.push_back(fmt::format("A live capture keeps {} bytes of each packet.", *input.snap_length));
+    out.push_back(facts_.splitting);
     if (const auto& estimate = facts_.estimate) {
       out.push_back(
           fmt::format("Estimated from the first {} of about {} packets: {} of memory, and {} packets a second.",

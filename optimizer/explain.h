@@ -19,6 +19,7 @@ struct Explanation {
   size_t memory_limit = 0;
   size_t budget = 0;      // the part of that for state
   size_t own_memory = 0;  // what the process takes with no state
+  std::string splitting;  // how it can be shared out among machines
   std::optional<Estimate> estimate;
   std::optional<Measurement> measured;
 };

@@ -77,6 +77,10 @@ class TextWriter final : public ResultWriter {
     return out_.room(row_room_);
   }
 
+  static bool is_blank(const Column& column, Row row) {
+    return column.nulls[row] || (column.type->storage == Storage::Bytes && column.as<Bytes>()[row].empty());
+  }
+
   void write_delimited_row(std::span<const Column> columns, Row row) {
     char* out = out_.room(row_room_);
     for (const Column& column : columns) {
@@ -85,6 +89,10 @@ class TextWriter final : public ResultWriter {
         out = end ? end : print_delimited_text(out, column, row);
       }
       *out++ = separator_;
+    }
+    // Readers of CSV skip a blank line.
+    if (columns.size() == 1 && separator_ == ',' && is_blank(columns[0], row)) {
+      out = std::copy_n("\"\",", 3, out - 1);
     }
     if (columns.empty()) ++out;
     out[-1] = '\n';

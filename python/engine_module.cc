@@ -9,6 +9,7 @@
 
 #include <utility>
 
+#include "capture/formats/foreign_file.h"
 #include "engine/tq.h"
 #include "types/escape.h"
 
@@ -71,7 +72,10 @@ void bind_options(nb::module_& module) {
       .def_rw("only", &QueryOptions::only)
       .def_rw("record_type", &QueryOptions::record_type)
       .def_rw("lateness", &QueryOptions::lateness)
-      .def_rw("time_zone", &QueryOptions::time_zone);
+      .def_rw("time_zone", &QueryOptions::time_zone)
+      .def_rw("stores_states", &QueryOptions::stores_states)
+      .def_rw("loads_states", &QueryOptions::loads_states)
+      .def_rw("share", &QueryOptions::share);
   nb::class_<RunOptions>(module, "RunOptions")
       .def(nb::init<>())
       .def_rw("inputs", &RunOptions::inputs)
@@ -87,7 +91,8 @@ void bind_options(nb::module_& module) {
       .def_rw("memory", &RunOptions::memory)
       .def_rw("overflow", &RunOptions::overflow)
       .def_rw("temp_dir", &RunOptions::temp_dir)
-      .def_rw("threads", &RunOptions::threads);
+      .def_rw("threads", &RunOptions::threads)
+      .def_rw("partial_file", &RunOptions::partial_file);
 }
 
 }  // namespace
@@ -97,11 +102,19 @@ NB_MODULE(_engine, module) {
   using namespace tq;
   translate<UsageError>(module, "QueryError", PyExc_ValueError);
   translate<RunError>(module, "RunError", PyExc_RuntimeError);
+  translate<ForeignFileError>(module, "ForeignFileError", nb::object(module.attr("RunError")).ptr());
   bind_options(module);
+  nb::class_<Piece>(module, "Piece")
+      .def_ro("path", &Piece::path)
+      .def_ro("start", &Piece::from)
+      .def_ro("end", &Piece::to)
+      .def_ro("is_in_folder", &Piece::is_in_folder);
+  module.def("list_pieces", &list_pieces);
   module.def("version", &version);
   nb::class_<Query>(module, "Query")
       .def(nb::init<const QueryOptions&>())
       .def("warnings", &Query::warnings)
+      .def("splits_by_key", &Query::splits_by_key)
       .def("printed_results", [](const Query& query) {
         std::vector<std::string> names;
         for (const ResultInfo& result : query.results()) {
@@ -110,6 +123,7 @@ NB_MODULE(_engine, module) {
         return names;
       });
   nb::class_<RunReport>(module, "RunReport")
+      .def_ro("time_span", &RunReport::time_span)
       .def("is_incomplete", &RunReport::is_incomplete)
       .def("to_text", &RunReport::to_text)
       .def("to_json", &RunReport::to_json);

@@ -85,6 +85,24 @@ std::string TimeIndex::serialize(const std::vector<Stretch>& stretches, const Fi
   return out;
 }
 
+std::vector<int64_t> TimeIndex::clean_cuts(uint64_t every) const {
+  std::vector<int64_t> earliest_after(stretches_.size(), Stretch{}.earliest);
+  for (size_t i = stretches_.size(); i-- > 1;)
+    earliest_after[i - 1] = std::min(earliest_after[i], stretches_[i].earliest);
+  std::vector<int64_t> cuts;
+  int64_t latest = 0;
+  uint64_t start = 0;
+  for (size_t i = 0; i < stretches_.size() && earliest_after[i] != Stretch{}.earliest; ++i) {
+    // Each piece would report the drops or damage of a stretch that must be read.
+    if (i > 0 && stretches_[i].must_read) return {};
+    latest = std::max(latest, stretches_[i].latest);
+    if (stretches_[i].end - start < every || latest >= earliest_after[i]) continue;
+    cuts.push_back(earliest_after[i]);
+    start = stretches_[i].end;
+  }
+  return cuts;
+}
+
 std::optional<TimeIndex::Jump> TimeIndex::jump_from(uint64_t offset, const TimeRange& range) const {
   // The first record is always read: it tells the format.
   if (offset == 0) return {};

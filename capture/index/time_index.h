@@ -59,6 +59,8 @@ class TimeIndex {
   };
   // Where to go on, if the record at `offset` starts a run of stretches with nothing in `range`.
   std::optional<Jump> jump_from(uint64_t offset, const TimeRange& range) const;
+  // Times, about `every` bytes apart, at which all the packets before are earlier and none after is.
+  std::vector<int64_t> clean_cuts(uint64_t every) const;
 
  private:
   std::vector<Stretch> stretches_;

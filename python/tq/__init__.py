@@ -10,14 +10,23 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from tq import _engine
-from tq._batches import IncompleteResultWarning, TqWarning, batches
-from tq._engine import QueryError, RunError
+from tq._batches import IncompleteResultWarning, TqWarning, batches, tables
+from tq._engine import ForeignFileError, QueryError, RunError
 from tq._options import Options, Paths, query_options, run_options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["IncompleteResultWarning", "Options", "QueryError", "RunError", "TqWarning", "run", "stream"]
+__all__ = [
+    "ForeignFileError",
+    "IncompleteResultWarning",
+    "Options",
+    "QueryError",
+    "RunError",
+    "TqWarning",
+    "run",
+    "stream",
+]
 __version__ = _engine.version()
 
 
@@ -35,13 +44,7 @@ def run(query: Paths, inputs: Paths | None = None, **options: Unpack[Options]) -
     Raises QueryError if the query or an option is wrong, and RunError if input, output or memory fails. Warns with
     IncompleteResultWarning if something was lost.
     """
-    compiled = _compile(query, options)
-    parts: dict[str, list[pa.RecordBatch]] = {name: [] for name in compiled.printed_results()}
-    with closing(batches(compiled, run_options(inputs, options))) as arriving:
-        for name, batch in arriving:
-            parts[name].append(batch)
-    tables = {name: pa.Table.from_batches(part) for name, part in parts.items()}
-    return next(iter(tables.values())) if len(tables) == 1 else tables
+    return tables(_compile(query, options), run_options(inputs, options))
 
 
 def stream(

@@ -62,7 +62,7 @@ def batches(query: _engine.Query, options: _engine.RunOptions) -> Generator[tupl
             if isinstance(event, tuple):
                 yield event[0], pa.record_batch(event[1])
             elif options.interfaces:
-                warnings.warn(event, TqWarning, stacklevel=3)
+                warnings.warn(event, TqWarning, stacklevel=4)
             else:
                 messages.append(event)
     finally:
@@ -74,7 +74,16 @@ def batches(query: _engine.Query, options: _engine.RunOptions) -> Generator[tupl
     report = run.report()
     if report.is_incomplete():
         text = "\n".join([*messages, report.to_text().rstrip()])
-        warnings.warn(IncompleteResultWarning(text, json.loads(report.to_json())), stacklevel=3)
+        warnings.warn(IncompleteResultWarning(text, json.loads(report.to_json())), stacklevel=4)
     else:
         for message in messages:
-            warnings.warn(message, TqWarning, stacklevel=3)
+            warnings.warn(message, TqWarning, stacklevel=4)
+
+
+def tables(query: _engine.Query, options: _engine.RunOptions) -> pa.Table | dict[str, pa.Table]:
+    parts: dict[str, list[pa.RecordBatch]] = {name: [] for name in query.printed_results()}
+    with contextlib.closing(batches(query, options)) as arriving:
+        for name, batch in arriving:
+            parts[name].append(batch)
+    whole = {name: pa.Table.from_batches(part) for name, part in parts.items()}
+    return next(iter(whole.values())) if len(whole) == 1 else whole

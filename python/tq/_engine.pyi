@@ -2,8 +2,16 @@ from collections.abc import Callable
 
 class QueryError(ValueError): ...
 class RunError(RuntimeError): ...
+class ForeignFileError(RunError): ...
+
+class Piece:
+    path: str
+    start: int | None
+    end: int | None
+    is_in_folder: bool
 
 def version() -> str: ...
+def list_pieces(inputs: list[str], size: int, /) -> list[Piece]: ...
 
 class QuerySource:
     @staticmethod
@@ -18,6 +26,9 @@ class QueryOptions:
     record_type: str
     lateness: str
     time_zone: str
+    stores_states: bool
+    loads_states: bool
+    share: str
 
 class RunOptions:
     inputs: list[str]
@@ -34,13 +45,16 @@ class RunOptions:
     overflow: str
     temp_dir: str
     threads: int
+    partial_file: str
 
 class Query:
     def __init__(self, options: QueryOptions, /) -> None: ...
     def warnings(self) -> list[str]: ...
+    def splits_by_key(self) -> bool: ...
     def printed_results(self) -> list[str]: ...
 
 class RunReport:
+    time_span: tuple[int, int]
     def is_incomplete(self) -> bool: ...
     def to_text(self) -> str: ...
     def to_json(self) -> str: ...

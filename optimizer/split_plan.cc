@@ -1,0 +1,163 @@
+// Finds where a graph can be cut.
+#include "optimizer/split.h"
+#include "plan/analysis.h"
+
+namespace tq {
+namespace {
+
+// Their value depends on the order of all the records, which shares of the keys do not keep.
+bool goes_by_arrival(const AggregateCall& call) {
+  constexpr std::string_view kNames[] = {"first", "last", "diff", "ewma", "collect"};
+  return std::ranges::count(kNames, call.name) > 0;
+}
+
+// Whether `second`, which is over a join's outputs, is `first` as computed for the second input's record.
+bool mirrors(const Node& join, Expr first, Expr second) {
+  if (const auto output = std::ranges::find(join.outputs, second); output != join.outputs.end()) {
+    return join.inputs[1].args[output - join.outputs.begin()] == first;
+  }
+  if (first->args.empty()) return first == second && first->is_constant();
+  return first->kind == second->kind && first->name == second->name && first->type == second->type &&
+         std::ranges::equal(first->args, second->args, std::bind_front(mirrors, std::cref(join)));
+}
+
+// The values that a join wants to be the same in both records, as in `on flow == b.flow`.
+Exprs equated_by(const Node& join) {
+  Exprs values;
+  for (const Expr term : join.condition ? conjuncts_of(join.condition) : Exprs()) {
+    for (size_t side = 0; term->is_call("==") && side < 2; ++side) {
+      if (mirrors(join, term->args[side], term->args[1 - side])) values.push_back(term->args[side]);
+    }
+  }
+  return values;
+}
+
+class CutFinder {
+ public:
+  // With no key, the split is by input.
+  CutFinder(const Graph& graph, Expr key) : graph_(graph), split_{key ? Split::By::Key : Split::By::Input, key} {
+    if (key) keys_.insert(key);
+  }
+
+  Split find() {
+    for (const auto& node : graph_.nodes) {
+      if (place(*node)) continue;
+      return {.cuts = {node.get()}, .obstacle = node->label + " " + reason_};
+    }
+    return split_;
+  }
+
+ private:
+  bool place(Node& node) {
+    const auto is_in = [](const auto& set) { return [&set](const Port& port) { return set.contains(port.node); }; };
+    if (&node == graph_.source) return before_.insert(&node).second;
+    if (std::ranges::none_of(node.inputs, is_in(before_))) {
+      if (std::ranges::all_of(node.inputs, is_in(tables_))) tables_.insert(&node);
+      return true;
+    }
+    if (runs_apart(node)) {
+      note_outputs(node);
+      return before_.insert(&node).second;
+    }
+    split_.cuts.push_back(&node);
+    return can_cut(node);
+  }
+
+  bool is_under_key(const Port& port) const {
+    return keyed_windows_.contains(port.window) ||
+           std::ranges::any_of(port.keys, [this](Expr key) { return keys_.contains(key); });
+  }
+
+  bool runs_apart(const Node& node) const {
+    if (node.is<FilterSpec, ComputeSpec, UnnestSpec, TimeWindowSpec>()) return true;
+    if (const auto* rewrite = node.as<RewriteSpec>()) return rewrite->kind->name == "decap";
+    const bool all_before =
+        std::ranges::all_of(node.inputs, [this](auto& port) { return before_.contains(port.node); });
+    if (node.is<UnionSpec>()) return all_before;
+    if (const auto* join = node.as<JoinSpec>()) {
+      if (tables_.contains(node.inputs[1].node)) return true;
+      if (!all_before || join->range == JoinRange::LastRows) return false;
+      return std::ranges::any_of(equated_by(node), [this](Expr key) { return keys_.contains(key); });
+    }
+    return !node.is<ResultSpec>() && is_under_key(node.input());
+  }
+
+  void note_outputs(const Node& node) {
+    const Port& port = node.input();
+    if (node.is<ComputeSpec, AggregateSpec>()) {
+      const Exprs& values = node.is<ComputeSpec>() ? port.args : port.keys;
+      for (size_t i = 0; i < values.size(); ++i) {
+        if (keys_.contains(values[i])) keys_.insert(node.outputs[i]);
+      }
+    }
+    if (node.is<TimeWindowSpec, SessionSpec, MovingWindowSpec>() && is_under_key(port)) {
+      keyed_windows_.insert(node.outputs[kWindowId]);
+    }
+    if (node.is<TimeWindowSpec>() && !port.window) plain_windows_.insert(node.outputs[kWindowId]);
+  }
+
+  bool can_cut(const Node& node) {
+    const Port& port = node.input();
+    if (node.is<ResultSpec>()) {
+      reason_ = "gives packets, which a partial state cannot hold";
+      return std::ranges::none_of(port.args, [](Expr column) { return column->type->kind == Kind::Packet; });
+    }
+    reason_ = "depends on the order of the records";
+    if (node.is<OrderSpec>()) return !port.window;
+    if (!node.is<AggregateSpec>() || (split_.key && std::ranges::any_of(node.aggregates, goes_by_arrival)))
+      return false;
+    reason_ = "is in nested windows";
+    return !port.window || plain_windows_.contains(port.window);
+  }
+
+  const Graph& graph_;
+  Split split_;
+  std::string reason_;
+  std::unordered_set<const Node*> before_;
+  std::unordered_set<const Node*> tables_;  // and what is computed from tables alone
+  std::unordered_set<Expr> keys_;           // the key, and the columns that equal it
+  std::unordered_set<Expr> keyed_windows_;
+  std::unordered_set<Expr> plain_windows_;
+};
+
+// Frame numbers count across the whole input.
+Node* reader_of_frame_numbers(const Graph& graph) {
+  const auto demands = demand_of(graph);
+  for (const auto& node : graph.nodes) {
+    bool found = false;
+    const auto look = [&found](Expr read) {
+      visit_parts(read, [&found](Expr part) { return !(found |= part->is_call("_frame_number")); });
+    };
+    for (size_t port = 0; port < node->inputs.size(); ++port) {
+      const bool copies_args = node->is<ComputeSpec, UnionSpec>();
+      if (!copies_args) node->for_each_read(port, look);
+      for (size_t i = 0; copies_args && i < node->outputs.size(); ++i) {
+        if (demands.at(node.get()).columns.contains(node->outputs[i])) look(node->inputs[port].args[i]);
+      }
+    }
+    if (found) return node.get();
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Split plan_split(const Graph& graph) {
+  const Split by_input = CutFinder(graph, nullptr).find();
+  if (by_input.by == Split::By::Input) {
+    const Node* reader = reader_of_frame_numbers(graph);
+    return reader ? Split{.obstacle = reader->label + " reads frame.number, which counts across the whole input"}
+                  : by_input;
+  }
+  std::string obstacle = by_input.obstacle;
+  const Node& first = *by_input.cuts[0];
+  for (const Expr key : first.is<JoinSpec>() ? equated_by(first) : first.input().keys) {
+    if (columns_of(key) != ExprSet{graph.source->outputs[0]}) continue;
+    Split by_key = CutFinder(graph, key).find();
+    obstacle = std::exchange(by_key.obstacle, by_input.obstacle);
+    if (by_key.by == Split::By::Key) return by_key;
+  }
+  return {.obstacle = obstacle};
+}
+
+}  // namespace tq
