@@ -71,7 +71,7 @@ SortedRuns& Bag::flush(AggregateContext& context) {
   if (values_.table.size() == 0) return runs(context.heap);
   // The table is sorted where it is: memory is short.
   const std::span<Slot> slots = values_.table.slots();
-  const std::span<Slot> full(slots.begin(), std::ranges::partition(slots, &Slot::value).begin());
+  const std::span<Slot> full(slots.begin(), std::partition(slots.begin(), slots.end(), std::mem_fn(&Slot::value)));
   std::ranges::sort(full, [](const Slot& a, const Slot& b) {
     return a.key != b.key ? a.key < b.key : a.value != b.value && ValueNode::of(a)->bytes() < ValueNode::of(b)->bytes();
   });

@@ -16,8 +16,8 @@ class NetSet {
   explicit NetSet(std::span<const Net> nets) : nets_(nets.begin(), nets.end()) {
     // Nets nest or are disjoint, so those that no other contains are enough.
     std::ranges::sort(nets_);
-    const auto nested = std::ranges::unique(nets_, [](const Net& a, const Net& b) { return a.contains(b.base); });
-    nets_.erase(nested.begin(), nested.end());
+    const auto holds = [](const Net& a, const Net& b) { return a.contains(b.base); };
+    nets_.erase(std::unique(nets_.begin(), nets_.end(), holds), nets_.end());
   }
   bool contains(const Net& net) const {
     const auto after = std::ranges::upper_bound(nets_, net.base, {}, &Net::base);

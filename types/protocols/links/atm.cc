@@ -3,6 +3,7 @@
 
 #include "types/protocols/declare.h"
 #include "types/protocols/framing.h"
+#include "types/time_zone.h"
 
 namespace tq {
 namespace {
@@ -49,7 +50,14 @@ inline std::optional<Bytes> atm_header_of(const Call& call, const Packet& packet
   return Bytes{header, kAtmHeaderSize};
 }
 
+// 32 bits of seconds above 32 of binary fraction, little-endian.
+inline std::optional<int64_t> dag_time(Bytes record) {
+  if (!record.has(0, 8)) return std::nullopt;
+  return load<uint32_t>(record.data + 4) * kSecond + ((load<uint32_t>(record.data) * kSecond + (1LL << 31)) >> 32);
+}
+
 const bool kAtmDefined[] = {
+    define("_dag_time", "", {kBytes}, kTime, [](Bytes record) { return dag_time(record); }),
     register_shortcut({kLinkAtmTrace}, atm_cell_shortcut<12>),
     register_shortcut({kLinkAtmCell}, atm_cell_shortcut<0>),
     register_framing(Numbering::LinkType, {kLinkAtmTrace}, atm_trace_framing),
@@ -71,10 +79,8 @@ type atm at _atm_header(_packet) {           # An ATM cell, or the circuit of an
 })"}),
     register_protocol({"AtmTrace", R"(
 type AtmTrace record 64 {                    # A cell as DAG cards recorded it; read with --type AtmTrace
-  _fraction: u32 le
-  _seconds: u32 le
-  crc: u32                                   # CRC
-  ts = time(_seconds) + ((_fraction * 1000000000 + 0x80000000) >> 32) * 1ns   # Time of capture
+  crc: u32 at 8                              # CRC
+  ts = _dag_time(this)                       # Time of capture
 })",
                        kLinkAtmTrace}),
 };
