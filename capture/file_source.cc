@@ -3,8 +3,8 @@
 // or at a jump of the index, costs only a second read, so no record boundary is ever guessed.
 #include <thread>
 
+#include "capture/intake.h"
 #include "capture/merge.h"
-#include "capture/selection.h"
 
 namespace tq {
 namespace {
@@ -46,8 +46,8 @@ class FileSource final : public PacketSource {
         allowance_(context.budget),
         origins_(allowance_),
         merge_(options_.inputs, read_context(limits, context.report), context.threads),
-        selection_(limits, limits.range.is_bounded() && std::ranges::all_of(options_.inputs, &InputPath::is_stream),
-                   make_filter(limits, context.report), origins_, context.report) {
+        intake_(limits, limits.range.is_bounded() && std::ranges::all_of(options_.inputs, &InputPath::is_stream),
+                make_filter(limits, context.report), origins_, context.report) {
     const bool may_be_packed = std::ranges::any_of(options_.inputs, [](auto& in) { return in.path.ends_with(".zst"); });
     allowance_.hold(context.threads * (may_be_packed ? kPackedLaneMemory : kLaneMemory) +
                     (options_.inputs.size() > 1 ? kMergeMemory : 0));
@@ -56,7 +56,7 @@ class FileSource final : public PacketSource {
   std::unique_ptr<Lane> open_lane() override { return std::make_unique<FileLane>(*this); }
   void stop() override { stop_.raise(); }
   std::vector<Origin> first_origins() const override { return merge_.first_origins(); }
-  int64_t first_time() const override { return selection_.first_time(); }
+  int64_t first_time() const override { return intake_.first_time(); }
   bool was_cut_off() const override { return was_cut_off_; }
 
  private:
@@ -101,8 +101,8 @@ class FileSource final : public PacketSource {
     try {
       has_ended_ = has_ended_ || !read_in_turn(load, guess, ticket);
       // The first packet is found in turn too, for its time.
-      is_selected = !has_ended_ && (selection_.needs_order() || !has_delivered_);
-      if (is_selected) chunk.packets = selection_.apply(load);
+      is_selected = !has_ended_ && (intake_.needs_order() || !has_delivered_);
+      if (is_selected) chunk.packets = intake_.apply(load);
       has_delivered_ |= !chunk.packets.empty();
     } catch (...) {
       has_ended_ = true;
@@ -112,13 +112,13 @@ class FileSource final : public PacketSource {
     const bool has_ended = has_ended_;
     turnstile_.pass();
     if (has_ended) return {};
-    if (!is_selected) chunk.packets = selection_.apply(load);
+    if (!is_selected) chunk.packets = intake_.apply(load);
     chunk.flush = load.flush;
     return chunk;
   }
 
   bool read_in_turn(Load& load, const BlockAddress& guess, uint64_t ticket) {
-    if (selection_.is_complete()) return false;
+    if (intake_.is_complete()) return false;
     if (stop_.is_raised() || !merge_.read(load, guess)) {
       was_cut_off_ = stop_.is_raised();
       return false;
@@ -139,7 +139,7 @@ class FileSource final : public PacketSource {
   Allowance allowance_;
   Origins origins_;
   Merge merge_;
-  Selection selection_;
+  Intake intake_;
   bool has_ended_ = false;
   bool has_delivered_ = false;
   bool was_cut_off_ = false;

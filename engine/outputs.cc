@@ -8,11 +8,11 @@
 namespace tq {
 namespace {
 
-std::string block_title(const Layout& layout) {
-  const Style& style = layout.style;
+std::string block_title(const Presentation& presentation) {
+  const Style& style = presentation.style;
   if (!style.names_results || style.format == Format::Json || style.format == Format::Html) return {};
   const bool is_for_people = style.format == Format::Table || style.format == Format::Chart;
-  return (is_for_people ? "\n" : "") + colored(style, "1;36", "# " + escaped(layout.name)) + '\n';
+  return (is_for_people ? "\n" : "") + colored(style, "1;36", "# " + escaped(presentation.name)) + '\n';
 }
 
 bool has_extension(std::string_view path, std::string_view extension) {
@@ -30,14 +30,15 @@ Outputs::Outputs(std::vector<Route> routes, OutputContext context)
     has_many_link_types_ |= origin.link_type != expected_origin_.link_type;
   }
   for (Route& route : routes_) {
-    route.layout.style.first_time = [this] { return context_.source.first_time(); };
-    route.layout.style.closing_report = [this] { return context_.report().to_text(); };
+    route.presentation.style.first_time = [this] { return context_.source.first_time(); };
+    route.presentation.style.closing_report = [this] { return context_.report().to_text(); };
     sinks_.push_back(route.path == "-" ? &open_stdout(route) : &open(route));
   }
 }
 
 WriterFactory Outputs::writer_factory(const Route& route) const {
-  if (!route.result->is_packets()) return [&route](ByteWriter& out) { return make_row_writer(route.layout, out); };
+  if (!route.result->is_packets())
+    return [&route](ByteWriter& out) { return make_row_writer(route.presentation, out); };
   if (has_extension(route.path, ".pcapng") || (has_many_link_types_ && !has_extension(route.path, ".pcap"))) {
     return [this](ByteWriter& out) { return make_pcapng_writer(out, expected_origin_); };
   }
@@ -52,7 +53,7 @@ Sink& Outputs::open_stdout(const Route& route) {
         SharedStdout::Options{context_.buffer_size, context_.options.temp_dir, std::chrono::seconds(is_live() ? 0 : 1),
                               terminal_size().height, context_.options.before_terminal_output});
   }
-  return stdout_->add(block_title(route.layout), writer_factory(route));
+  return stdout_->add(block_title(route.presentation), writer_factory(route));
 }
 
 Sink& Outputs::open(const Route& route) {
@@ -70,7 +71,7 @@ Sink& Outputs::open(const Route& route) {
                    .keys = result.path_keys,
                    .first_key_column = result.schema.size(),
                    .rotates = is_live() && result.has_window_id && std::ranges::any_of(result.path_keys, is_time),
-                   .zone = route.layout.style.zone,
+                   .zone = route.presentation.style.zone,
                    .check = [this](const std::string& name) { context_.protected_files.check<RunError>(name); }};
     sink = open_keyed_sink(std::move(path), options, writer_factory(route), context_.budget);
   }
@@ -81,7 +82,7 @@ Sink& Outputs::open(const Route& route) {
 
 bool Outputs::can_preview() const {
   return std::ranges::all_of(routes_, [](const Route& route) {
-    const Style& style = route.layout.style;
+    const Style& style = route.presentation.style;
     return !route.result->emits_at_end ||
            (style.width > 0 && (style.format == Format::Table || style.format == Format::Chart));
   });

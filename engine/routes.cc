@@ -65,13 +65,14 @@ void check_packet_file(const Outline& outline, const RunOptions& options) {
 
 void check_stdout(const std::vector<Route>& routes) {
   for (const Route& route : routes) {
-    if (route.path != "-" || (!route.result->is_packets() && route.layout.style.format != Format::Arrow)) continue;
+    if (route.path != "-" || (!route.result->is_packets() && route.presentation.style.format != Format::Arrow))
+      continue;
     const std::string_view what = route.result->is_packets() ? "a capture" : "Arrow";
-    if (route.layout.style.names_results) {
+    if (route.presentation.style.names_results) {
       throw UsageError(
           fmt::format("{} cannot share stdout with another result\nhint: use -o DIR, or --only NAME", what));
     }
-    if (route.layout.style.width > 0) {
+    if (route.presentation.style.width > 0) {
       throw UsageError(fmt::format("{} is binary, and stdout is a terminal\nhint: redirect it, or name a file", what));
     }
   }
@@ -96,20 +97,20 @@ std::vector<Route> plan_routes(const Query::Compiled& query, const RunOptions& o
   std::set<std::string> paths;
   for (const Result& result : query.outline().results) {
     Route& route = routes.emplace_back(Route{&result, path_of(result, options, style.format)});
-    route.layout = {result.name, result.schema, style};
+    route.presentation = {result.name, result.schema, style};
     if (route.path == "-" || route.path.empty()) continue;
-    if (!result.path.empty()) route.layout.style.format = format_of_path(result.path).value_or(Format::Csv);
+    if (!result.path.empty()) route.presentation.style.format = format_of_path(result.path).value_or(Format::Csv);
     if (!paths.insert(route.path).second && route.path != "/dev/null") {
       throw UsageError(route.path + ": two results would be written to it");
     }
   }
   const bool is_shared = std::ranges::count(routes, "-", &Route::path) > 1;
-  Layout* previous = nullptr;
+  Presentation* previous = nullptr;
   for (Route& route : routes) {
     if (route.path != "-") continue;
-    adapt_to_stdout(route.layout.style, options, is_shared);
-    if (previous) previous->ends_page = route.layout.starts_page = false;
-    previous = &route.layout;
+    adapt_to_stdout(route.presentation.style, options, is_shared);
+    if (previous) previous->ends_page = route.presentation.starts_page = false;
+    previous = &route.presentation;
   }
   check_stdout(routes);
   return routes;

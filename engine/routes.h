@@ -8,8 +8,8 @@ namespace tq {
 
 struct Route {
   const Result* result = nullptr;
-  std::string path;  // "-" for stdout; empty for RunOptions::on_batch
-  Layout layout;     // for rows
+  std::string path;           // "-" for stdout; empty for RunOptions::on_batch
+  Presentation presentation;  // for rows
 };
 
 // Throws UsageError if the options and the results do not fit together.

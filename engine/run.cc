@@ -58,7 +58,7 @@ ExecuteOptions execute_options_of(const RunOptions& options, const MemoryPlan& m
 
 MemoryPlan memory_plan_of(const RunOptions& options, const std::vector<Route>& routes) {
   const auto gathers = [](const Route& route) {
-    return route.path.empty() || route.layout.style.format >= Format::Arrow;
+    return route.path.empty() || route.presentation.style.format >= Format::Arrow;
   };
   return plan_memory(
       {.limit = options.memory,

@@ -9,7 +9,7 @@ struct FormatEntry {
   Format format;
   std::string_view name;
   std::string_view extension;
-  std::unique_ptr<ResultWriter> (*make_writer)(const Layout&, ByteWriter&);
+  std::unique_ptr<ResultWriter> (*make_writer)(const Presentation&, ByteWriter&);
 };
 
 constexpr FormatEntry kFormatEntries[] = {
@@ -40,8 +40,8 @@ std::optional<Format> format_of_path(std::string_view path) {
 
 std::string_view extension_of(Format format) { return entry_of(format).extension; }
 
-std::unique_ptr<ResultWriter> make_row_writer(const Layout& layout, ByteWriter& out) {
-  return entry_of(layout.style.format).make_writer(layout, out);
+std::unique_ptr<ResultWriter> make_row_writer(const Presentation& presentation, ByteWriter& out) {
+  return entry_of(presentation.style.format).make_writer(presentation, out);
 }
 
 }  // namespace tq

@@ -36,7 +36,7 @@ std::optional<Format> format_of_path(std::string_view path);
 std::string_view extension_of(Format format);
 
 // A result's name and columns, and its style. Writers keep a reference to it.
-struct Layout {
+struct Presentation {
   std::string name;
   Schema schema;
   Style style;
@@ -45,6 +45,6 @@ struct Layout {
   bool ends_page = true;
 };
 
-std::unique_ptr<ResultWriter> make_row_writer(const Layout& layout, ByteWriter& out);
+std::unique_ptr<ResultWriter> make_row_writer(const Presentation& presentation, ByteWriter& out);
 
 }  // namespace tq

@@ -10,9 +10,10 @@ namespace {
 
 class TableWriter final : public ResultWriter {
  public:
-  TableWriter(const Layout& layout, ByteWriter& out) : layout_(layout), out_(out), exact_(layout.style) {
-    for (const Field& field : layout.schema) {
-      const size_t width = layout.style.header ? display_width(escaped(field.name)) : 0;
+  TableWriter(const Presentation& presentation, ByteWriter& out)
+      : presentation_(presentation), out_(out), exact_(presentation.style) {
+    for (const Field& field : presentation.schema) {
+      const size_t width = presentation.style.header ? display_width(escaped(field.name)) : 0;
       columns_.push_back({.natural_width = width});
     }
   }
@@ -20,7 +21,7 @@ class TableWriter final : public ResultWriter {
   void write(std::span<const Column> columns, Rows rows) override {
     for (const Row row : rows) {
       for (size_t i = 0; i < columns_.size(); ++i) {
-        cells_.push_back(readable_cell(layout_.schema[i], columns[i], row, exact_));
+        cells_.push_back(readable_cell(presentation_.schema[i], columns[i], row, exact_));
         held_bytes_ += sizeof(std::string) + cells_.back().size();
       }
       if (held_bytes_ >= kPageBytes) flush();
@@ -33,10 +34,10 @@ class TableWriter final : public ResultWriter {
   void finish() override { write_page(); }
 
   std::string heading() const override {
-    if (!layout_.style.header) return {};
+    if (!presentation_.style.header) return {};
     std::vector<std::string> names;
-    for (const Field& field : layout_.schema) names.push_back(escaped(field.name));
-    return colored(layout_.style, "1", line_of(names)) + '\n';
+    for (const Field& field : presentation_.schema) names.push_back(escaped(field.name));
+    return colored(presentation_.style, "1", line_of(names)) + '\n';
   }
 
  private:
@@ -63,7 +64,7 @@ class TableWriter final : public ResultWriter {
 
   void measure(size_t index) {
     TableColumn& column = columns_[index];
-    if (layout_.schema[index].type->kind == Kind::Time) trim_times(index);
+    if (presentation_.schema[index].type->kind == Kind::Time) trim_times(index);
     for (size_t at = index; at < cells_.size(); at += columns_.size()) {
       column.natural_width = std::max(column.natural_width, display_width(cells_[at]));
     }
@@ -84,19 +85,19 @@ class TableWriter final : public ResultWriter {
   }
 
   // Only free text is clipped: half an address or number would mislead.
-  bool can_clip(size_t index) const { return layout_.schema[index].type->borrows(); }
+  bool can_clip(size_t index) const { return presentation_.schema[index].type->borrows(); }
 
   void fit_to_terminal() {
-    if (layout_.style.width == 0) return;
+    if (presentation_.style.width == 0) return;
     size_t total = 0;
     for (TableColumn& column : columns_) total += column.width + kGap;
-    while (total > layout_.style.width + kGap) {
+    while (total > presentation_.style.width + kGap) {
       TableColumn* widest = nullptr;
       for (size_t i = 0; i < columns_.size(); ++i) {
         if (can_clip(i) && columns_[i].width > (widest ? widest->width : kNarrowestClipped)) widest = &columns_[i];
       }
       if (!widest) return;
-      const size_t cut = widest->width > layout_.style.width ? widest->width - layout_.style.width : 1;
+      const size_t cut = widest->width > presentation_.style.width ? widest->width - presentation_.style.width : 1;
       widest->width -= cut;
       total -= cut;
     }
@@ -105,9 +106,9 @@ class TableWriter final : public ResultWriter {
   std::string line_of(std::span<const std::string> cells) const {
     std::string line;
     for (size_t i = 0; i < cells.size(); ++i) {
-      const Field& field = layout_.schema[i];
+      const Field& field = presentation_.schema[i];
       const bool is_number =
-          is_amount(field) || (field.type->kind == Kind::Time && layout_.style.time != TimeStyle::Iso);
+          is_amount(field) || (field.type->kind == Kind::Time && presentation_.style.time != TimeStyle::Iso);
       line += padded(clipped(cells[i], columns_[i].width), columns_[i].width, is_number);
       line.append(kGap, ' ');
     }
@@ -115,7 +116,7 @@ class TableWriter final : public ResultWriter {
     return line;
   }
 
-  const Layout& layout_;
+  const Presentation& presentation_;
   ByteWriter& out_;
   ExactText exact_;
   std::vector<TableColumn> columns_;
@@ -126,8 +127,8 @@ class TableWriter final : public ResultWriter {
 
 }  // namespace
 
-std::unique_ptr<ResultWriter> make_table_writer(const Layout& layout, ByteWriter& out) {
-  return std::make_unique<TableWriter>(layout, out);
+std::unique_ptr<ResultWriter> make_table_writer(const Presentation& presentation, ByteWriter& out) {
+  return std::make_unique<TableWriter>(presentation, out);
 }
 
 }  // namespace tq

@@ -8,21 +8,21 @@ namespace {
 
 class TextWriter final : public ResultWriter {
  public:
-  TextWriter(const Layout& layout, ByteWriter& out)
-      : layout_(layout),
+  TextWriter(const Presentation& presentation, ByteWriter& out)
+      : presentation_(presentation),
         out_(out),
-        exact_(layout.style),
-        is_json_(layout.style.format == Format::Json),
-        separator_(layout.style.format == Format::Tsv ? '\t' : ','),
-        row_room_((layout.schema.size() + 1) * (kLongestPrint + 4)) {
-    for (const Field& field : layout.schema) {
+        exact_(presentation.style),
+        is_json_(presentation.style.format == Format::Json),
+        separator_(presentation.style.format == Format::Tsv ? '\t' : ','),
+        row_room_((presentation.schema.size() + 1) * (kLongestPrint + 4)) {
+    for (const Field& field : presentation.schema) {
       if (is_json_) add_json_key(field.name);
     }
     out_.append(TextWriter::heading());
   }
 
   void write(std::span<const Column> columns, Rows rows) override {
-    columns = columns.first(layout_.schema.size());
+    columns = columns.first(presentation_.schema.size());
     if (is_json_) {
       for (const Row row : rows) write_json_row(columns, row);
     } else {
@@ -31,9 +31,9 @@ class TextWriter final : public ResultWriter {
   }
 
   std::string heading() const override {
-    if (is_json_ || !layout_.style.header) return {};
+    if (is_json_ || !presentation_.style.header) return {};
     std::string line;
-    for (const Field& field : layout_.schema) {
+    for (const Field& field : presentation_.schema) {
       std::string name = escaped(field.name);
       quote_if_needed(name);
       line += (line.empty() ? "" : std::string(1, separator_)) + name;
@@ -44,10 +44,10 @@ class TextWriter final : public ResultWriter {
  private:
   void add_json_key(const std::string& name) {
     std::string key = json_keys_.empty() ? "{" : ",";
-    const bool names_result = layout_.style.names_results;
+    const bool names_result = presentation_.style.names_results;
     if (json_keys_.empty() && names_result) {
       key += "\"result\":";
-      append_json_string(layout_.name, key);
+      append_json_string(presentation_.name, key);
       key += ',';
     }
     append_json_string(names_result && name == "result" ? "result_2" : name, key);
@@ -103,7 +103,7 @@ class TextWriter final : public ResultWriter {
     text_.clear();
     exact_.append(column.type, column.cell(row), text_);
     const bool is_formula = !text_.empty() && std::string_view("=+-@").find(text_[0]) != std::string_view::npos;
-    if (is_formula && column.type->kind == Kind::String && !layout_.style.raw_strings) text_.insert(0, 1, '\'');
+    if (is_formula && column.type->kind == Kind::String && !presentation_.style.raw_strings) text_.insert(0, 1, '\'');
     quote_if_needed(text_);
     return append_text_at(out);
   }
@@ -129,7 +129,7 @@ class TextWriter final : public ResultWriter {
   char* print_json(char* out, const Column& column, Row row) {
     const Kind kind = column.type->kind;
     if (column.type->is_integer() || kind == Kind::Duration) return print_fixed(out, column, row);
-    if (kind == Kind::Addr || (kind == Kind::Time && layout_.style.time == TimeStyle::Iso)) {
+    if (kind == Kind::Addr || (kind == Kind::Time && presentation_.style.time == TimeStyle::Iso)) {
       *out = '"';
       out = print_fixed(out + 1, column, row);
       *out = '"';
@@ -140,7 +140,7 @@ class TextWriter final : public ResultWriter {
     return append_text_at(out);
   }
 
-  const Layout& layout_;
+  const Presentation& presentation_;
   ByteWriter& out_;
   ExactText exact_;
   bool is_json_;
@@ -152,8 +152,8 @@ class TextWriter final : public ResultWriter {
 
 }  // namespace
 
-std::unique_ptr<ResultWriter> make_text_writer(const Layout& layout, ByteWriter& out) {
-  return std::make_unique<TextWriter>(layout, out);
+std::unique_ptr<ResultWriter> make_text_writer(const Presentation& presentation, ByteWriter& out) {
+  return std::make_unique<TextWriter>(presentation, out);
 }
 
 }  // namespace tq

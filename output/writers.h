@@ -6,10 +6,10 @@
 namespace tq {
 
 // CSV, TSV and JSON.
-std::unique_ptr<ResultWriter> make_text_writer(const Layout& layout, ByteWriter& out);
-std::unique_ptr<ResultWriter> make_table_writer(const Layout& layout, ByteWriter& out);
-std::unique_ptr<ResultWriter> make_chart_writer(const Layout& layout, ByteWriter& out);
-std::unique_ptr<ResultWriter> make_html_writer(const Layout& layout, ByteWriter& out);
-std::unique_ptr<ResultWriter> make_arrow_writer(const Layout& layout, ByteWriter& out);
+std::unique_ptr<ResultWriter> make_text_writer(const Presentation& presentation, ByteWriter& out);
+std::unique_ptr<ResultWriter> make_table_writer(const Presentation& presentation, ByteWriter& out);
+std::unique_ptr<ResultWriter> make_chart_writer(const Presentation& presentation, ByteWriter& out);
+std::unique_ptr<ResultWriter> make_html_writer(const Presentation& presentation, ByteWriter& out);
+std::unique_ptr<ResultWriter> make_arrow_writer(const Presentation& presentation, ByteWriter& out);
 
 }  // namespace tq

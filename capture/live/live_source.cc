@@ -7,8 +7,8 @@
 
 #include <chrono>
 
+#include "capture/intake.h"
 #include "capture/live/tap.h"
-#include "capture/selection.h"
 
 namespace tq {
 namespace {
@@ -43,13 +43,13 @@ class LiveSource final : public PacketSource {
       const int64_t start = std::max(wall_time(), limits.range.from);
       end_ = std::min(end_, start + std::min(*duration, TimeRange{}.to - start));
     }
-    selection_.emplace(limits, false, nullptr, origins_, report_);
+    intake_.emplace(limits, false, nullptr, origins_, report_);
   }
 
   std::unique_ptr<Lane> open_lane() override { return std::make_unique<LiveLane>(*this); }
   void stop() override { stop_.raise(); }
   std::vector<Origin> first_origins() const override { return {origins_.all().begin(), origins_.all().end()}; }
-  int64_t first_time() const override { return selection_->first_time(); }
+  int64_t first_time() const override { return intake_->first_time(); }
   bool was_cut_off() const override { return false; }
 
  private:
@@ -68,7 +68,7 @@ class LiveSource final : public PacketSource {
     if (std::exchange(has_ended_, true)) return {};
     Chunk chunk{.sequence = sequence_++};
     load.clear(count_);
-    bool is_finished = selection_->is_complete();
+    bool is_finished = intake_->is_complete();
     while (!is_finished && !chunk.flush && load.packets().empty()) {
       const int64_t now = wall_time();
       if (stop_.is_raised() || std::ranges::any_of(taps_, &Tap::is_gone)) end_ = std::min(end_, now);
@@ -83,8 +83,8 @@ class LiveSource final : public PacketSource {
       }
     }
     count_ = load.room.number;
-    chunk.packets = selection_->apply(load);
-    has_ended_ = is_finished || selection_->is_complete();
+    chunk.packets = intake_->apply(load);
+    has_ended_ = is_finished || intake_->is_complete();
     if (has_ended_) count_drops();
     return chunk;
   }
@@ -151,7 +151,7 @@ class LiveSource final : public PacketSource {
   Allowance allowance_;
   Origins origins_;
   std::vector<std::unique_ptr<Tap>> taps_;
-  std::optional<Selection> selection_;
+  std::optional<Intake> intake_;
 
   std::mutex mutex_;
   uint64_t sequence_ = 0;

@@ -153,8 +153,8 @@ class IpcWriter final : public ResultWriter {
 
 }  // namespace
 
-std::unique_ptr<ResultWriter> make_arrow_writer(const Layout& layout, ByteWriter& out) {
-  return std::make_unique<IpcWriter>(layout.schema, out);
+std::unique_ptr<ResultWriter> make_arrow_writer(const Presentation& presentation, ByteWriter& out) {
+  return std::make_unique<IpcWriter>(presentation.schema, out);
 }
 
 }  // namespace tq

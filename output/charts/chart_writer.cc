@@ -29,18 +29,20 @@ size_t eighths_of(double amount, std::pair<double, double> range, size_t cells) 
 
 class ChartWriter final : public ResultWriter {
  public:
-  ChartWriter(const Layout& layout, ByteWriter& out)
-      : layout_(layout), out_(out), width_(std::max<size_t>(layout.style.width ? layout.style.width : 80, 40)) {
-    plot_.emplace(layout, kMostRows);
+  ChartWriter(const Presentation& presentation, ByteWriter& out)
+      : presentation_(presentation),
+        out_(out),
+        width_(std::max<size_t>(presentation.style.width ? presentation.style.width : 80, 40)) {
+    plot_.emplace(presentation, kMostRows);
   }
 
   void write(std::span<const Column> columns, Rows rows) override { plot_->add(columns, rows); }
 
   // While the input goes on, each few rows are drawn as bars: a time series would need its end.
   void flush() override {
-    if (!layout_.style.is_live || plot_->row_count() == 0) return;
+    if (!presentation_.style.is_live || plot_->row_count() == 0) return;
     draw_bars();
-    plot_.emplace(layout_, kMostRows);
+    plot_.emplace(presentation_, kMostRows);
     has_drawn_ = true;
   }
 
@@ -63,7 +65,7 @@ class ChartWriter final : public ResultWriter {
     const size_t bar_width = room / samples.size();
     const auto range = range_with_zero(samples);
     const std::string measure = plot_->has_labelled_series() ? ": " + escaped(series.field->name) : "";
-    out_.append(colored(layout_.style, "1", series.name + measure) + '\n');
+    out_.append(colored(presentation_.style, "1", series.name + measure) + '\n');
     for (size_t level = height; level-- > 0;) {
       std::string bars;
       for (const double sample : samples) {
@@ -75,7 +77,7 @@ class ChartWriter final : public ResultWriter {
                                 : level == 0        ? readable_amount(*series.field, range.first)
                                                     : "";
       out_.append(fmt::format("{} {}{}\n", padded(shortened(label, range, level), kAxisWidth, true),
-                              label.empty() ? "│" : "┤", colored(layout_.style, kChartColor, bars)));
+                              label.empty() ? "│" : "┤", colored(presentation_.style, kChartColor, bars)));
     }
     const std::string first = plot_->first_time();
     const size_t span = bar_width * samples.size();
@@ -91,19 +93,19 @@ class ChartWriter final : public ResultWriter {
   void draw_bars() {
     std::vector<Plot::Cells> rows = plot_->rows();
     Plot::Cells& names = *rows.emplace(rows.begin());
-    for (const Field& field : layout_.schema) names.push_back({escaped(field.name), NAN});
+    for (const Field& field : presentation_.schema) names.push_back({escaped(field.name), NAN});
     std::vector<std::string> lines(rows.size());
-    for (size_t i = 0; i < layout_.schema.size(); ++i) {
+    for (size_t i = 0; i < presentation_.schema.size(); ++i) {
       size_t width = 0;
       for (const Plot::Cells& row : rows) width = std::max(width, std::min(display_width(row[i].text), width_ / 2));
       for (size_t r = 0; r < rows.size(); ++r) {
-        lines[r] += padded(clipped(rows[r][i].text, width), width, is_amount(layout_.schema[i])) + "  ";
+        lines[r] += padded(clipped(rows[r][i].text, width), width, is_amount(presentation_.schema[i])) + "  ";
       }
     }
     if (const auto column = plot_->bar_column()) add_bars(rows, *column, lines);
-    for (size_t r = layout_.style.header ? 0 : 1; r < lines.size(); ++r) {
+    for (size_t r = presentation_.style.header ? 0 : 1; r < lines.size(); ++r) {
       lines[r].erase(lines[r].find_last_not_of(' ') + 1);
-      out_.append((r == 0 ? colored(layout_.style, "1", lines[r]) : lines[r]) + '\n');
+      out_.append((r == 0 ? colored(presentation_.style, "1", lines[r]) : lines[r]) + '\n');
     }
     if (const uint64_t more = plot_->row_count() - plot_->rows().size()) {
       out_.append(fmt::format("and {} more rows, which --format table shows\n", readable_count(more)));
@@ -118,11 +120,11 @@ class ChartWriter final : public ResultWriter {
     if (column + 1 < rows[0].size()) lines[0] += rows[0][column].text;
     for (size_t r = 1; r < rows.size(); ++r) {
       const size_t eighths = eighths_of(amounts[r], range, room);
-      lines[r] += colored(layout_.style, kChartColor, repeated("█", eighths / 8) + kGrowingBlocks[eighths % 8]);
+      lines[r] += colored(presentation_.style, kChartColor, repeated("█", eighths / 8) + kGrowingBlocks[eighths % 8]);
     }
   }
 
-  const Layout& layout_;
+  const Presentation& presentation_;
   ByteWriter& out_;
   size_t width_;
   std::optional<Plot> plot_;
@@ -131,8 +133,8 @@ class ChartWriter final : public ResultWriter {
 
 }  // namespace
 
-std::unique_ptr<ResultWriter> make_chart_writer(const Layout& layout, ByteWriter& out) {
-  return std::make_unique<ChartWriter>(layout, out);
+std::unique_ptr<ResultWriter> make_chart_writer(const Presentation& presentation, ByteWriter& out) {
+  return std::make_unique<ChartWriter>(presentation, out);
 }
 
 }  // namespace tq

@@ -13,21 +13,22 @@ namespace {
 
 class HtmlWriter final : public ResultWriter {
  public:
-  HtmlWriter(const Layout& layout, ByteWriter& out) : layout_(layout), out_(out), plot_(layout, kMostRows) {}
+  HtmlWriter(const Presentation& presentation, ByteWriter& out)
+      : presentation_(presentation), out_(out), plot_(presentation, kMostRows) {}
 
   void write(std::span<const Column> columns, Rows rows) override { plot_.add(columns, rows); }
 
   void finish() override {
-    const Style& style = layout_.style;
-    if (layout_.starts_page) out_.append(html_page_start(style.title));
-    out_.append(fmt::format("<section>\n<h2>{}</h2>\n<div class=\"charts\">\n", name_of(layout_.name)));
+    const Style& style = presentation_.style;
+    if (presentation_.starts_page) out_.append(html_page_start(style.title));
+    out_.append(fmt::format("<section>\n<h2>{}</h2>\n<div class=\"charts\">\n", name_of(presentation_.name)));
     const std::vector<const Series*> all = plot_.series();
     for (const Series* series : all) draw_series(*series);
     if (const auto column = plot_.bar_column(); column && all.empty()) draw_bars(*column);
     out_.append("</div>\n");
     write_table();
     out_.append("</section>\n");
-    if (layout_.ends_page) out_.append(html_page_end(style.closing_report()));
+    if (presentation_.ends_page) out_.append(html_page_end(style.closing_report()));
   }
 
  private:
@@ -64,7 +65,7 @@ class HtmlWriter final : public ResultWriter {
     for (const Plot::Cells& row : rows) amounts.push_back(row[column].amount);
     const auto [low, high] = range_with_zero(amounts);
     out_.append(fmt::format("<figure><figcaption><b>{}</b>{}</figcaption><div class=\"bars\">\n",
-                            name_of(layout_.schema[column].name),
+                            name_of(presentation_.schema[column].name),
                             rows.size() < plot_.row_count() ? fmt::format(" in the first {} rows", rows.size()) : ""));
     for (const Plot::Cells& row : rows) {
       const double share = std::isfinite(row[column].amount) ? (row[column].amount - low) / (high - low) : 0;
@@ -75,10 +76,10 @@ class HtmlWriter final : public ResultWriter {
   }
 
   void write_table() {
-    const auto alignment = [this](size_t i) { return is_amount(layout_.schema[i]) ? " class=\"n\"" : ""; };
+    const auto alignment = [this](size_t i) { return is_amount(presentation_.schema[i]) ? " class=\"n\"" : ""; };
     out_.append("<div class=\"rows\"><table>\n<thead><tr>");
-    for (size_t i = 0; i < layout_.schema.size(); ++i) {
-      out_.append(fmt::format("<th{}><button>{}</button></th>", alignment(i), name_of(layout_.schema[i].name)));
+    for (size_t i = 0; i < presentation_.schema.size(); ++i) {
+      out_.append(fmt::format("<th{}><button>{}</button></th>", alignment(i), name_of(presentation_.schema[i].name)));
     }
     out_.append("</tr></thead>\n<tbody>\n");
     for (const Plot::Cells& row : plot_.rows()) {
@@ -97,15 +98,15 @@ class HtmlWriter final : public ResultWriter {
     }
   }
 
-  const Layout& layout_;
+  const Presentation& presentation_;
   ByteWriter& out_;
   Plot plot_;
 };
 
 }  // namespace
 
-std::unique_ptr<ResultWriter> make_html_writer(const Layout& layout, ByteWriter& out) {
-  return std::make_unique<HtmlWriter>(layout, out);
+std::unique_ptr<ResultWriter> make_html_writer(const Presentation& presentation, ByteWriter& out) {
+  return std::make_unique<HtmlWriter>(presentation, out);
 }
 
 }  // namespace tq

@@ -45,8 +45,9 @@ std::vector<double> Series::resampled(int64_t first, int64_t last, size_t count)
   return samples;
 }
 
-Plot::Plot(const Layout& layout, size_t most_rows) : layout_(layout), exact_(layout.style), most_rows_(most_rows) {
-  const Schema& schema = layout.schema;
+Plot::Plot(const Presentation& presentation, size_t most_rows)
+    : presentation_(presentation), exact_(presentation.style), most_rows_(most_rows) {
+  const Schema& schema = presentation.schema;
   is_timed_ = !schema.empty() && schema[0].type->kind == Kind::Time;
   for (size_t i = is_timed_; i < schema.size(); ++i) {
     // The first column of a histogram is its bin.
@@ -63,8 +64,8 @@ void Plot::add(std::span<const Column> columns, Rows rows) {
     ++row_count_;
     if (rows_.size() >= most_rows_ || held_bytes_ > kMostHeldBytes) continue;
     Cells& cells = rows_.emplace_back();
-    for (size_t i = 0; i < layout_.schema.size(); ++i) {
-      const Field& field = layout_.schema[i];
+    for (size_t i = 0; i < presentation_.schema.size(); ++i) {
+      const Field& field = presentation_.schema[i];
       const bool has_amount = !columns[i].nulls[row] && (is_amount(field) || field.type->kind == Kind::Time);
       const std::string text = readable_cell(field, columns[i], row, exact_);
       cells.push_back({field.type->kind == Kind::Time ? without_trailing_zeros(text) : clipped(text, kWidestPlotCell),
@@ -83,12 +84,12 @@ void Plot::add_to_series(std::span<const Column> columns, Row row) {
 
   std::string label;
   for (const size_t i : label_columns_) {
-    label += (label.empty() ? "" : " ") + clipped(readable_cell(layout_.schema[i], columns[i], row, exact_), 60);
+    label += (label.empty() ? "" : " ") + clipped(readable_cell(presentation_.schema[i], columns[i], row, exact_), 60);
   }
   for (const size_t i : has_labelled_series() ? std::span(measure_columns_).last(1) : std::span(measure_columns_)) {
     if (columns[i].nulls[row] || !std::isfinite(amount_of(columns[i], row))) continue;
-    Series& series = series_[has_labelled_series() ? label : layout_.schema[i].name];
-    series.field = &layout_.schema[i];
+    Series& series = series_[has_labelled_series() ? label : presentation_.schema[i].name];
+    series.field = &presentation_.schema[i];
     if (series.name.empty()) series.name = has_labelled_series() ? label : escaped(series.field->name);
     series.add({time, amount_of(columns[i], row)});
   }
@@ -133,7 +134,7 @@ std::optional<size_t> Plot::bar_column() const {
   };
   const auto ranked = std::ranges::find_if(measure_columns_, falls);
   const auto ranked_size = std::ranges::find_if(
-      measure_columns_, [&](size_t i) { return layout_.schema[i].unit == Unit::Bytes && falls(i); });
+      measure_columns_, [&](size_t i) { return presentation_.schema[i].unit == Unit::Bytes && falls(i); });
   if (ranked_size != measure_columns_.end()) return *ranked_size;
   return ranked != measure_columns_.end() ? *ranked : measure_columns_.front();
 }

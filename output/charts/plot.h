@@ -40,7 +40,7 @@ class Plot {
   };
   using Cells = std::vector<Cell>;
 
-  Plot(const Layout& layout, size_t most_rows);
+  Plot(const Presentation& presentation, size_t most_rows);
   void add(std::span<const Column> columns, Rows rows);
 
   const std::vector<Cells>& rows() const { return rows_; }
@@ -63,7 +63,7 @@ class Plot {
   void add_to_series(std::span<const Column> columns, Row row);
   std::string time_text(int64_t time);
 
-  const Layout& layout_;
+  const Presentation& presentation_;
   ExactText exact_;
   size_t most_rows_;
   std::vector<size_t> label_columns_;

@@ -29,7 +29,8 @@ def run(*arguments: object, stdin: bytes = b"", **options: Any) -> Outcome:
     command = [str(TQ), *map(str, arguments)]
     done = subprocess.run(command, input=stdin, capture_output=True, timeout=60, check=False, **options)
     stderr = done.stderr.decode(errors="replace")
-    assert done.returncode in (0, 1, 2, 3) and "Sanitizer" not in stderr and "runtime error" not in stderr, (done.returncode, stderr)
+    has_crashed = done.returncode not in (0, 1, 2, 3) or "Sanitizer" in stderr or "runtime error" in stderr
+    assert not has_crashed, (done.returncode, stderr)
     return Outcome(done.returncode, done.stdout, stderr)
 
 

@@ -7,11 +7,11 @@
 
 namespace tq {
 
-class Selection {
+class Intake {
  public:
   // `filter` may be null. If `stops_after_range`, a packet well past the range's end ends the input.
-  Selection(const Limits& limits, bool stops_after_range, std::unique_ptr<PacketFilter> filter, const Origins& origins,
-            Report& report);
+  Intake(const Limits& limits, bool stops_after_range, std::unique_ptr<PacketFilter> filter, const Origins& origins,
+         Report& report);
 
   // Whether apply() must see loads one at a time and in order. If not, it is thread-safe.
   bool needs_order() const { return needs_order_; }

@@ -1,4 +1,4 @@
-#include "capture/selection.h"
+#include "capture/intake.h"
 
 namespace tq {
 namespace {
@@ -10,8 +10,8 @@ int64_t saturating_sum(int64_t time, int64_t duration) {
 
 }  // namespace
 
-Selection::Selection(const Limits& limits, bool stops_after_range, std::unique_ptr<PacketFilter> filter,
-                     const Origins& origins, Report& report)
+Intake::Intake(const Limits& limits, bool stops_after_range, std::unique_ptr<PacketFilter> filter,
+               const Origins& origins, Report& report)
     : limits_(limits),
       stops_after_range_(stops_after_range || limits.duration),
       filter_(std::move(filter)),
@@ -20,7 +20,7 @@ Selection::Selection(const Limits& limits, bool stops_after_range, std::unique_p
       needs_order_(limits.count || stops_after_range_),
       is_complete_(limits.count == 0U) {}
 
-std::span<Packet> Selection::apply(Load& load) {
+std::span<Packet> Intake::apply(Load& load) {
   std::span<Packet> packets = load.packets();
   if (limits_.range.is_bounded() || limits_.duration) packets = packets.first(keep_in_range(packets));
   if (filter_) packets = packets.first(filter_->keep_matching(packets));
@@ -42,7 +42,7 @@ std::span<Packet> Selection::apply(Load& load) {
   return packets;
 }
 
-size_t Selection::keep_in_range(std::span<Packet> packets) {
+size_t Intake::keep_in_range(std::span<Packet> packets) {
   TimeRange& range = limits_.range;
   if (limits_.duration && !packets.empty()) {
     const int64_t start = range.from != TimeRange{}.from ? range.from : packets[0].ts;
@@ -61,7 +61,7 @@ size_t Selection::keep_in_range(std::span<Packet> packets) {
   return kept;
 }
 
-void Selection::count_undecoded(std::span<const Packet> packets) {
+void Intake::count_undecoded(std::span<const Packet> packets) {
   for (size_t start = 0, end = 0; start < packets.size(); start = end) {
     const uint32_t link_type = packets[start].origin->link_type;
     while (end < packets.size() && packets[end].origin->link_type == link_type) ++end;
