@@ -14,20 +14,28 @@ constexpr uint64_t kEightZeros = 0x3030303030303030;
 
 char* print_literal(char* out, std::string_view text) { return std::copy(text.begin(), text.end(), out); }
 
-// The digits of a number below 10^8, one a byte, the first in the lowest. Halves, quarters and digits are each split
-// by one multiplication.
-uint64_t eight_digits(uint64_t value) {
-  const uint64_t halves = value / 10000 | (value % 10000) << 32;
-  const uint64_t hundreds = (halves * 10486 >> 20) & 0x0000007f0000007f;
-  const uint64_t pairs = hundreds | (halves - hundreds * 100) << 16;
-  const uint64_t tens = (pairs * 103 >> 10) & 0x000f000f000f000f;
-  return tens | (pairs - tens * 10) << 8;
+// The digits of each number below 1000, one a byte, the first in the lowest.
+constexpr auto kThreeDigits = [] {
+  std::array<uint32_t, 1000> digits{};
+  for (uint32_t i = 0; i < digits.size(); ++i) digits[i] = i / 100 | (i / 10 % 10) << 8 | (i % 10) << 16;
+  return digits;
+}();
+
+[[gnu::always_inline]] inline uint64_t six_digits(uint32_t value) {
+  return kThreeDigits[value / 1000] | uint64_t{kThreeDigits[value % 1000]} << 24;
 }
 
-char* print_nine_digits(char* out, uint32_t value) {
-  *out = static_cast<char>('0' + value / 100'000'000);
-  store(out + 1, eight_digits(value % 100'000'000) | kEightZeros);
+[[gnu::always_inline]] inline char* print_nine_digits(char* out, uint32_t value) {
+  const uint64_t last = six_digits(value % 1'000'000);
+  store(out, kThreeDigits[value / 1'000'000] | last << 24 | kEightZeros);
+  out[8] = static_cast<char>('0' + (last >> 40));
   return out + 9;
+}
+
+[[gnu::noinline]] char* print_long_uint(char* out, uint64_t value) {
+  out = print_uint(out, value / 1'000'000);
+  store(out, six_digits(value % 1'000'000) | kEightZeros);
+  return out + 6;
 }
 
 struct OctetText {
@@ -57,7 +65,7 @@ char* print_ipv4(char* out, uint32_t address) {
   return out - 1;
 }
 
-char* print_ipv6_group(char* out, uint32_t group) {
+[[gnu::always_inline]] inline char* print_ipv6_group(char* out, uint32_t group) {
   const uint32_t digits = kHexDigits[group >> 12] | kHexDigits[group >> 8 & 15] << 8 |
                           kHexDigits[group >> 4 & 15] << 16 | kHexDigits[group & 15] << 24;
   const int leading_zeros = (std::countl_zero(group | 1) - 16) / 4;
@@ -66,7 +74,7 @@ char* print_ipv6_group(char* out, uint32_t group) {
 }
 
 // RFC 5952: the first of the longest runs of two or more zero groups becomes "::".
-char* print_ipv6(char* out, const Addr& address) {
+[[gnu::noinline]] char* print_ipv6(char* out, const Addr& address) {
   if (address.hi == 0 && address.lo >> 32 == 0xffff) {
     return print_ipv4(print_literal(out, "::ffff:"), static_cast<uint32_t>(address.lo));
   }
@@ -108,15 +116,12 @@ char* print_endpoint(char* out, const Addr& address, uint16_t port) {
 }  // namespace
 
 char* print_uint(char* out, uint64_t value) {
-  if (value >= 100'000'000) {
-    out = print_uint(out, value / 100'000'000);
-    store(out, eight_digits(value % 100'000'000) | kEightZeros);
-    return out + 8;
-  }
-  const uint64_t digits = eight_digits(value);
-  const int leading_zeros = std::countr_zero(digits | 1ULL << 56) / 8;
+  if (value >= 1'000'000) return print_long_uint(out, value);
+  // Lengths vary at random, so no branch depends on them.
+  const uint64_t digits = six_digits(value);
+  const int leading_zeros = std::countr_zero(digits | 1ULL << 40) / 8;
   store(out, (digits | kEightZeros) >> leading_zeros * 8);
-  return out + 8 - leading_zeros;
+  return out + 6 - leading_zeros;
 }
 
 char* print_int(char* out, int64_t value) {
