@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <getopt.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -46,6 +47,11 @@ std::string spelling_of(int code) {
   return code >= kFirstLongFlag ? fmt::format("--{}", flag_of(code).name) : fmt::format("-{:c}", code);
 }
 
+bool is_surely_query(const std::string& word) {
+  if (word.ends_with(".tq")) return true;
+  return access(word.c_str(), F_OK) != 0 && std::ranges::count(list_queries(), word, &HelpEntry::name) > 0;
+}
+
 struct GetoptTables {
   std::string letters = "-:";  // words come in order, and a missing value is told from an unknown flag
   std::vector<option> names;
@@ -75,7 +81,7 @@ Arguments parse_arguments(int argc, char** argv) {
   const GetoptTables tables;
   bool takes_inputs = false;  // the last flag was -r, which takes any number of paths
   const auto add_word = [&](const std::string& word) {
-    takes_inputs &= !word.ends_with(".tq");
+    takes_inputs &= !is_surely_query(word);
     if (takes_inputs) {
       arguments.run.inputs.push_back(word);
     } else {

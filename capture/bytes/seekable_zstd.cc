@@ -36,7 +36,8 @@ class SeekableZstd final : public Blocks {
     const FrameStart& start = next[-1];
     const size_t size = next->plain - start.plain;
     std::unique_ptr<Workspace> workspace = take_workspace();
-    uint8_t* stored = workspace->stored.prepare(next->stored - start.stored);
+    // Growing by a little for each larger frame would scatter freed buffers over the heap.
+    uint8_t* stored = workspace->stored.prepare(std::bit_ceil(next->stored - start.stored));
     const size_t stored_size = file_->read_at(start.stored, stored, next->stored - start.stored);
     report_.bytes_read += stored_size;
     const size_t result = ZSTD_decompressDCtx(workspace->context.get(), block.prepare(size), size, stored, stored_size);
