@@ -22,10 +22,10 @@ install(FILES ${PROJECT_BINARY_DIR}/tq-config-version.cmake DESTINATION ${CMAKE_
 
 # The program prints its own man page and completion.
 function(tq_install_help topic folder name)
-  add_custom_command(OUTPUT help/${name} COMMAND ${CMAKE_COMMAND} -E make_directory help
-                     COMMAND tq help ${topic} > help/${name} DEPENDS tq)
-  add_custom_target(help_${topic} ALL DEPENDS help/${name})
-  install(FILES ${PROJECT_BINARY_DIR}/help/${name} DESTINATION ${folder})
+  add_custom_command(OUTPUT help/tq.${topic} COMMAND ${CMAKE_COMMAND} -E make_directory help
+                     COMMAND tq help ${topic} > help/tq.${topic} DEPENDS tq)
+  add_custom_target(help_${topic} ALL DEPENDS help/tq.${topic})
+  install(FILES ${PROJECT_BINARY_DIR}/help/tq.${topic} DESTINATION ${folder} RENAME ${name})
 endfunction()
 if(NOT CMAKE_CROSSCOMPILING)
   tq_install_help(man ${CMAKE_INSTALL_MANDIR}/man1 tq.1)
