@@ -111,7 +111,8 @@ class TestBesideTshark:
         assert theirs and sorted(int(row["resent"]) for row in ours) == sorted(theirs.values())
 
     @pytest.mark.parametrize(
-        "capture", ["large-laptop-vpn.pcap", "large-desktop-mixed.pcap", "dns-udp-mixed.pcap", "dns-tcp-one-connection.pcap"]
+        "capture",
+        ["large-laptop-vpn.pcap", "large-desktop-mixed.pcap", "dns-udp-mixed.pcap", "dns-tcp-one-connection.pcap"],
     )
     def test_dns_latency(self, capture):
         theirs = {}

@@ -29,11 +29,13 @@ class Chain:
 
     def grow(self):
         steps = [self.where, self.demux, self.demux, self.agg, self.order, self.head, self.distinct, self.look_back]
-        steps += [self.unnest, self.table_join] + [self.mux] * bool(self.scopes)
+        steps += [self.unnest, self.sample, self.table_join] + [self.mux] * bool(self.scopes)
         if self.has_ts:
-            steps += [self.counted_window, self.moving_window] + [self.time_window] * (0 if self.has_late else 3)
+            steps += [self.counted_window, self.moving_window, self.join] + [self.time_window] * (
+                0 if self.has_late else 3
+            )
         if self.is_prompt:
-            steps += [self.session, self.session] + [self.join] * 4
+            steps += [self.session, self.session] + [self.join] * 3
         if self.is_prompt and self.is_packets and not self.scopes:
             steps += [self.conns, self.union]
         self.chance.choice(steps)()
@@ -81,6 +83,11 @@ class Chain:
         self.add(f"head {count}", [each for each, seen in streams.with_history(self.records) if len(seen) <= count])
         if not self.scopes:
             self.hold()  # it may end the input early
+
+    def sample(self):
+        every = self.chance.randint(2, 3)
+        history = streams.with_history(self.records)
+        self.add(f"sample 1/{every}", [each for each, seen in history if len(seen) % every == 0])
 
     def distinct(self):
         text, key = self.pick(KEYS)
@@ -218,31 +225,33 @@ class Chain:
         self.agg(may_group=False)
 
     def union(self):
-        text, passes = self.pick(CONDITIONS)
+        other, others = self.some_packets()
         ours = " | ".join(self.operators)
-        records = sorted(self.records + list(filter(passes, self.packets)), key=lambda each: each.stamp)
+        records = sorted(self.records + others, key=lambda each: each.stamp)
         self.operators = []
-        self.add(f"mux(({ours} | select ts, k, v, n), (base | where {text} | select ts, k, v, n))", records, "union")
+        self.add(f"mux(({ours} | select ts, k, v, n), ({other} | select ts, k, v, n))", records, "union")
         self.hold()
 
     def join(self):
-        text, passes = self.pick(CONDITIONS)
-        other, others = f"(base | where {text})", list(filter(passes, self.packets))
-        reach = self.chance.choice(["rows", "last", "all"] + ([] if self.has_late else ["next", "within"] * 2))
-        size = (
-            self.chance.randint(1, 6)
-            if reach == "rows"
-            else self.span() - self.chance.choice([0, GRID]) * (reach != "last")
-        )
-        if reach in ("next", "within", "all") and not self.has_late and self.chance.random() < 0.3:
-            step = self.span()
-            other = f"(base | window {step}ms | agg v = sum(v), n = max(k) by k)"
-            keyed = [each.within(each["k"]) for each in windows.by_time(self.packets, step, step, LATENESS)]
-            others = streams.aggregate(
-                keyed, lambda group: {"v": sum(r["v"] for r in group), "n": group[0]["k"]}, ["k"]
-            )
+        reaches = ["all"] + ["rows", "last"] * self.is_prompt + ["next", "within"] * (not self.has_late)
+        reach = self.chance.choice(reaches)
+        size = self.chance.randint(1, 6) if reach == "rows" else self.span()
+        if reach in ("next", "within") and self.chance.random() < 0.3:
+            size = 0
         limit = {"rows": f"last {size} rows", "all": "all"}.get(reach, f"{reach} {size}ms")
-        self.add_join(other, others, self.pick(JOIN_CONDITIONS), reach, size, limit)
+        other = self.window_rows() if not self.has_late and self.chance.random() < 0.3 else self.some_packets()
+        self.add_join(*other, self.pick(JOIN_CONDITIONS), reach, size, limit)
+
+    def some_packets(self):
+        text, passes = self.pick(CONDITIONS)
+        return f"(base | where {text})", list(filter(passes, self.packets))
+
+    def window_rows(self):
+        """A window's row counts from the window's end, whatever the lateness."""
+        step = self.span()
+        keyed = [each.within(each["k"]) for each in windows.by_time(self.packets, step, step, wait=0)]
+        rows = streams.aggregate(keyed, lambda group: {"v": sum(r["v"] for r in group), "n": len(group)}, ["k"])
+        return f"(base | window {step}ms | agg v = sum(v), n = count() by k)", rows
 
     def table_join(self):
         others = [Record(streams.END, {"k": k, "v": v}) for k, v in TABLE]
@@ -251,7 +260,7 @@ class Chain:
 
     def add_join(self, other, others, condition, reach, size, limit):
         kind, name = self.chance.choice(["", "left", "semi", "anti"]), f"b{len(self.operators)}"
-        one = kind in ("", "left") and self.chance.random() < 0.5
+        one = kind in ("", "left") and self.chance.random() < 0.5 and not (reach == "rows" and self.has_late)
         records = joins.join(self.records, others, kind, one, condition[1], reach, size)
         text = f"{kind} join {'one ' * one}{other} as {name} {condition[0].replace('b.', name + '.')} {limit}".strip()
         if kind in ("", "left"):

@@ -10,7 +10,6 @@ def candidates(record, others, reach, size):
         return [other for other in others if other.stamp < record.stamp < later(other.stamp, size)]
     if reach in ("next", "within"):
         earliest = record["ts"] - (size if reach == "within" else 0)
-        others = [other for other in others if other.stamp.restarts == record.stamp.restarts]
         return [other for other in others if earliest <= other["ts"] <= record["ts"] + size]
     return others
 

@@ -90,7 +90,9 @@ def aggregate(records, compute, keys):
     rows = []
     for group in groups(records):
         first = group[0]
-        columns = {key: first[key] for key in keys} | {"ts": first.window and first.window.ts} | compute(group)
+        # A row in two windows has a column for each, and `ts` is the outer one's.
+        ts = next((scope.ts for scope in first.scopes if isinstance(scope, Window)), None)
+        columns = {key: first[key] for key in keys} | {"ts": ts} | compute(group)
         rows.append(Record(first.closes, columns, first.scopes))
     return rows
 

@@ -15,15 +15,17 @@ bool uses_dns_port(const Packet& packet) {
 }
 
 // Nothing marks the start of a message in a stream, so its header must make sense: more so away from port 53.
-Extent measure_dns(Bytes bytes, uint8_t /*mode*/, const Packet& segment) {
+MessageExtent measure_dns(Bytes bytes, uint8_t /*mode*/, const Packet& segment) {
   const bool is_expected = uses_dns_port(segment);
-  if (!bytes.has(0, 2 + kDnsHeaderSize)) return is_expected ? Extent::of(2 + kDnsHeaderSize, bytes) : Extent{};
+  if (!bytes.has(0, 2 + kDnsHeaderSize))
+    return is_expected ? MessageExtent::of(2 + kDnsHeaderSize, bytes) : MessageExtent{};
   const size_t size = load_be16(bytes.data);
   const size_t questions = load_be16(bytes.data + 6);
   const size_t records = size_t{load_be16(bytes.data + 8)} + load_be16(bytes.data + 10) + load_be16(bytes.data + 12);
   const unsigned opcode = bytes[4] >> 3 & 15;
   const bool is_plausible = is_expected ? opcode <= 6 : opcode == 0 && questions == 1 && !(bytes[5] & 0x40);
-  return is_plausible && kDnsHeaderSize + 5 * questions + 11 * records <= size ? Extent::of(2 + size, bytes) : Extent{};
+  return is_plausible && kDnsHeaderSize + 5 * questions + 11 * records <= size ? MessageExtent::of(2 + size, bytes)
+                                                                               : MessageExtent{};
 }
 
 std::optional<Bytes> first_dns_message(const Call& call, const Packet& packet) {

@@ -56,29 +56,29 @@ std::optional<int64_t> http_number(std::string_view text, int base) {
 }
 
 // Up to the empty line that ends a head, or a chunked body's trailer.
-Extent measure_http_lines(Bytes bytes) {
+MessageExtent measure_http_lines(Bytes bytes) {
   std::string_view rest = bytes.text();
   while (const auto line = take_http_line(rest)) {
-    if (line->empty()) return Extent::of(bytes.size - rest.size(), bytes);
+    if (line->empty()) return MessageExtent::of(bytes.size - rest.size(), bytes);
   }
-  return bytes.size < kLargestHttpHead ? Extent::of(bytes.size + 1, bytes) : Extent{};
+  return bytes.size < kLargestHttpHead ? MessageExtent::of(bytes.size + 1, bytes) : MessageExtent{};
 }
 
-Extent measure_http_chunk(Bytes bytes) {
+MessageExtent measure_http_chunk(Bytes bytes) {
   std::string_view rest = bytes.first(256).text();
   const std::optional<int64_t> size = http_number(rest, 16);
   if (!size) return {};
   if (*size == 0) return measure_http_lines(bytes);
-  if (!take_http_line(rest)) return bytes.size < 256 ? Extent::of(bytes.size + 1, bytes) : Extent{};
-  return {Extent::Verdict::Whole, bytes.first(256).size - rest.size(), static_cast<uint64_t>(*size) + 2,
+  if (!take_http_line(rest)) return bytes.size < 256 ? MessageExtent::of(bytes.size + 1, bytes) : MessageExtent{};
+  return {MessageExtent::Verdict::Whole, bytes.first(256).size - rest.size(), static_cast<uint64_t>(*size) + 2,
           kInChunkedBody};
 }
 
-Extent measure_http(Bytes bytes, uint8_t mode, const Packet& /*segment*/) {
+MessageExtent measure_http(Bytes bytes, uint8_t mode, const Packet& /*segment*/) {
   if (mode == kInChunkedBody) return measure_http_chunk(bytes);
   if (!starts_http_head(bytes.text())) return {};
-  Extent extent = measure_http_lines(bytes);
-  if (extent.verdict != Extent::Verdict::Whole) return extent;
+  MessageExtent extent = measure_http_lines(bytes);
+  if (extent.verdict != MessageExtent::Verdict::Whole) return extent;
   if (http_field(bytes, "transfer-encoding").value_or(Bytes{}).text().ends_with("hunked")) {
     extent.mode = kInChunkedBody;
   } else if (const std::optional<Bytes> length = http_field(bytes, "content-length")) {

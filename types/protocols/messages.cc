@@ -31,14 +31,14 @@ Bytes messages_of(const Packet& packet, MeasureMessage measure, Report& report) 
   const Bytes bytes = stream_bytes(packet);
   if (packet.reassembled) return !bytes.empty() && measure(bytes, 0, packet).size ? bytes : Bytes{};
   for (Bytes rest = bytes; !rest.empty();) {
-    const Extent extent = measure(rest, 0, packet);
+    const MessageExtent extent = measure(rest, 0, packet);
     // A few bytes could be the start of anything.
-    if (extent.verdict == Extent::Verdict::Foreign ||
-        (extent.verdict == Extent::Verdict::Incomplete && rest.size < 5)) {
+    if (extent.verdict == MessageExtent::Verdict::Foreign ||
+        (extent.verdict == MessageExtent::Verdict::Incomplete && rest.size < 5)) {
       return rest.size == bytes.size ? Bytes{} : bytes;
     }
     // `reassemble` would not mend what the snap length cut off.
-    if (extent.verdict == Extent::Verdict::Incomplete && packet.caplen >= packet.len)
+    if (extent.verdict == MessageExtent::Verdict::Incomplete && packet.caplen >= packet.len)
       report.count_incomplete(packet.number);
     rest = rest.from(extent.size).from(extent.body);
   }

@@ -9,20 +9,20 @@
 namespace tq {
 
 // What starts some bytes of a stream.
-struct Extent {
+struct MessageExtent {
   enum class Verdict : uint8_t { Foreign, Incomplete, Whole };
   Verdict verdict = Verdict::Foreign;
   size_t size = 0;    // of a whole message; for an incomplete one, the least that it can be
   uint64_t body = 0;  // bytes that follow it and that nothing decodes
   uint8_t mode = 0;   // for the next call; what is measured in a mode other than 0 is framing, not a message
 
-  static Extent of(size_t size, Bytes available) {
+  static MessageExtent of(size_t size, Bytes available) {
     return {size <= available.size ? Verdict::Whole : Verdict::Incomplete, size};
   }
 };
 
 // `bytes` is not empty. `segment` is a packet of the connection.
-using MeasureMessage = Extent (*)(Bytes bytes, uint8_t mode, const Packet& segment);
+using MeasureMessage = MessageExtent (*)(Bytes bytes, uint8_t mode, const Packet& segment);
 
 // Measures are asked in order of rank, so one that guesses should have a high one.
 bool register_stream_protocol(MeasureMessage measure, int rank);

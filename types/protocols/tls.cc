@@ -23,22 +23,22 @@ size_t tls_record_size(Bytes record) { return kTlsRecordHeader + load_be16(recor
 size_t handshake_size(Bytes message) { return 4 + (load_be32(message.data) & 0xffffff); }
 
 // One record, or all those over which a ClientHello is split.
-Extent measure_tls(Bytes bytes, uint8_t /*mode*/, const Packet& /*segment*/) {
+MessageExtent measure_tls(Bytes bytes, uint8_t /*mode*/, const Packet& /*segment*/) {
   if (!starts_tls_record(bytes)) return {};
-  if (!has_tls_record(bytes)) return Extent::of(kTlsRecordHeader, bytes);
+  if (!has_tls_record(bytes)) return MessageExtent::of(kTlsRecordHeader, bytes);
   size_t size = tls_record_size(bytes);
   const Bytes body = bytes.first(size).from(kTlsRecordHeader);
   if (bytes[0] == kTlsHandshake && body.has(0, 4) && body[0] == kClientHello &&
       handshake_size(body) <= kLargestTlsHello) {
     for (size_t carried = size - kTlsRecordHeader; carried < handshake_size(body);) {
       const Bytes next = bytes.from(size);
-      if (!next.has(0, kTlsRecordHeader)) return Extent::of(size + kTlsRecordHeader, bytes);
+      if (!next.has(0, kTlsRecordHeader)) return MessageExtent::of(size + kTlsRecordHeader, bytes);
       if (!has_tls_record(next) || next[0] != kTlsHandshake) break;
       carried += tls_record_size(next) - kTlsRecordHeader;
       size += tls_record_size(next);
     }
   }
-  return Extent::of(size, bytes);
+  return MessageExtent::of(size, bytes);
 }
 
 // A number from each record's header.

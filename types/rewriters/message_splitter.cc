@@ -4,20 +4,20 @@
 
 namespace tq {
 
-Extent MessageSplitter::measure(Bytes bytes, const Packet& segment) {
+MessageExtent MessageSplitter::measure(Bytes bytes, const Packet& segment) {
   if (mode_ != 0) {
-    const Extent extent = protocol_(bytes, mode_, segment);
-    if (extent.verdict != Extent::Verdict::Foreign) return extent;
+    const MessageExtent extent = protocol_(bytes, mode_, segment);
+    if (extent.verdict != MessageExtent::Verdict::Foreign) return extent;
     mode_ = 0;
   }
   if (protocol_) {
-    const Extent extent = protocol_(bytes, 0, segment);
-    if (extent.verdict != Extent::Verdict::Foreign) return extent;
+    const MessageExtent extent = protocol_(bytes, 0, segment);
+    if (extent.verdict != MessageExtent::Verdict::Foreign) return extent;
   }
   for (const MeasureMessage protocol : stream_protocols()) {
-    const Extent extent = protocol == protocol_ ? Extent{} : protocol(bytes, 0, segment);
-    if (extent.verdict == Extent::Verdict::Whole) protocol_ = protocol;
-    if (extent.verdict != Extent::Verdict::Foreign) return extent;
+    const MessageExtent extent = protocol == protocol_ ? MessageExtent{} : protocol(bytes, 0, segment);
+    if (extent.verdict == MessageExtent::Verdict::Whole) protocol_ = protocol;
+    if (extent.verdict != MessageExtent::Verdict::Foreign) return extent;
   }
   return {};
 }
@@ -32,9 +32,9 @@ Bytes MessageSplitter::split(Bytes bytes, const Packet& segment, const Receiver&
       bytes = bytes.from(passed);
       continue;
     }
-    const Extent extent = measure(bytes, segment);
-    if (extent.verdict == Extent::Verdict::Foreign) break;
-    if (extent.verdict == Extent::Verdict::Incomplete) return needed_ = extent.size, bytes;
+    const MessageExtent extent = measure(bytes, segment);
+    if (extent.verdict == MessageExtent::Verdict::Foreign) break;
+    if (extent.verdict == MessageExtent::Verdict::Incomplete) return needed_ = extent.size, bytes;
     if (mode_ == 0) receive(bytes.first(extent.size), bytes.size - extent.size);
     at_body_start_ = mode_ == 0 && extent.body > 0;
     body_ = extent.body;
@@ -49,7 +49,7 @@ void MessageSplitter::feed(Bytes bytes, const Packet& segment, const Receiver& r
   partial_ += bytes.text();
   if (partial_.size() < needed_) return;
   // What was held on a guess must not hide a message that starts with these bytes.
-  if (measure(Bytes::of(partial_), segment).verdict == Extent::Verdict::Foreign) {
+  if (measure(Bytes::of(partial_), segment).verdict == MessageExtent::Verdict::Foreign) {
     partial_.erase(0, partial_.size() - bytes.size);
   }
   partial_.erase(0, partial_.size() - split(Bytes::of(partial_), segment, receive).size);

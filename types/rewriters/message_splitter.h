@@ -25,7 +25,7 @@ class MessageSplitter {
   bool holds_message() const { return partial_.size() >= 5 && mode_ == 0; }
 
  private:
-  Extent measure(Bytes bytes, const Packet& segment);
+  MessageExtent measure(Bytes bytes, const Packet& segment);
   // Returns what is left: the start of a message.
   Bytes split(Bytes bytes, const Packet& segment, const Receiver& receive);
 
