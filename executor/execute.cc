@@ -191,7 +191,7 @@ class Run {
   Clock clock_;
   const bool decodes_;
   bool needs_clock_ = false;
-  bool needs_ordinals_ = false;
+  bool needs_ordinals_ = network_.has_partitions();
   bool is_parallel_ = false;
   std::vector<std::vector<size_t>> groups_;
   std::deque<Turnstile> turnstiles_;

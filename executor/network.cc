@@ -5,7 +5,7 @@
 #include <chrono>
 
 #include "base/error.h"
-#include "executor/spiller.h"
+#include "executor/partitioned_aggregate.h"
 
 namespace tq {
 
@@ -41,8 +41,9 @@ class Network::Meter final : public Receiver {
 Network::Network(Runtime& runtime)
     : runtime_(runtime), readers_(readers_of(runtime.graph)), demands_(demand_of(runtime.graph)) {
   const auto& nodes = runtime.graph.nodes;
-  runtime.growing_operators =
-      std::max<size_t>(1, std::ranges::count_if(nodes, [](const auto& node) { return can_grow(*node); }));
+  size_t growing = 0;
+  for (const auto& node : nodes) growing += can_grow(*node) ? partitions_for(*node) : 0;
+  runtime.growing_operators = std::max<size_t>(1, growing);
   for (size_t i = nodes.size(); i-- > 0;) build(*nodes[i], parts_, false);
   charge_fixed_need();
   for (const auto& node : nodes) {
@@ -68,7 +69,7 @@ void Network::charge_fixed_need() {
   ExprSet read;
   size_t key_words = 0;
   for (const auto& [node, part] : parts_) {
-    need += node->is<ResultSpec>() ? 0 : kOperatorBytes + batch_bytes(part.op->emits());
+    need += node->is<ResultSpec>() ? 0 : part.op->partitions() * (kOperatorBytes + batch_bytes(part.op->emits()));
     for (size_t port = 0; port < node->inputs.size(); ++port) {
       const Reads& reads = part.op->reads(port);
       std::ranges::copy_if(reads.columns, std::inserter(read, read.end()),
@@ -93,6 +94,23 @@ void Network::charge_fixed_need() {
   fixed_need_ = need;
 }
 
+// One table keeps up with two or three threads, and needs no merging.
+size_t Network::partitions_for(const Node& node) const {
+  constexpr size_t kMostPartitions = 16;
+  const ExecuteOptions& options = runtime_.options;
+  if (options.threads < 4 || !runtime_.may_spill() || options.preview || options.profile || !node.is<AggregateSpec>() ||
+      node.input().window || node.input().keys.empty()) {
+    return 1;
+  }
+  const Node* above = node.input().node;
+  while (above->is<FilterSpec, ComputeSpec>()) above = above->input().node;
+  return above == runtime_.graph.source ? std::min(std::bit_floor(options.threads), kMostPartitions) : 1;
+}
+
+bool Network::has_partitions() const {
+  return std::ranges::any_of(parts_, [](const auto& entry) { return entry.second.op->partitions() > 1; });
+}
+
 std::unique_ptr<Operator> Network::make_operator(const Node& node, bool is_preview) {
   const Demand& demand = demands_.at(&node);
   if (node.is<TimeWindowSpec>()) return make_time_window(node, demand, runtime_);
@@ -101,6 +119,8 @@ std::unique_ptr<Operator> Network::make_operator(const Node& node, bool is_previ
   if (node.is<UnnestSpec>()) return make_unnest(node, demand, runtime_);
   if (node.is<RewriteSpec>()) return make_rewrite(node, demand, runtime_);
   if (node.is<ResultSpec>()) return make_result(node, runtime_, is_preview);
+  if (const size_t count = partitions_for(node); count > 1)
+    return std::make_unique<PartitionedAggregate>(node, demand, runtime_, count);
   std::unique_ptr<KeyedOperator> keyed = node.is<AggregateSpec>() ? make_aggregate(node, demand, runtime_, false)
                                          : node.is<RunningSpec>() ? make_running(node, demand, runtime_)
                                          : node.is<OrderSpec>()   ? make_order(node, demand, runtime_)
@@ -128,8 +148,12 @@ std::unique_ptr<Region> Network::make_region(const Node& root, const Exprs& colu
     const auto found = parts.find(reader.node);
     if (found == parts.end()) return Leaf();
     const Part& part = found->second;
-    return Leaf{part.meters.empty() ? &part.op->input(reader.port) : part.meters[reader.port].get(),
-                &part.op->reads(reader.port)};
+    Leaf leaf{{}, &part.op->reads(reader.port)};
+    for (size_t i = 0; i < part.op->partitions(); ++i) {
+      leaf.partitions.push_back(part.meters.empty() ? &part.op->input(reader.port + i)
+                                                    : part.meters[reader.port].get());
+    }
+    return leaf;
   };
   return std::make_unique<Region>(root, columns, readers_, find_leaf, runtime_.report);
 }
@@ -158,7 +182,8 @@ std::vector<std::vector<size_t>> Network::independent_leaves(const Region& regio
   }
   std::vector<std::vector<size_t>> groups(1);
   for (size_t leaf = 0; leaf < region.leaf_count(); ++leaf) {
-    (is_alone[region.reader_of(leaf).node] ? groups.emplace_back() : groups[0]).push_back(leaf);
+    const Node* node = region.reader_of(leaf).node;
+    (is_alone[node] || parts_.at(node).op->partitions() > 1 ? groups.emplace_back() : groups[0]).push_back(leaf);
   }
   if (groups[0].empty()) groups.erase(groups.begin());
   return groups;

@@ -17,6 +17,9 @@ class Network {
   // The source's leaves, in groups that share no state. Threads take turns at each group on its own.
   std::vector<std::vector<size_t>> independent_leaves(const Region& region) const;
 
+  // If so, batches must carry their packets' numbers.
+  bool has_partitions() const;
+
   // Shows each result that waits for the end of input as it would be now.
   void preview();
   // Tells those results' sinks that the real rows follow.
@@ -34,6 +37,7 @@ class Network {
 
   std::unique_ptr<Operator> make_operator(const Node& node, bool is_preview);
   std::unique_ptr<Region> make_region(const Node& root, const Exprs& columns, Parts& parts);
+  size_t partitions_for(const Node& node) const;
   void charge_fixed_need();
   void build(const Node& node, Parts& parts, bool is_preview);
   std::vector<const Node*> previewed_below(const Node& root) const;

@@ -23,6 +23,8 @@ class Operator {
   virtual ~Operator() = default;
 
   virtual Receiver& input(size_t port) = 0;
+  // If more than 1, input() takes the number of a partition, which gets the rows whose keys hash to it.
+  virtual size_t partitions() const { return 1; }
   virtual const Reads& reads(size_t port) const { return reads_[port]; }
   // The columns of its batches: those of the first input that are needed later, which its reads start with too, then
   // its own.

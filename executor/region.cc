@@ -20,11 +20,16 @@ void Region::add_branches(const Node& node, const Readers& readers, const LeafFi
     } else if (next.is<ComputeSpec>()) {
       for (size_t i = 0; i < next.outputs.size(); ++i) evaluator_.define(next.outputs[i], next.input().args[i]);
       add_branches(next, readers, find_leaf, branches);
-    } else if (const Leaf leaf = find_leaf(reader); leaf.receiver) {
+    } else if (const Leaf leaf = find_leaf(reader); !leaf.partitions.empty()) {
       branches.push_back({.leaf = leaves_.size()});
-      Outlet& outlet = leaves_.emplace_back();
-      static_cast<Leaf&>(outlet) = leaf;
-      outlet.reader = reader;
+      for (Receiver* partition : leaf.partitions) {
+        Outlet& each = leaves_.emplace_back();
+        each.receiver = partition;
+        each.reads = leaf.reads;
+        each.partitions = leaf.partitions.size();
+        each.reader = reader;
+      }
+      Outlet& outlet = leaves_[branches.back().leaf];
       for (const Expr column : leaf.reads->columns) outlet.steps.push_back(evaluator_.compile(column));
       outlet.columns.resize(outlet.steps.size());
     }
@@ -46,7 +51,26 @@ void Region::run(std::vector<Branch>& branches, const Batch& batch, Selection se
       outlet.reads->keys->encode(outlet.columns, selection.rows, outlet.keys);
       outlet.batch.keys = &outlet.keys;
     }
-    if (delivers) deliver(branch.leaf);
+    if (outlet.partitions > 1) divide(branch.leaf);
+    for (size_t i = 0; delivers && i < outlet.partitions; ++i) deliver(branch.leaf + i);
+  }
+}
+
+void Region::divide(size_t first_leaf) {
+  // A table uses the top half of a hash, and its spiller the bits above the lowest four.
+  const size_t mask = leaves_[first_leaf].partitions - 1;
+  Batch whole = leaves_[first_leaf].batch;
+  sequences_.resize(kBatchCapacity);
+  whole.sequences = sequences_.data();
+  for (size_t i = 0; i <= mask; ++i) leaves_[first_leaf + i].rows.clear();
+  for (const Row row : whole.rows) {
+    sequences_[row] = {whole.ordinals[row]};
+    leaves_[first_leaf + (whole.keys->hash(row) & mask)].rows.push_back(row);
+  }
+  for (size_t i = 0; i <= mask; ++i) {
+    Outlet& outlet = leaves_[first_leaf + i];
+    outlet.batch = whole;
+    outlet.batch.rows = outlet.rows;
   }
 }
 

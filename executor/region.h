@@ -11,7 +11,7 @@
 namespace tq {
 
 struct Leaf {
-  Receiver* receiver = nullptr;
+  std::vector<Receiver*> partitions;  // a power of two; mostly one, and none if the operator is left out
   const Reads* reads = nullptr;
 };
 using LeafFinder = std::function<Leaf(const Reader&)>;
@@ -32,11 +32,16 @@ class Region final : public Receiver {
   size_t memory() const { return evaluator_.memory(); }
 
  private:
-  struct Outlet : Leaf {
+  // The partitions of one operator are outlets in a row, of which the first evaluates for all.
+  struct Outlet {
+    Receiver* receiver = nullptr;
+    const Reads* reads = nullptr;
+    size_t partitions = 1;
     Reader reader{};
     std::vector<Evaluator::Step*> steps;
     std::vector<Column> columns;
     KeyBatch keys;
+    std::vector<Row> rows;
     Batch batch;
   };
   struct Branch {
@@ -50,7 +55,10 @@ class Region final : public Receiver {
                     std::vector<Branch>& branches);
   void run(std::vector<Branch>& branches, const Batch& batch, Selection selection, bool delivers);
 
+  void divide(size_t first_leaf);
+
   Evaluator evaluator_;
+  std::vector<Sequence> sequences_;
   std::vector<Branch> branches_;
   std::deque<Outlet> leaves_;
 };

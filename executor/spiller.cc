@@ -1,17 +1,8 @@
 #include "executor/spiller.h"
 
+#include "executor/recordings.h"
+
 namespace tq {
-namespace {
-
-// The place in the merged order of a recording's next event. The end of a frame is an event too: its watermark.
-struct MergeKey {
-  Stamp stamp;
-  Sequence sequence;
-  size_t recording = 0;
-  auto operator<=>(const MergeKey&) const = default;
-};
-
-}  // namespace
 
 Spiller::Spiller(std::unique_ptr<KeyedOperator> inner, const Node& node, Runtime& runtime, unsigned level)
     : Operator(node, inner->output().demand(), runtime),
@@ -104,43 +95,7 @@ void Spiller::finish() {
     replay.output().connect(&recordings_.emplace_back(types_of(emits_), heap_, &output_file_));
     partition.replay(replay);
   }
-  if (!partitions_.empty()) merge_recordings();
-}
-
-void Spiller::merge_recordings() {
-  Interleaver merged(types_of(emits_), [&](const Batch& batch) { output_.push(batch); });
-  std::vector<MergeKey> heads;
-  const auto queue_next = [&](size_t index) {
-    Tape& tape = recordings_[index];
-    Frame* frame = tape.front();
-    if (!frame) return;
-    const Mark* mark = tape.mark_ahead(*frame);
-    heads.push_back(mark ? MergeKey{mark->stamp, mark->sequence, index}
-                    : tape.has_event(*frame)
-                        ? MergeKey{frame->stamp(tape.next_row), frame->sequences[tape.next_row], index}
-                        : MergeKey{frame->watermark, {}, index});
-    std::ranges::push_heap(heads, std::greater());
-  };
-  for (size_t i = 0; i < recordings_.size(); ++i) queue_next(i);
-  while (!heads.empty()) {
-    std::ranges::pop_heap(heads, std::greater());
-    const auto [stamp, sequence, index] = heads.back();
-    heads.pop_back();
-    Tape& tape = recordings_[index];
-    Frame& frame = *tape.front();
-    if (const Mark* mark = tape.mark_ahead(frame)) {
-      merged.add_mark(*mark);
-      ++tape.next_mark;
-    } else if (tape.has_event(frame)) {
-      merged.add_row(frame, tape.next_row++, stamp, sequence);
-    } else {
-      merged.flush();
-      output_.advance(stamp);
-      tape.pop_frame();
-    }
-    queue_next(index);
-  }
-  output_.advance(Stamp::end());
+  if (!partitions_.empty()) merge_recordings(recordings_, emits_, output_);
 }
 
 }  // namespace tq

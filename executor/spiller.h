@@ -13,7 +13,7 @@ namespace tq {
 
 class Spiller final : public Operator, private Receiver, private Diversion {
  public:
-  // `level` is the number of spillers above this one.
+  // `level` is how often its keys have been divided already. Above 0, its rows come numbered.
   Spiller(std::unique_ptr<KeyedOperator> inner, const Node& node, Runtime& runtime, unsigned level = 0);
 
   Receiver& input(size_t) override { return *this; }
@@ -32,7 +32,6 @@ class Spiller final : public Operator, private Receiver, private Diversion {
   void start();
   void divert_mark(const Mark& mark);
   void finish();
-  void merge_recordings();
 
   std::unique_ptr<KeyedOperator> inner_;
   unsigned level_;

@@ -93,7 +93,7 @@ class AggregateOperator final : public KeyedOperator {
  private:
   static constexpr uint64_t kNoKey = 0;
 
-  bool dumps() const { return !aggregates_.grows() && !ranked_; }
+  bool dumps() const { return !aggregates_.grows() && !spec_.merges_states; }
   size_t carried_offset() const { return payload_offset_ + aggregates_.state_size(); }
   uint64_t& rank_of(Entry entry) const {
     return payload<uint64_t>(entry, aggregates_.state_size() + carried_row_.size());
@@ -221,7 +221,7 @@ class AggregateOperator final : public KeyedOperator {
 
   void dump(Entry entry) {
     if (dump_frame_->room() == 0) send_dump();
-    dump_frame_->add_row({now_.epoch, 0, 0}, {++dumped_});
+    dump_frame_->add_row({now_.epoch, 0, 0}, {ranked_ ? rank_of(entry) : ++dumped_});
     pending_.push_back(entry);
   }
 
@@ -274,7 +274,7 @@ class AggregateOperator final : public KeyedOperator {
   }
 
   const AggregateSpec spec_;
-  const bool ranked_;  // it replays a partition, so its rows say where they belong among the others'
+  const bool ranked_;  // it has a partition of the keys, so its rows say where they belong among the others'
   const RowLayout carried_row_;
   AggregateSet aggregates_;
   const size_t window_column_ = port().window ? reads_[0].add(port().window) : 0;

@@ -1,0 +1,13 @@
+// The outputs of the operators among which one operator's keys were divided, merged back into the order in which it
+// would have emitted them.
+#pragma once
+
+#include "executor/output.h"
+#include "executor/state/tape.h"
+
+namespace tq {
+
+// Each recording has ended. Ends `output` too.
+void merge_recordings(std::deque<Tape>& recordings, const Exprs& columns, Output& output);
+
+}  // namespace tq

@@ -1,0 +1,108 @@
+"""What the optimizer makes of a query, as `tq explain` shows it, and what `explain` says of memory."""
+
+import json
+
+import pytest
+
+from harness import packets, pcap, run, tq
+
+
+def explain(*arguments):
+    return json.loads(tq("explain", *arguments, "--format", "json"))
+
+
+def plan(query, *flags):
+    return [each["operator"] for each in explain("-e", query, *flags)["operators"] if each["operator"] != "source"]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        # Constants fold, and projections and muxes leave nothing behind.
+        ("set n = len | demux src | mux | where n > 2 * 50 | select n", ["where len > 100"]),
+        ("where len > 50 | where len > 100 and len > 70", ["where len > 100"]),
+        ("where len > 100 and len < 50", ["where false"]),
+        ("where dport == 1 or dport == 2 or dport == 3 or dport == 4", ["where dport in [1,2,3,4]"]),
+        ('where payload matches "x+" and len == 60', ['where (len == 60) and (payload matches "x+")']),
+        ("agg n = count(), max(len) by dport | select n", ["agg count() by dport"]),
+        ("select len | sort len | head 3", ["top 3 by len asc", "running count(), ending after 3", "where count <= 3"]),
+        # A condition passes an aggregate only if it is on the keys, and never a window of rows.
+        (
+            "agg n = count() by dport | where dport == 80 and n > 5",
+            ["where dport == 80", "agg count() by dport", "where count > 5"],
+        ),
+        ("window 1s | where udp | agg count()", ["where udp", "window 1s", "agg count()"]),
+        ("window 5 rows | where udp | agg count()", ["compute udp", "window 5 rows", "where udp", "agg count()"]),
+        ("sort len | select dport", ["compute dport", "sort len asc"]),
+    ],
+)
+def test_rewrites(query, expected):
+    assert plan(query) == [*expected, "result result"]
+
+
+def test_queries_share_their_filter_and_their_table():
+    queries = "\n".join(f"out r{i} = where tcp | agg sum(len + {i}) by dport" for i in range(20))
+    operators = [each.split()[0] for each in plan(queries)]
+    assert operators == ["where", "agg"] + ["result"] * 20
+
+
+def test_filters_share_their_common_terms():
+    found = plan("out a = where tcp and len > 99 | select len\nout b = where dport == 1 and tcp | select len")
+    assert found == ["where tcp", "where len > 99", "result a", "where dport == 1", "result b"]
+
+
+def test_moving_windows_of_one_extent_are_merged():
+    found = plan("out a = window 9 rows moving | agg max(len)\nout b = window 9 rows moving | agg min(len)")
+    assert [each for each in found if "moving" in each] == ["window 9 rows moving: max(len), min(len)"]
+
+
+@pytest.mark.parametrize(
+    ("condition", "method"),
+    [("dport == t.port", "by hash of dport"), ("dst in t.net", "by prefix of dst"), ("dport > t.port", "nested loop")],
+)
+def test_join_methods(condition, method, tmp_path):
+    (tmp_path / "t.csv").write_text("net,port\n10.0.0.0/8,80\n")
+    assert any(method in each for each in plan(f'table t = "{tmp_path}/t.csv"\nsemi join t on {condition}'))
+
+
+def test_a_pass_can_be_switched_off():
+    assert "sort len asc" in plan("select len | sort len | head 3", "--disable-pass", "sort-to-top")
+    assert "the passes are" in run("check", "-e", "packets", "--disable-pass", "none").stderr
+
+
+def test_conditions_on_time_reach_the_index():
+    text = tq("explain", "-e", "out a = where ts >= 2020-01-02 and ts < 2020-01-03\nout b = where ts == 2020-01-01")
+    assert "from 2020-01-01T00:00:00.000000000Z before 2020-01-03T00:00:00.000000000Z" in text
+    assert "index" not in tq("explain", "-e", "out a = where ts >= 2020-01-02\nout b = agg count()")
+
+
+@pytest.mark.parametrize(
+    ("query", "kind"),
+    [
+        ("agg count()", "fixed"),
+        ("window 1s | agg count()", "fixed"),
+        ("agg count() by proto", "key"),
+        ("agg count() by src", "data"),
+        ("agg median(len)", "data"),
+        ("select len | top 5 by len", "fixed"),
+        ("select len | sort len", "data"),
+        ("window 9 rows moving | agg max(len)", "fixed"),
+        ("window 9s moving | agg max(len)", "data"),
+    ],
+)
+def test_kind_of_memory(query, kind):
+    assert explain("-e", query)["operators"][-2]["memory"] == kind
+
+
+def test_text_from_the_query_stays_text_in_dot():
+    dot = tq("explain", "-e", r'where http.host == "\"]; x -> y [\x1b"', "--format", "dot")
+    assert r'where http.host == \"\"]; x -> y [\\x1b\"' in dot
+    assert dot.count("\n") == 9
+
+
+def test_estimates_and_measurements_count_the_rows(tmp_path):
+    (tmp_path / "in.pcap").write_bytes(pcap(packets("1 udp repeat=30 step=0.1\n5 tcp repeat=12 step=0.1")))
+    report = explain("-e", "where tcp | agg count()", "-r", tmp_path / "in.pcap", "--analyze")
+    aggregate = report["operators"][-2]
+    assert (aggregate["estimated"]["rows"], aggregate["measured"]["rows"]) == (12, 12)
+    assert (report["estimate"]["packets"], report["measured"]["packets"], report["estimate"]["fits"]) == (42, 42, True)
