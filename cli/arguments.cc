@@ -95,7 +95,10 @@ Arguments parse_arguments(int argc, char** argv) {
       add_word(optarg);
       continue;
     }
-    const Flag& flag = flag_of(code);
+    // Two commands may give one name different meanings.
+    const auto own = std::ranges::find_if(
+        flags(), [&](const Flag& each) { return each.name == flag_of(code).name && each.is_for(*arguments.command); });
+    const Flag& flag = own == flags().end() ? flag_of(code) : *own;
     if (!flag.is_for(*arguments.command)) {
       throw UsageError(fmt::format("`tq {0}` takes no {1}\nhint: `tq {0} --help` lists its flags",
                                    arguments.command->name, spelling_of(code)));

@@ -24,12 +24,10 @@ class Run {
       : runtime_(runtime),
         source_(source),
         network_(runtime),
-        clock_(is_timed_ ? runtime.graph.lateness : -1, runtime.report),
+        clock_(runtime.graph.lateness, runtime.report),
         decodes_(reads_headers(runtime.graph)) {
     for (const auto& node : runtime.graph.nodes) {
       needs_ordinals_ |= node->inputs.size() > 1;
-      const auto* join = node->as<JoinSpec>();
-      needs_clock_ |= is_timed_ || (join && join->one && join->range == JoinRange::LastRows);
     }
   }
 
@@ -103,7 +101,7 @@ class Run {
     for (size_t begin = 0; begin < packets.size();) {
       size_t count = std::min(batch_size, packets.size() - begin);
       Slice& slice = worker.slices.emplace_back(Slice{.begin = begin, .after = {0, 0, 0}});
-      if (needs_clock_) {
+      if (is_timed_) {
         const uint64_t epoch = clock_.epoch();
         count = clock_.read(packets.subspan(begin, count), &worker.clocks[begin]);
         slice.after = {clock_.epoch(), clock_.now()};
@@ -134,7 +132,7 @@ class Run {
 
   // Returns false if another thread has failed.
   bool process(Worker& worker, const Chunk& chunk) {
-    const bool takes_clock_turn = is_parallel_ && needs_clock_;
+    const bool takes_clock_turn = is_parallel_ && is_timed_;
     if (takes_clock_turn && !clock_turn_.enter(chunk.sequence)) return false;
     slice(worker, chunk);
     if (takes_clock_turn) clock_turn_.leave();
@@ -190,7 +188,6 @@ class Run {
   const bool is_timed_ = std::ranges::any_of(runtime_.graph.nodes, [](const auto& node) { return is_timed(*node); });
   Clock clock_;
   const bool decodes_;
-  bool needs_clock_ = false;
   bool needs_ordinals_ = network_.has_partitions();
   bool is_parallel_ = false;
   std::vector<std::vector<size_t>> groups_;

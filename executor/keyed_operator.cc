@@ -36,6 +36,14 @@ bool KeyedOperator::is_full(size_t growth) {
   return groups_->size() > 0 && runtime_.is_tight(heap_, occupied, growth + expected_growth());
 }
 
+size_t KeyedOperator::group_growth() const {
+  constexpr size_t kUnshedBytes = 1024;
+  size_t bytes = 0;
+  for (const AggregateCall& call : node_.aggregates)
+    bytes += call.overload.grows ? kUnshedBytes : call.overload.heap_bytes;
+  return bytes;
+}
+
 bool KeyedOperator::needs_to_spill(size_t count) {
   const size_t limit = runtime_.budget.limit();
   const size_t forced = runtime_.options.spill_after;
@@ -51,9 +59,7 @@ bool KeyedOperator::needs_to_spill(size_t count) {
     full = full && growth > count * groups_->table().entry_size() + limit / 16;
   }
   // What cannot be shed grows too, in every group that has been admitted.
-  constexpr size_t kUnshedBytes = 1024;
-  full |= groups_grow() && heap_.live() > limit / 4 &&
-          groups_->size() * kUnshedBytes * std::max<size_t>(1, node_.aggregates.size()) > limit;
+  full |= heap_.live() > limit / 6 && groups_->size() * group_growth() > limit;
   return reads_[0].keys && (full || (forced && groups_->size() >= forced));
 }
 

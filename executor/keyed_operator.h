@@ -27,7 +27,10 @@ class KeyedOperator : public UnaryOperator {
   // Makes what room it can on its own. Returns whether `count` more keys would still be too many.
   bool needs_to_spill(size_t count);
   // From now on, rows with new keys are refused.
-  virtual void start_spilling(Diversion& /*diversion*/) { admits_ = false; }
+  virtual void start_spilling(Diversion& diversion) {
+    admits_ = false;
+    diversion_ = &diversion;
+  }
   // Of the last batch.
   Rows refused() const { return refused_; }
   // Makes operators that read what is diverted, and emit the same columns but only their own marks. It outlives this
@@ -52,10 +55,9 @@ class KeyedOperator : public UnaryOperator {
     };
   }
   Stamp stamp_at_end() const { return {now_.epoch, now_.clock, kLastOrdinal}; }
-  // Ids rise in order of opening. Once rows are numbered for spilling, their numbers keep the partitions' ids apart.
-  int64_t new_window_id(Sequence first) {
-    return first.cause ? static_cast<int64_t>(first.cause | uint64_t{1} << 62) : ++last_window_id_;
-  }
+  // A number that rises with each group's, or window's, first record. Once rows are numbered for spilling, theirs
+  // keep the partitions' apart.
+  int64_t number_for(Sequence first) { return first.cause ? static_cast<int64_t>(first.cause) : ++last_number_; }
   bool is_full(size_t growth);
   // Evicts or sets `admits_`, as the policy says. Returns false if all rows must be dropped.
   bool apply_policy(size_t count);
@@ -70,6 +72,8 @@ class KeyedOperator : public UnaryOperator {
   virtual void shed() {}
   // Whether a group can grow without limit.
   virtual bool groups_grow() const { return false; }
+  // How much a group may grow that it cannot shed.
+  virtual size_t group_growth() const;
   // What the next batch may take beyond new entries.
   virtual size_t expected_growth() const { return 0; }
 
@@ -78,6 +82,7 @@ class KeyedOperator : public UnaryOperator {
   std::array<Entry, kBatchCapacity> entries_{};
   Stamp now_;
   bool admits_ = true;
+  Diversion* diversion_ = nullptr;
   SpillFile shed_file_;
   std::optional<KeyLayout> layout_;
 
@@ -90,7 +95,7 @@ class KeyedOperator : public UnaryOperator {
   Rows refused_;
   bool evicts_;
   uint64_t tick_ = 0;
-  int64_t last_window_id_ = 0;
+  int64_t last_number_ = 0;
   size_t next_shed_ = 0;
 };
 

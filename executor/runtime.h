@@ -23,7 +23,8 @@ struct Runtime {
   // While most of the budget is free, operators take what they need. The last part is shared evenly, so that one that
   // grew early leaves room for the others, and for the buffers that spilling itself needs.
   bool is_tight(const Heap& heap, size_t occupied, size_t growth) const {
-    const size_t limit = budget.limit();
+    constexpr size_t kSpillBuffers = 4 << 20;
+    const size_t limit = budget.limit() - (may_spill() ? std::min(kSpillBuffers, budget.limit() / 3) : 0);
     const size_t share = limit / 4 / growing_operators;
     const size_t by_others = budget.used() - std::min(budget.used(), heap.reserved());
     return by_others + occupied + growth > limit / 2 + share && occupied + growth > share;

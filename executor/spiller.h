@@ -45,7 +45,7 @@ class Spiller final : public Operator, private Receiver, private Diversion {
   std::deque<Tape> partitions_;
   std::deque<Tape> recordings_;
   KeyedOperator::Maker make_replacement_;
-  uint64_t next_cause_ = 1;
+  uint64_t next_cause_ = uint64_t{1} << 62;  // above any number that the operator has given
   std::vector<Sequence> sequences_;
   std::vector<Mark> marks_;
 };

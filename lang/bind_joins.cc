@@ -111,7 +111,7 @@ void join_streams(const Stage& stage, Stream& stream, Stream second, const std::
   }
   join->input().node = stream.node;
   const bool by_ts = spec.range == JoinRange::Next || spec.range == JoinRange::Within;
-  if (by_ts || (spec.range == JoinRange::All && spec.one)) {
+  if (by_ts || (spec.one && (spec.range == JoinRange::All || spec.range == JoinRange::LastRows))) {
     join->inputs[0].ts = stream.ts;
     join->inputs[1].ts = second.ts;
   }

@@ -41,7 +41,7 @@ class AggregateOperator final : public KeyedOperator {
   }
 
   void push(const Batch& batch) override {
-    if (diversion_ && needs_to_spill(batch.rows.size())) dump_all();
+    if (is_dumping() && needs_to_spill(batch.rows.size())) dump_all();
     if (reads_[0].keys) return KeyedOperator::push(batch);
     if (apply_policy(batch.rows.size())) {
       update_runs(batch);
@@ -94,6 +94,8 @@ class AggregateOperator final : public KeyedOperator {
   static constexpr uint64_t kNoKey = 0;
 
   bool dumps() const { return !aggregates_.grows() && !spec_.merges_states; }
+  bool is_dumping() const { return diversion_ && dumps(); }
+  size_t group_growth() const override { return dumps() ? 0 : KeyedOperator::group_growth(); }
   size_t carried_offset() const { return payload_offset_ + aggregates_.state_size(); }
   uint64_t& rank_of(Entry entry) const {
     return payload<uint64_t>(entry, aggregates_.state_size() + carried_row_.size());
@@ -161,7 +163,7 @@ class AggregateOperator final : public KeyedOperator {
       if (mark.closes(port().window)) close_window(mark);
       emitter_->forward(mark);
     }
-    if (diversion_) send_dump();
+    if (is_dumping()) send_dump();
     emitter_->flush();
   }
 
@@ -169,7 +171,7 @@ class AggregateOperator final : public KeyedOperator {
     bool any = false;
     groups_->for_each_in(mark.value, [&](Entry entry) {
       any = true;
-      diversion_ ? dump(entry) : emit(entry, mark.stamp, mark.sequence.cause);
+      is_dumping() ? dump(entry) : emit(entry, mark.stamp, mark.sequence.cause);
     });
     if (any || !spec_.emits_empty) return;
     // Only a window that is not nested can be filled, so its id and its start are all that is carried.
@@ -260,7 +262,7 @@ class AggregateOperator final : public KeyedOperator {
 
   void pass_time(Stamp stamp) override {
     if (!stamp.is_end() || port().window) return;
-    if (diversion_) return dump_all();
+    if (is_dumping()) return dump_all();
     is_ending_ = true;
     if (spec_.emits_empty && groups_->size() == 0) {
       const Entry entry = groups_->add(&kNoKey);
@@ -287,7 +289,6 @@ class AggregateOperator final : public KeyedOperator {
   bool is_ending_ = false;
   bool is_clearing_ = false;
 
-  Diversion* diversion_ = nullptr;
   std::shared_ptr<Node> merge_node_;
   std::shared_ptr<std::deque<ExprNode>> state_columns_ = std::make_shared<std::deque<ExprNode>>();
   Reads dump_reads_;

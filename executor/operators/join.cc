@@ -173,7 +173,7 @@ class JoinOperator final : public Operator {
 
   Candidates candidates_of(const Batch& batch, Row row, JoinIndex::Records records) {
     using Record = JoinIndex::Record;
-    const uint64_t epoch = waits_for_end(spec_) ? 0 : batch.epoch;
+    const uint64_t epoch = waits_for_end(spec_) || spec_.range == JoinRange::LastRows ? 0 : batch.epoch;
     const int64_t time = ts_column_ ? batch.columns[*ts_column_].as<int64_t>()[row] : batch.clocks[row];
     const auto keep_from = [&](auto bound, auto key) {
       records = {std::ranges::lower_bound(records, bound, {}, key), records.end()};
@@ -193,10 +193,16 @@ class JoinOperator final : public Operator {
       keep_below(std::pair(epoch, saturated_add(saturated_add(time, spec_.size), 1)), &Record::moment);
     }
     const bool keeps_all = !spec_.one && (spec_.kind == JoinKind::Inner || spec_.kind == JoinKind::Left);
-    if (keeps_all && ts_column_ && !std::ranges::is_sorted(records, {}, &Record::number)) {
+    const auto put_in_order = [&](auto key) {
+      if (std::ranges::is_sorted(records, {}, key)) return;
       const std::span<Record> copy(arena_.array<Record>(records.size()), records.size());
-      std::ranges::partial_sort_copy(records, copy, {}, &Record::number, &Record::number);
+      std::ranges::partial_sort_copy(records, copy, {}, key, key);
       records = copy;
+    };
+    if (keeps_all && ts_column_) put_in_order(&Record::number);
+    if (spec_.one && spec_.range == JoinRange::LastRows && !records.empty() &&
+        records[0].number < index_->in_order_from()) {
+      put_in_order([](const Record& record) { return std::pair(record.time, record.number); });
     }
     Candidates candidates(records, visible_[row]);
     if (spec_.one && spec_.range != JoinRange::Table) candidates.start_nearest({epoch, time});

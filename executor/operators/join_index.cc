@@ -55,6 +55,7 @@ JoinIndex::JoinIndex(const Node& join, Reads& reads, size_t stored, Heap& heap)
 }
 
 void JoinIndex::add(const Batch& batch, Rows rows) {
+  const bool sorts_by_time = expires_ && spec_.range != JoinRange::LastRows;
   Batch part = batch;
   part.rows = rows;
   for (const Row row : rows) entries_[row] = nullptr;
@@ -63,7 +64,8 @@ void JoinIndex::add(const Batch& batch, Rows rows) {
   for (const Row row : rows) {
     const Stamp stamp{batch.epoch, saturated_add(batch.clocks[row], spec_.second_shift), batch.ordinals[row]};
     const int64_t time = ts_column_ ? batch.columns[*ts_column_].as<int64_t>()[row] : expires_ ? stamp.clock : 0;
-    Record record{expires_ ? stamp.epoch : 0, time, arrived_++};
+    Record record{sorts_by_time ? stamp.epoch : 0, time, arrived_++};
+    if (time < std::exchange(last_time_, time)) in_order_from_ = record.number;
     if (expires_) arrivals_.push_back({stamp, record.epoch, time, entries_[row]});
     if (!entries_[row]) continue;
     if (spec_.by_prefix) prefix_lengths_.insert(keys_.last_key().as<Net>()[row].bits);
@@ -72,7 +74,7 @@ void JoinIndex::add(const Batch& batch, Rows rows) {
     records.push_back(record, heap_);
     // Times are nearly in order, so a record moves back only a little.
     const std::span<Record> all = records.items();
-    for (size_t i = all.size() - 1; expires_ && i > 0 && all[i - 1].moment() > record.moment(); --i)
+    for (size_t i = all.size() - 1; sorts_by_time && i > 0 && all[i - 1].moment() > record.moment(); --i)
       std::swap(all[i - 1], all[i]);
   }
 }

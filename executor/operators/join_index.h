@@ -1,4 +1,5 @@
-// The records of a join's second input that are still in range, by key and then by time.
+// The records of a join's second input that are still in range, by key and then by time; or, for a range of rows,
+// by arrival.
 #pragma once
 
 #include <deque>
@@ -47,6 +48,8 @@ class JoinIndex {
 
   const RowLayout& row_layout() const { return row_layout_; }
   uint64_t arrived() const { return arrived_; }
+  // The records from this number on arrived in order of time.
+  uint64_t in_order_from() const { return in_order_from_; }
   void add(const Batch& batch, Rows rows);
   // For a range that waits for the whole input: puts the records in order of time.
   void complete();
@@ -84,6 +87,8 @@ class JoinIndex {
   KeyTable table_;
   std::pmr::deque<Arrival> arrivals_;
   uint64_t arrived_ = 0;
+  uint64_t in_order_from_ = 0;
+  int64_t last_time_ = kLongAgo;
   uint64_t first_kept_ = 0;
   uint64_t counted_ = 0;
   std::set<uint64_t> prefix_lengths_;

@@ -35,6 +35,11 @@ class MovingBase : public KeyedOperator {
   bool must_drop(const Substream& stream, int64_t clock) const {
     return extent_.rows ? stream.size == extent_.rows : stream.size && is_too_old(stream.arrivals.front(), clock);
   }
+  size_t group_growth() const final {
+    constexpr int64_t kManyRecords = 64;
+    return (extent_.rows ? std::min(extent_.rows, kManyRecords) : kManyRecords) * 2 * sizeof(Arrival) *
+           (1 + node_.aggregates.size());
+  }
   virtual void release(Entry entry) = 0;
 
   void forget(Entry entry) {
@@ -172,7 +177,7 @@ class MovingWindowOperator final : public MovingBase {
         {batch.clocks[row], std::bit_cast<uint64_t>(layout_of_rows_.make(batch.columns, row, heap_))}, heap_);
     if (++stream.size < extent_.rows) return;
     const Mark close{.tag = node_.outputs[kWindowId],
-                     .value = new_window_id(batch.sequence(row)),
+                     .value = number_for(batch.sequence(row)),
                      .ts = batch.columns[ts_column_].as<int64_t>()[row],
                      .stamp = batch.stamp(row),
                      .sequence = batch.sequence(row)};

@@ -1,7 +1,8 @@
 // `sort` and `top`: each group's rows, in order, when its window closes or the input ends.
 //
 // `top` keeps about twice its limit, and stores no row that cannot make it. A large group that outgrows the budget is
-// written out in sorted runs, which are merged, a few at a time, into one.
+// written out in sorted runs, which are merged, a few at a time, into one. Many small ones go to the spiller's
+// partitions.
 #include "executor/keyed_operator.h"
 #include "executor/operators/sort_keys.h"
 #include "executor/state/heap_queue.h"
@@ -13,6 +14,7 @@ namespace {
 
 constexpr size_t kRunsMergedAtOnce = 16;
 constexpr size_t kFewestRowsInRun = 256;
+constexpr size_t kMostGroupsInRuns = 64;
 
 class OrderOperator final : public KeyedOperator {
  public:
@@ -21,7 +23,7 @@ class OrderOperator final : public KeyedOperator {
         limit_(static_cast<size_t>(node.as<OrderSpec>()->limit)),
         keys_(sort_keys()),
         row_layout_(stored_types_) {
-    create_groups(sizeof(Group));
+    create_groups(sizeof(Group), true);
     emitter_.emplace(output_, emits_);
     emitter_->before_send = [this](Batch&) { row_layout_.load(pending_, 0, emitter_->frame().columns); };
     emitter_->after_send = [this] {
@@ -71,11 +73,11 @@ class OrderOperator final : public KeyedOperator {
   }
 
   Group& group(Entry entry) const { return payload<Group>(entry); }
-  bool groups_grow() const override { return limit_ > kFewestRowsInRun; }
+  bool groups_grow() const override { return limit_ > kFewestRowsInRun || !port().keys.empty() || port().window; }
   size_t expected_growth() const override { return 2 * largest_group_ * sizeof(Item) + last_batch_bytes_; }
 
   void process(const Batch& batch, Rows fresh) override {
-    for (const Row row : fresh) group(entries_[row]).rank = batch.sequence(row).cause;
+    for (const Row row : fresh) group(entries_[row]).rank = number_for(batch.sequence(row));
     columns_.clear();
     for (const size_t column : stored_columns_) columns_.push_back(batch.columns[column]);
     last_batch_bytes_ = batch.rows.size() * row_layout_.size();
@@ -228,10 +230,56 @@ class OrderOperator final : public KeyedOperator {
 
   void shed() override {
     const size_t fewest = runtime_.options.spill_after ? runtime_.options.spill_after : kFewestRowsInRun;
+    // Each run has its cost, so only the few largest groups get any.
+    size_t share = 0;
+    groups_->for_each([&](Entry entry) { share += group(entry).items.size(); });
+    share /= runs_.size() < kMostGroupsInRuns ? kMostGroupsInRuns : 1;
     groups_->for_each([&](Entry entry) {
-      if (group(entry).items.size() >= fewest) write_run(entry);
+      if (group(entry).items.size() >= fewest && (group(entry).items.size() >= share || group(entry).has_runs))
+        write_run(entry);
     });
     largest_group_ = 0;
+    if (diversion_ && (runtime_.options.spill_after || groups_->size() > kMostGroupsInRuns)) divert_small_groups();
+  }
+
+  // A group's state is its rows, so it can join those that were refused.
+  void divert_small_groups() {
+    const Reads& reads = reads_[0];
+    Frame frame(types_of(reads.columns));
+    Frame stored(stored_types_);
+    std::vector<Entry> owners;
+    KeyBatch keys;
+    const auto send = [&] {
+      row_layout_.load(pending_, 0, stored.columns);
+      for (size_t c = 0; c < stored_columns_.size(); ++c) {
+        frame.columns[stored_columns_[c]].gather(stored.columns[c].view(), first_rows(frame.size()));
+      }
+      for (size_t k = 0; k < layout_->key_count(); ++k)
+        layout_->decode(k, owners, frame.columns[layout_->column_of(k)], frame.arena);
+      frame.epoch = now_.epoch;
+      Batch batch = frame.view();
+      layout_->encode(batch.columns, batch.rows, keys);
+      batch.keys = &keys;
+      diversion_->divert(batch, batch.rows);
+      for (uint8_t* row : std::exchange(pending_, {})) row_layout_.destroy(row, heap_);
+      owners.clear();
+      frame.clear();
+    };
+    const auto divert = [&](Entry entry) {
+      sort(group(entry));
+      for (const Item& item : group(entry).items.items()) {
+        if (frame.room() == 0) send();
+        frame.add_row(now_, {group(entry).rank});
+        pending_.push_back(item.row);
+        owners.push_back(entry);
+      }
+      group(entry).items.release(heap_);
+    };
+    groups_->for_each([&](Entry entry) {
+      if (!group(entry).has_runs) divert(entry);
+    });
+    send();
+    groups_->erase_if([&](Entry entry) { return !group(entry).has_runs; });
   }
 
   void evict(std::span<const Entry> groups) override {

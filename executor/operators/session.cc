@@ -152,7 +152,7 @@ class SessionOperator final : public KeyedOperator {
   void start(const Batch& batch, Row row) {
     const int64_t clock = batch.clocks[row];
     Session& open = session(entries_[row]);
-    open.id = new_window_id(batch.sequence(row));
+    open.id = number_for(batch.sequence(row));
     open.ts = batch.columns[ts_column_].as<int64_t>()[row];
     open.last = clock;
     open.limit = spec_.max ? saturated_add(clock, spec_.max) : kForever;

@@ -26,6 +26,19 @@ class Groups {
   Entry add(const uint64_t* key);
   void erase(Entry entry);
   void clear();
+  // Goes in parts, so as to take little memory when there is little left.
+  template <class Predicate>
+  void erase_if(Predicate is_unwanted) {
+    std::vector<Entry> part;
+    const size_t most = std::max<size_t>(4096, size() / 8);
+    do {
+      part.clear();
+      for_each([&](Entry entry) {
+        if (part.size() < most && is_unwanted(entry)) part.push_back(entry);
+      });
+      for (const Entry entry : part) erase(entry);
+    } while (part.size() == most);
+  }
 
   // Both go in order of arrival within a window. The visitor may erase the entry that it is given, if the groups are
   // ordered or belong to the one window.

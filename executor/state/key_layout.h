@@ -42,6 +42,8 @@ class KeyLayout {
   // A first key that is a 64-bit int and never null is the first word.
   explicit KeyLayout(const std::vector<Key>& keys);
 
+  size_t key_count() const { return parts_.size(); }
+  size_t column_of(size_t key) const { return parts_[key].key.column; }
   size_t words() const { return words_; }
   // Those that are equal if the keys are.
   size_t compared_words() const { return words_ - (has_blob_ ? 2 : 0); }

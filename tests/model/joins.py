@@ -23,7 +23,7 @@ def join(records, others, kind, one, condition, reach, size):
             for other in candidates(record, others, reach, size)
             if condition(record, other) and (other.packet is None or other.packet != record.packet)
         ]
-        if one and reach in ("rows", "last"):
+        if one and reach == "last":
             matches.sort(key=lambda other: (-other.stamp.restarts, -other.stamp.clock))
         elif one and reach != "table":
             matches.sort(key=lambda other: (abs(other["ts"] - record["ts"]), other["ts"]))
