@@ -11,7 +11,7 @@ struct Query::Compiled {
   std::shared_ptr<Graph> graph;
   TimeZone zone;
   int64_t lateness = kSecond;
-  std::vector<std::string> paths;  // of the query files
+  std::vector<std::string> paths;  // of the queries, their imports and their tables
   Halves halves;
   uint64_t fingerprint = 0;  // of the whole graph, if it was split
   bool splits_by_key = false;

@@ -118,7 +118,8 @@ Query::Query(const QueryOptions& options) {
                                     .only = options.only,
                                     .packet_output = options.keeps_packets,
                                     .lateness = compiled->lateness,
-                                    .zone = compiled->zone});
+                                    .zone = compiled->zone,
+                                    .on_file = [&](const std::string& path) { compiled->paths.push_back(path); }});
   split_query(options, *compiled);
   if (options.optimizes) optimize(*compiled->graph, options.disabled_passes);
   compiled_ = std::move(compiled);

@@ -18,6 +18,7 @@ Stream source_stream(const Env& env) {
 
 std::shared_ptr<const LookupTable> load_table(const std::string& path, Span span, const Env& env) {
   std::shared_ptr<const LookupTable>& table = env.compilation().tables[path];
+  env.compilation().options.on_file(path);
   try {
     if (!table) table = std::make_shared<LookupTable>(load_lookup_table(path, env.compilation().options.zone));
   } catch (const RunError& error) {

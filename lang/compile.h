@@ -26,6 +26,7 @@ struct CompileOptions {
   bool packet_output = false;  // -w: a printed result that is still packets stays so, instead of becoming a summary
   int64_t lateness = kSecond;
   TimeZone zone;
+  std::function<void(const std::string& path)> on_file = [](const std::string&) {};  // each table and import
 };
 
 // what() is the whole message: the place, the underlined line and the hint.

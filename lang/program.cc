@@ -91,6 +91,7 @@ void Program::load(const std::vector<Declaration>& declarations, std::vector<std
     const std::string real = real_path(path);
     if (std::ranges::count(importing, real)) fail(span, quoted(path) + " imports itself, directly or through others");
     if (!loaded_.insert(real).second) continue;
+    compilation.options.on_file(path);
     std::string text;
     try {
       text = read_text_file(path, kLargestQueryFile);

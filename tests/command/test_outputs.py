@@ -120,6 +120,12 @@ def test_an_input_is_never_overwritten(folder, flags):
     assert "is an input" in outcome.stderr
 
 
+def test_a_table_is_an_input_too(folder):
+    (folder / "ports.csv").write_text("9\n")
+    tq("-r", "in", "-e", 'table t = "ports.csv"; out ports = where dport in t | agg count()', "-o", ".", status=2)
+    assert (folder / "ports.csv").read_text() == "9\n"
+
+
 def test_a_key_cannot_name_an_input(folder):
     os.rename("in", "1.pcap")
     tq("-r", "1.pcap", "-e", 'demux sport | head 1 | write "{sport}.pcap"', status=1)
