@@ -120,8 +120,11 @@ void apply_agg(const Stage& stage, Stream& stream, const Env& env) {
     node.spec = MovingAggregateSpec{sliding->window->as<MovingWindowSpec>()->extent};
     node.input() = {input.node, input.window, input.keys, {env.pool().all_of(sliding->conditions)}};
   } else {
-    node.spec = AggregateSpec{.emits_empty = rows.scopes.empty() || (keys.empty() && window->fill),
-                              .window_runs = has_window_runs(stream, node.input())};
+    // Taking a filled window's records in runs also keeps it from spilling, where a group that is gone would seem
+    // empty.
+    const bool fills = window && window->fill && keys.empty();
+    node.spec = AggregateSpec{.emits_empty = rows.scopes.empty() || fills,
+                              .window_runs = fills || has_window_runs(stream, node.input())};
     first_values.attach(stage.head, stream);
     node.input().node = stream.node;
   }

@@ -86,6 +86,7 @@ void open_time_window(const Stage& stage, Stream& stream, const Env& env) {
                   .grain = spec.local ? 1 : spec.step,
                   .holds = input.holds};
   scope.fill = spec.fill;
+  if (spec.fill && !input.holds.empty()) scope.timing.holds.push_back(stream.node->outputs[kHold]);
 }
 
 void open_moving_window(const Stage& stage, Stream& stream, const Env& env) {

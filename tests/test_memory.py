@@ -33,27 +33,43 @@ def flood(tmp_path_factory):
 
 
 def stats_of(flood, tmp_path, query, *flags):
-    outcome = run("-r", flood, "-e", query, "--no-header", "--time", "epoch", f"--stats={tmp_path}/stats.json", *SMALL, *flags)
+    outcome = run(
+        "-r", flood, "-e", query, "--no-header", "--time", "epoch", f"--stats={tmp_path}/stats.json", *SMALL, *flags
+    )
     stats = json.loads((tmp_path / "stats.json").read_text())
     assert IS_SANITIZED or stats["peak_memory"] <= LIMIT
     return outcome, stats
 
 
-
 @pytest.mark.parametrize(
     ("query", "expected"),
     [
-        (f"{HOSTS} | agg count(), min(n), max(n), min(bytes), last(src), unordered = count(where prev(src) >= src)",
-         f"{SENDERS},2,2,300,11.4.147.223,0"),
+        (
+            f"{HOSTS} | agg count(), min(n), max(n), min(bytes), last(src), unordered = count(where prev(src) >= src)",
+            f"{SENDERS},2,2,300,11.4.147.223,0",
+        ),
         (f"window 1m | {HOSTS} | agg count(), sum(n)", f"0.000000000,{SENDERS},{2 * SENDERS}"),
         ("conns | agg n = count() | agg count(), min(n), count(where prev(ts) >= ts)", f"{SENDERS},2,0"),
+        (
+            "conns | agg " + ", ".join(f"s{i} = sum(len + {i})" for i in range(20)) + " | agg sum(s19)",
+            str(338 * SENDERS),
+        ),
         ("distinct src, dst, ts | agg count()", str(2 * SENDERS)),
-        ("demux flow | set gap = ts - prev(ts) | mux | agg count(gap), min(gap), max(gap)", f"{SENDERS},3.000000000,3.000000000"),
-        ("sort src desc | agg count(), first(len), last(len), count(where prev(src) < src)", f"{2 * SENDERS},100,200,0"),
+        (
+            "demux flow | set gap = ts - prev(ts) | mux | agg count(gap), min(gap), max(gap)",
+            f"{SENDERS},3.000000000,3.000000000",
+        ),
+        (
+            "sort src desc | agg count(), first(len), last(len), count(where prev(src) < src)",
+            f"{2 * SENDERS},100,200,0",
+        ),
         ("demux src | top 1 by len | mux | agg count(), min(len), count(where prev(src) >= src)", f"{SENDERS},200,0"),
         ("agg count_distinct(src, ts), median(ts)", f"{2 * SENDERS},2.999990000"),
         ("agg m = median(len), k = count_distinct(ts) by src | agg count(), max(m), min(k)", f"{SENDERS},100,2"),
-        ("stream t = agg n = count()\njoin t all | agg count(), sum(t.n), last(src)", f"{2 * SENDERS},{4 * SENDERS**2},11.4.147.223"),
+        (
+            "stream t = agg n = count()\njoin t all | agg count(), sum(t.n), last(src)",
+            f"{2 * SENDERS},{4 * SENDERS**2},11.4.147.223",
+        ),
     ],
 )
 def test_spilling_is_exact_and_within_the_limit(flood, tmp_path, query, expected):

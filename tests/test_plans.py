@@ -96,7 +96,7 @@ def test_kind_of_memory(query, kind):
 
 def test_text_from_the_query_stays_text_in_dot():
     dot = tq("explain", "-e", r'where string(payload) == "\"]; x -> y [\x1b"', "--format", "dot")
-    assert r'string(payload) == \"\"]; x -> y [\\x1b\"' in dot
+    assert r"string(payload) == \"\"]; x -> y [\\x1b\"" in dot
     assert dot.count("\n") == 9
 
 

@@ -38,8 +38,15 @@ def frames(tmp_path):
     """DLCI 16 routes a TCP packet of 64 bytes and a UDP one of 32; DLCI 17 bridges a TCP one of 64 and sends LMI."""
     segment, datagram = ip(A, B, 6, tcp(2000, 80, bytes(20))), ip(A, B, 17, udp(7, 53))
     bridged = bytes.fromhex("0411 0300 80 0080c2 0007") + ethernet(ip(A, B, 6, tcp(9, 80)))
-    data = [bytes.fromhex("0401 03cc") + segment, bridged, bytes.fromhex("0411 0308 0075"), bytes.fromhex("0401 03cc") + datagram]
-    (tmp_path / "in.pcap").write_bytes(pcap([Packet((i + 1) * 10**9, each, link=FRAME_RELAY) for i, each in enumerate(data)]))
+    data = [
+        bytes.fromhex("0401 03cc") + segment,
+        bridged,
+        bytes.fromhex("0411 0308 0075"),
+        bytes.fromhex("0401 03cc") + datagram,
+    ]
+    (tmp_path / "in.pcap").write_bytes(
+        pcap([Packet((i + 1) * 10**9, each, link=FRAME_RELAY) for i, each in enumerate(data)])
+    )
     return tmp_path
 
 
@@ -82,7 +89,12 @@ def test_recent_circuit(cells):
 
 def test_figure_one(cells):
     assert lines(cells, "figure-one", "--only", "icmp_packets") == ["count", "1"]
-    assert lines(cells, "figure-one", "--only", "mean_length")[1:] == ["999998,28", "1000001,40", "1000004,40", "1000005,28"]
+    assert lines(cells, "figure-one", "--only", "mean_length")[1:] == [
+        "999998,28",
+        "1000001,40",
+        "1000004,40",
+        "1000005,28",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -136,7 +148,9 @@ def test_outliers(tmp_path):
 
 
 def test_port_list(tmp_path):
-    folder = with_packets(tmp_path, "1 udp 10.0.0.1:9 > 10.0.0.2:53\n2 tcp 10.0.0.1:9 > 10.0.0.2:53\n3 udp 10.0.0.1:53 > 10.0.0.2:9")
+    folder = with_packets(
+        tmp_path, "1 udp 10.0.0.1:9 > 10.0.0.2:53\n2 tcp 10.0.0.1:9 > 10.0.0.2:53\n3 udp 10.0.0.1:53 > 10.0.0.2:9"
+    )
     (folder / "list.txt").write_text("53\n123\n")
     assert lines(folder, "port-list", "-P", "ports=list.txt")[1:] == ["1,10.0.0.1,10.0.0.2,53"]
 
@@ -146,10 +160,14 @@ def test_port_list(tmp_path):
     [
         ("stream_qual {or {s1.len.eq 100} {not {s1.dport.lt 60}}} p1\nstream_proj {p1.len} r1", ["len", "100", "300"]),
         ("stream_qual {s1.src.in 10.0.0.3/32} p1\nout r = p1 | select len", ["len", "300"]),
-        ("stream big = where len > 100\nstream_agg {big.len.quantile 0.5 big.count} r1", ["quantile_len,count", "200,2"]),
+        (
+            "stream big = where len > 100\nstream_agg {big.len.quantile 0.5 big.count} r1",
+            ["quantile_len,count", "200,2"],
+        ),
         ("stream_proj {s1.len.least s1.dport} r1", ["s1.len.least s1.dport", "53", "53", "80"]),
         (
-            "stream_demux {s1.src s1.dport} p1\nstream_agg {p1.count} p2\nstream_mux p2 p3 {p2.src}\nstream_agg {p3.count.sum} r1",
+            "stream_demux {s1.src s1.dport} p1\nstream_agg {p1.count} p2\n"
+            "stream_mux p2 p3 {p2.src}\nstream_agg {p3.count.sum} r1",
             ["dport,sum_count", "53,2", "80,1"],
         ),
         (
@@ -159,6 +177,7 @@ def test_port_list(tmp_path):
     ],
 )
 def test_statement_forms(tmp_path, statements, expected):
-    text = "1 udp 10.0.0.1:1 > 10.0.0.2:53 len=100\n2 udp 10.0.0.1:1 > 10.0.0.2:53 len=200\n3 udp 10.0.0.3:1 > 10.0.0.2:80 len=300"
+    text = "1 udp 10.0.0.1:1 > 10.0.0.2:53 len=100\n2 udp 10.0.0.1:1 > 10.0.0.2:53 len=200\n"
+    text += "3 udp 10.0.0.3:1 > 10.0.0.2:80 len=300"
     output = tq("-e", statements, "-r", "in.pcap", "--time", "epoch", cwd=with_packets(tmp_path, text))
     assert output.replace(".000000000", "").splitlines() == expected

@@ -25,8 +25,8 @@
 namespace tq {
 
 struct Protocol {
-  std::string_view name;         // of the type, or enum, that `declaration` declares
-  std::string_view declaration;  // may also declare enums for its own use
+  std::string_view name;                // of the type, or enum, that `declaration` declares
+  std::string_view declaration;         // may also declare enums for its own use
   uint32_t link_type = kLinkRawRecord;  // of the records, if the type has `record`
 };
 

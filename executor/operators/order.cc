@@ -34,6 +34,12 @@ class OrderOperator final : public KeyedOperator {
 
   Maker replacement_maker() const override { return maker_of<OrderOperator>(); }
 
+  // The groups go before any row is refused, so that each partition has its groups in order.
+  void push(const Batch& batch) override {
+    if (diversion_ && !std::exchange(has_diverted_, true)) divert_small_groups();
+    KeyedOperator::push(batch);
+  }
+
   void snapshot(Receiver& receiver) override {
     Frame frame(stored_types_);
     groups_->for_each([&](Entry entry) {
@@ -239,7 +245,6 @@ class OrderOperator final : public KeyedOperator {
         write_run(entry);
     });
     largest_group_ = 0;
-    if (diversion_ && (runtime_.options.spill_after || groups_->size() > kMostGroupsInRuns)) divert_small_groups();
   }
 
   // A group's state is its rows, so it can join those that were refused.
@@ -307,6 +312,7 @@ class OrderOperator final : public KeyedOperator {
   size_t largest_group_ = 0;
   size_t last_batch_bytes_ = 0;
   bool is_ending_ = false;
+  bool has_diverted_ = false;
 };
 
 }  // namespace

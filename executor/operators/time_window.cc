@@ -49,6 +49,8 @@ class TimeWindowOperator final : public UnaryOperator {
     } else {
       close_due(kForever, 0);
       filled_to_ = kForever;
+      fill_end_ = kLongAgo;
+      send_hold(0);
       floor_ = {stamp.epoch};
     }
     flush();
@@ -167,6 +169,15 @@ class TimeWindowOperator final : public UnaryOperator {
       send_close({++last_id_, filled_to_}, stamp_for(deadline_of(filled_to_)), before);
     }
     fill_end_ = start;
+    send_hold(before);
+  }
+
+  // The input's holds go on ahead of the empty windows that are not yet known, so those need a hold of their own.
+  void send_hold(size_t before) {
+    const int64_t since = filled_to_ == kForever ? kForever : deadline_of(filled_to_);
+    if (std::exchange(held_since_, since) == since) return;
+    const Mark mark{.kind = Mark::Kind::Hold, .tag = node_.outputs[kHold], .value = since, .stamp = floor_};
+    if (output_.wants(mark)) emitter_ ? emitter_->add_mark(mark) : annotator_.add_mark(mark, before);
   }
 
   void close_due(int64_t clock, size_t before) {
@@ -179,6 +190,7 @@ class TimeWindowOperator final : public UnaryOperator {
           filled_to_ = grid_.start_after(start);
         }
         close(entry, stamp_for(deadline), before);
+        if (spec_.fill) send_hold(before);
       }
     }
     if (spec_.fill && fill_end_ > filled_to_) fill_up_to(fill_end_, clock, before);
@@ -229,6 +241,7 @@ class TimeWindowOperator final : public UnaryOperator {
 
   int64_t filled_to_ = kForever;  // the start of the window after the last that closed
   int64_t fill_end_ = kLongAgo;
+  int64_t held_since_ = kForever;
   bool has_warned_ = false;
 
   std::optional<Emitter> emitter_;

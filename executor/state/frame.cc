@@ -7,6 +7,13 @@ namespace {
 
 // A frame of large values ends early, so that a merge can hold many at once.
 constexpr size_t kMostOwnedBytes = 64 << 10;
+constexpr size_t kFewestFrameRows = 16;
+
+size_t row_width(const std::vector<Type>& types) {
+  size_t width = sizeof(int64_t) + sizeof(uint64_t) + sizeof(Sequence);
+  for (const Type type : types) width += type->width + 1;
+  return width;
+}
 
 template <class T>
 void save_array(const T* data, size_t count, std::string& out) {
@@ -26,21 +33,23 @@ std::vector<Type> types_of(std::span<const Expr> columns) {
   return types;
 }
 
-Frame::Frame(const std::vector<Type>& types)
-    : clocks(new int64_t[kBatchCapacity]),
-      ordinals(new uint64_t[kBatchCapacity]),
-      sequences(new Sequence[kBatchCapacity]) {
-  for (const Type type : types) views_.push_back(columns.emplace_back(type).view());
+Frame::Frame(const std::vector<Type>& types, size_t bytes)
+    : capacity_(std::clamp(bytes / row_width(types), kFewestFrameRows, kBatchCapacity)),
+      most_owned_bytes_(std::min(kMostOwnedBytes, bytes / 4)) {
+  clocks.reset(new int64_t[capacity_]);
+  ordinals.reset(new uint64_t[capacity_]);
+  sequences.reset(new Sequence[capacity_]);
+  for (const Type type : types) views_.push_back(columns.emplace_back(type, capacity_).view());
 }
 
 bool Frame::is_full() const {
-  return size_ == kBatchCapacity || marks_.size() >= kBatchCapacity || owned_bytes_ >= kMostOwnedBytes;
+  return size_ == capacity_ || marks_.size() >= capacity_ || owned_bytes_ >= most_owned_bytes_;
 }
 
 size_t Frame::memory() const {
-  size_t width = sizeof(int64_t) + sizeof(uint64_t) + sizeof(Sequence);
+  size_t width = row_width({});
   for (const ColumnBuffer& column : columns) width += column.type()->width + 1;
-  return width * kBatchCapacity + arena.reserved() + marks_.capacity() * sizeof(Mark);
+  return width * capacity_ + arena.reserved() + marks_.capacity() * sizeof(Mark);
 }
 
 size_t Frame::append(const Batch& batch, Rows rows) {
@@ -49,7 +58,7 @@ size_t Frame::append(const Batch& batch, Rows rows) {
   for (size_t c = 0; c < columns.size(); ++c) {
     const Column& column = batch.columns[c];
     for (size_t i = 0; column.type->borrows() && i < rows.size(); ++i) {
-      if (bytes >= 2 * kMostOwnedBytes && i > 0) rows = rows.first(i);
+      if (bytes >= 2 * most_owned_bytes_ && i > 0) rows = rows.first(i);
       if (i < rows.size()) bytes += borrowed_size(column.type, column.cell(rows[i]));
     }
   }

@@ -7,11 +7,12 @@ namespace tq {
 
 class Frame {
  public:
-  explicit Frame(const std::vector<Type>& types);
+  // It holds a whole batch, or as many rows as fit in about `bytes`.
+  explicit Frame(const std::vector<Type>& types, size_t bytes = SIZE_MAX);
 
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0 && marks_.empty(); }
-  size_t room() const { return kBatchCapacity - size_; }
+  size_t room() const { return capacity_ - size_; }
   bool is_full() const;
   size_t memory() const;
 
@@ -48,6 +49,8 @@ class Frame {
   Arena arena;
 
  private:
+  size_t capacity_;
+  size_t most_owned_bytes_;
   size_t size_ = 0;
   size_t owned_bytes_ = 0;
   std::vector<Mark> marks_;

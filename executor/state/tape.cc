@@ -2,8 +2,16 @@
 
 namespace tq {
 
+// Each operator that spills has some twenty frames open, and several may spill at once.
+constexpr size_t kFramesInBudget = 1024;
+
 Tape::Tape(std::vector<Type> types, Heap& heap, SpillFile* file, std::function<bool()> should_spill)
-    : types_(std::move(types)), heap_(heap), file_(file), should_spill_(std::move(should_spill)), sealed_(&heap) {}
+    : types_(std::move(types)),
+      heap_(heap),
+      file_(file),
+      should_spill_(std::move(should_spill)),
+      sealed_(&heap),
+      frame_bytes_(heap.budget().limit() / kFramesInBudget) {}
 
 Tape::~Tape() { heap_.budget().refund(charged_); }
 
@@ -18,7 +26,7 @@ void Tape::settle_charge() {
 Frame& Tape::tail() {
   if (tail_ && tail_->is_full()) end_frame();
   if (!tail_) {
-    tail_ = spare_ ? std::move(spare_) : std::make_unique<Frame>(types_);
+    tail_ = spare_ ? std::move(spare_) : std::make_unique<Frame>(types_, frame_bytes_);
     tail_->clear();
     tail_->epoch = watermark_.epoch;
     tail_->watermark = watermark_;
@@ -80,7 +88,7 @@ Frame* Tape::front() {
       sealed_memory_ -= next.frame->memory();
       head_ = std::move(next.frame);
     } else {
-      head_ = spare_ ? std::move(spare_) : std::make_unique<Frame>(types_);
+      head_ = spare_ ? std::move(spare_) : std::make_unique<Frame>(types_, frame_bytes_);
       file_->read(next.block, head_bytes_);
       head_->load(Bytes::of(head_bytes_));
     }

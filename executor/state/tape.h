@@ -63,6 +63,7 @@ class Tape final : public Receiver {
   std::unique_ptr<Frame> tail_;
   std::unique_ptr<Frame> spare_;
   Stamp watermark_;
+  size_t frame_bytes_;
   size_t sealed_memory_ = 0;
   size_t charged_ = 0;
 };
