@@ -5,7 +5,7 @@ import statistics
 from dataclasses import replace
 from pathlib import Path
 
-from measure import CACHE, HERE, Settings, agree, generated, numeric_rows, output, program, side_by_side
+from measure import CACHE, HERE, Settings, agree, best, generated, numeric_rows, output, program, show, side_by_side
 
 HANDSHAKES = """
 stream syns = where tcp.flags.syn and not tcp.flags.ack | conns | head 1 | mux
@@ -119,3 +119,13 @@ def files(settings: Settings) -> None:
         agree(name, got, output(settings.query(TOTALS, trace, *span)))
         share = json.loads(stats.read_text())["bytes_read"] / copy.stat().st_size
         print(f"1% of the time span, {name}: reads {share:.2%}")
+
+
+def library(settings: Settings) -> None:
+    """the shipped queries in one pass beside one at a time, on a tenth of the trace"""
+    trace = settings.trace(settings.packets // 10)
+    # split-connections would time the making of a file for each connection.
+    names = sorted(path.stem for path in (HERE.parent / "queries").glob("*.tq") if path.stem != "split-connections")
+    command = [settings.tq, "run", "-r", trace, "--threads", settings.threads]
+    alone = sum(best([*command, name], 1) for name in names)
+    show(f"{len(names)} queries in one pass", best([*command, *names], settings.runs), "one at a time", alone)

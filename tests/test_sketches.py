@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from harness import rows
+from harness import rows, tq
 
 RECORDS = "type r record 8 { x: i64 }\n"
 
@@ -49,3 +49,25 @@ def test_approx_top_finds_heavy_values_among_many_light_ones(tmp_path):
     random.Random(2).shuffle(values)
     (top,) = aggregate(values, "approx_top(x, 5)", tmp_path)
     assert json.loads(top) == [value for value, _ in Counter(values).most_common(5)]
+
+
+def test_one_large_group_sheds_its_values_to_disk(tmp_path):
+    values = [i * 7919 % 1_500_007 for i in range(2_000_000)]
+    stats = tmp_path / "stats.json"
+    exact = "count_distinct(x), count_distinct(addr(x)), median(x)"
+    found = aggregate(values, exact, tmp_path, "--memory", "32MiB", f"--stats={stats}")
+    assert found == ["1500007", "1500007", str(sorted(values)[999_999])]
+    assert json.loads(stats.read_text())["spilled_bytes"] > 0
+
+
+def test_every_aggregate_survives_saving_and_merging(tmp_path):
+    calls = """count(), sum(x), sum(x / 2), min(x), max(addr(x)), first(string(x)), last(x), diff(x), mean(x), var(x),
+        any(x == 7), all(x > 0), bit_or(x), arg_min(string(x), x % 77), count_distinct(x), count_distinct(addr(x)),
+        median(x), approx_quantile(x, 0.9), approx_distinct(x), approx_distinct(x % 9), collect(string(x), 3),
+        approx_top(x // 500, 2), round(ewma(x, 0.01), 3), round(stddev(x / 2), 3)"""
+    values = [i * i % 10_007 for i in range(6000)]
+    query = ["-e", f"{RECORDS}agg {calls}", "--type", "r"]
+    for name, part in {"a": values[:2], "b": values[2:3000], "c": values[3000:]}.items():
+        (tmp_path / name).write_bytes(struct.pack(f">{len(part)}q", *part))
+        tq(*query, "-r", name, "--partial", f"{name}.part", cwd=tmp_path)
+    assert rows("merge", *query, "a.part", "b.part", "c.part", cwd=tmp_path) == [aggregate(values, calls, tmp_path)]

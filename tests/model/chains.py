@@ -160,8 +160,8 @@ class Chain:
         return [replace(each, stamp=Stamp(0, 0, turn)) for turn, each in enumerate(self.records)]
 
     def may_nest(self):
-        """Inside a window, the order in which inner ones end depends on the clock."""
-        return self.is_prompt or WINDOW not in self.scopes[:-1]
+        """The order in which inner windows end depends on the clock, and three deep it is not defined."""
+        return self.scopes[:-1].count(WINDOW) < (2 if self.is_prompt else 1)
 
     def time_window(self):
         if not self.may_nest():

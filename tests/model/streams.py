@@ -20,6 +20,7 @@ END = Stamp(inf, inf)
 class Window:
     ts: int
     closes: Stamp
+    end: int = 0  # of a fixed or stepped window: it orders those that an outer one cuts short
 
 
 @dataclass
@@ -71,7 +72,7 @@ def groups(records):
     found = {}
     for record in records:
         found.setdefault(record.scopes, []).append(record)
-    return sorted(found.values(), key=lambda group: group[0].closes)
+    return sorted(found.values(), key=lambda group: (group[0].closes, group[0].window.end if group[0].window else 0))
 
 
 def close_scopes(records, count):

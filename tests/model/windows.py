@@ -15,7 +15,7 @@ def by_time(records, size, step, wait):
     windows, placed = {}, []
     for record in records:
         for start in range((record["ts"] - size) // step * step + step, record["ts"] + 1, step):
-            window = Window(start, Stamp(record.stamp.restarts, start + size + wait))
+            window = Window(start, Stamp(record.stamp.restarts, start + size + wait), start + size)
             placed.append(record.within(windows.setdefault((record.stamp.restarts, record.scopes, start), window)))
     return placed
 

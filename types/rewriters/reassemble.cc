@@ -1,4 +1,5 @@
 // reassemble: gives each TCP segment the messages that it completes, and replaces ATM cells by their AAL5 packets.
+#include <array>
 #include <optional>
 
 #include "types/protocols/links/atm.h"
@@ -15,23 +16,27 @@ constexpr int64_t kReassemblyTimeout = 300 * kSecond;
 constexpr size_t kAal5TrailerSize = 8;
 constexpr size_t kLargestAal5Packet = round_up(0xffff + kAal5TrailerSize, kAtmPayloadSize);
 
-struct StreamKey {
-  uint8_t from[18];  // an address and a port
-  uint8_t to[18];
-  bool operator==(const StreamKey&) const = default;
+struct ConnectionKey {
+  using End = std::array<uint64_t, 3>;  // an address and a port
+  End low;
+  End high;
+  bool operator==(const ConnectionKey&) const = default;
 };
 
-StreamKey stream_key(const Packet& segment, bool reversed) {
-  const size_t size = segment.layers.flags & kHasIpv4 ? 4 : 16;
-  const uint8_t* addresses = segment.data + segment.layers.network + (size == 4 ? 12 : 8);
-  StreamKey key{};
-  for (const size_t side : {0, 1}) {
-    uint8_t* end = (side == 1) == reversed ? key.from : key.to;
-    std::memcpy(end, addresses + side * size, size);
-    std::memcpy(end + 16, segment.data + segment.layers.transport + side * 2, 2);
-  }
-  return key;
+// `side` is 0 for the sender and 1 for the receiver.
+ConnectionKey::End end_of(const Packet& segment, size_t side) {
+  const uint8_t* ip = segment.data + segment.layers.network;
+  const uint64_t port = load<uint16_t>(segment.data + segment.layers.transport + side * 2);
+  if (segment.layers.flags & kHasIpv4) return {0, load<uint32_t>(ip + 12 + side * 4), port};
+  return {load<uint64_t>(ip + 8 + side * 16), load<uint64_t>(ip + 16 + side * 16), port | 1 << 16};
 }
+
+// Both directions are kept together, so that a segment and its acknowledgment cost one look-up.
+struct StreamPair {
+  explicit StreamPair(Heap& heap) : from{TcpStream(heap), TcpStream(heap)} {}
+  bool unfinished() const { return from[0].unfinished() || from[1].unfinished(); }
+  TcpStream from[2];  // the low end, and the high one
+};
 
 // The payloads of a circuit's cells since its last packet.
 struct Circuit {
@@ -95,18 +100,22 @@ class Reassemble final : public Rewriter {
     if (payload.length < 0 || !header.has(0, 14)) return segment;
     const uint8_t flags = header[13];
     const uint32_t seq = load_be32(header.data + 4) + (flags & kTcpSyn ? 1 : 0);
-    if (TcpStream* peer = flags & kTcpAck ? streams_.find(stream_key(segment, true)) : nullptr) {
-      peer->acknowledge(load_be32(header.data + 8));
-    }
-    const StreamKey key = stream_key(segment, false);
-    if ((flags & kTcpSyn) && !streams_.touch(key, segment.ts).start_at(seq)) {
+    const ConnectionKey::End sender = end_of(segment, 0);
+    const ConnectionKey::End receiver = end_of(segment, 1);
+    const size_t side = sender > receiver;
+    const ConnectionKey key = side ? ConnectionKey{receiver, sender} : ConnectionKey{sender, receiver};
+    StreamPair* pair = payload.length > 0 || (flags & kTcpSyn) ? &streams_.touch(key, segment.ts) : streams_.find(key);
+    if (!pair) return segment;
+    if ((flags & kTcpSyn) && !pair->from[side].start_at(seq)) {
       streams_.erase(key);
-      streams_.touch(key, segment.ts).start_at(seq);
+      pair = &streams_.touch(key, segment.ts);
+      pair->from[side].start_at(seq);
     }
+    if (flags & kTcpAck) pair->from[1 - side].acknowledge(load_be32(header.data + 8));
     if (payload.length == 0) return segment;
 
     messages_.clear();
-    streams_.touch(key, segment.ts).add(seq, payload, segment, messages_, report_);
+    pair->from[side].add(seq, payload, segment, messages_, report_);
     const bool is_cut = static_cast<int64_t>(payload.captured.size) < payload.length;
     // As it is, a segment that the snap length cut shows what it can.
     if (is_cut ? messages_.empty() : messages_ == payload.captured.text()) return segment;
@@ -126,7 +135,7 @@ class Reassemble final : public Rewriter {
   }
 
   Report& report_;
-  PendingTable<StreamKey, TcpStream> streams_;
+  PendingTable<ConnectionKey, StreamPair> streams_;
   PendingTable<uint64_t, Circuit> circuits_;
   DerivedPackets derived_;
   std::string messages_;

@@ -18,7 +18,9 @@ class TcpStream {
   // A SYN says that the data starts at `seq`. Returns false if the stream is of another connection.
   bool start_at(uint32_t seq);
   // The peer has everything before `seq`, so what the capture lacks of that will not be sent again.
-  void acknowledge(uint32_t seq) { acknowledged_ = std::max(acknowledged_, position_of(seq)); }
+  void acknowledge(uint32_t seq) {
+    if (started_) acknowledged_ = std::max(acknowledged_, position_of(seq));
+  }
   bool unfinished() const { return splitter_.holds_message(); }
 
  private:
