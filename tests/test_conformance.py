@@ -1,5 +1,6 @@
 """The conformance groups, where ../shared is there."""
 
+import os
 import subprocess
 import sys
 
@@ -9,6 +10,8 @@ from harness import SHARED, TQ
 from harness.marks import needs_shared
 
 FLAGS = ["--threads 1", "--threads 2 --batch-size 3", "--threads 7", "--no-optimize --batch-size 1"]
+if os.environ.get("TQ_SANITIZE"):
+    FLAGS = ["--threads 2"]
 # This case expects empty cells for 490 of its 31,249 ATM cells, although they hold those IP and TCP fields.
 DISPUTED = "headers/fields@atm-cells.erf: line 37:"
 
