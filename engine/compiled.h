@@ -12,6 +12,7 @@ struct Query::Compiled {
   TimeZone zone;
   int64_t lateness = kSecond;
   std::vector<std::string> paths;  // of the queries, their imports and their tables
+  size_t memory = 0;               // that the graph and its tables take
   Halves halves;
   uint64_t fingerprint = 0;  // of the whole graph, if it was split
   bool splits_by_key = false;

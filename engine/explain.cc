@@ -58,8 +58,10 @@ std::string explain(const Query& query, RunOptions options, bool analyzes) {
   const size_t choice =
       format.empty() || format == "table" ? 0 : choice_option("--format", format, {"text", "dot", "json"});
   const Outline& outline = query.compiled().outline();
-  const MemoryPlan memory =
-      plan_memory({.limit = options.memory, .threads = options.threads, .results = outline.results.size()});
+  const MemoryPlan memory = plan_memory({.limit = options.memory,
+                                         .threads = options.threads,
+                                         .results = outline.results.size(),
+                                         .query_memory = query.compiled().memory});
   Explanation explanation{memory.limit, memory.budget, peak_resident_memory() + memory.threads * (1 << 20)};
   const bool can_sample =
       !options.inputs.empty() && std::ranges::none_of(expand_input_paths(options.inputs), &InputPath::is_stream);

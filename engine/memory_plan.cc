@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <malloc.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -19,7 +20,7 @@ constexpr size_t kSmallestLimit = 32 * kMiB;
 constexpr size_t kDefaultLimit = 1024 * kMiB;
 constexpr size_t kDefaultRing = 64 * kMiB;
 constexpr size_t kSmallestBudget = 6 * kMiB;
-// Code, libraries, the compiled graph and the allocator's own.
+// Code, libraries, a compiled query of up to 1 MiB and the allocator's own.
 constexpr size_t kProcessMemory = 13 * kMiB;
 // A stack, and the columns of a batch.
 constexpr size_t kThreadMemory = 3 * kMiB / 2;
@@ -93,16 +94,24 @@ MemoryPlan plan_memory(const MemoryRequest& request) {
   plan.output_buffer = std::clamp<size_t>(limit / 64 / std::max<size_t>(request.results, 1), 1024, largest_buffer);
   plan.capture_ring = ring_size(request, limit);
   // Each thread that writes compresses for itself. The share of the limit is for the allocator's waste.
-  const size_t own = kProcessMemory + limit / 32 +
+  const size_t own = kProcessMemory + std::max(request.query_memory, kMiB) - kMiB + limit / 32 +
                      plan.threads * (kThreadMemory + (request.compresses ? kCompressorMemory : 0)) +
                      request.results * plan.output_buffer + std::min(request.gathering_results * 2 * kMiB, limit / 8) +
                      request.interfaces * plan.capture_ring;
   if (own + kSmallestBudget > limit) {
     throw UsageError(fmt::format("--memory must be at least {}MiB for this run{}", (own + kSmallestBudget) / kMiB + 2,
-                                 request.interfaces ? ", as it includes the capture buffer (-B)" : ""));
+                                 request.interfaces                       ? ", as it includes the capture buffer (-B)"
+                                 : request.query_memory > kSmallestBudget ? ", as it includes the query and its tables"
+                                                                          : ""));
   }
   plan.budget = limit - own;
   return plan;
+}
+
+size_t allocated_memory() {
+  const struct mallinfo2 heap = mallinfo2();
+  if (heap.fordblks > kMiB) malloc_trim(0);
+  return heap.uordblks + heap.hblkhd;
 }
 
 size_t peak_resident_memory() {

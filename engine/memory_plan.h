@@ -18,6 +18,7 @@ struct MemoryRequest {
   std::string limit;   // --memory
   size_t threads = 0;  // 0 for every core
   size_t results = 1;
+  size_t query_memory = 0;
   size_t gathering_results = 0;  // those of them that hold rows back, for Arrow or a chart
   bool compresses = false;       // an output is zstd
   size_t interfaces = 0;
@@ -26,6 +27,9 @@ struct MemoryRequest {
 
 // Threads and buffers shrink to fit. Throws UsageError if the limit is too low for what cannot.
 MemoryPlan plan_memory(const MemoryRequest& request);
+
+// What this process has from malloc now, once what it has freed is returned to the system.
+size_t allocated_memory();
 
 // Of this process, so far.
 size_t peak_resident_memory();

@@ -6,6 +6,7 @@
 
 #include "base/text_file.h"
 #include "engine/compiled.h"
+#include "engine/memory_plan.h"
 #include "engine/option_values.h"
 #include "optimizer/optimize.h"
 #include "queries/shipped.h"
@@ -105,6 +106,7 @@ QuerySource QuerySource::named(const std::string& path_or_name) {
 }
 
 Query::Query(const QueryOptions& options) {
+  const size_t allocated = allocated_memory();
   auto compiled = std::make_shared<Compiled>();
   if (!options.time_zone.empty()) compiled->zone = TimeZone::named(options.time_zone);
   if (!options.lateness.empty()) compiled->lateness = duration_option("--lateness", options.lateness);
@@ -122,6 +124,7 @@ Query::Query(const QueryOptions& options) {
                                     .on_file = [&](const std::string& path) { compiled->paths.push_back(path); }});
   split_query(options, *compiled);
   if (options.optimizes) optimize(*compiled->graph, options.disabled_passes);
+  compiled->memory = std::max(allocated_memory(), allocated) - allocated;
   compiled_ = std::move(compiled);
 }
 

@@ -56,7 +56,7 @@ ExecuteOptions execute_options_of(const RunOptions& options, const MemoryPlan& m
   return execute;
 }
 
-MemoryPlan memory_plan_of(const RunOptions& options, const std::vector<Route>& routes) {
+MemoryPlan memory_plan_of(const RunOptions& options, const Query& query, const std::vector<Route>& routes) {
   const auto gathers = [](const Route& route) {
     return route.path.empty() || route.presentation.style.format >= Format::Arrow;
   };
@@ -64,6 +64,7 @@ MemoryPlan memory_plan_of(const RunOptions& options, const std::vector<Route>& r
       {.limit = options.memory,
        .threads = options.threads,
        .results = routes.size(),
+       .query_memory = query.compiled().memory,
        .gathering_results = static_cast<size_t>(std::ranges::count_if(routes, gathers)),
        .compresses = !options.partial_file.empty() ||
                      std::ranges::any_of(routes, [](auto& route) { return route.path.ends_with(".zst"); }),
@@ -80,7 +81,7 @@ class Run::State {
         options_(with_input(std::move(options), outline().input)),
         limits_(limits_of(options_, query_.compiled())),
         routes_(plan_routes(query_.compiled(), options_)),
-        memory_(memory_plan_of(options_, routes_)),
+        memory_(memory_plan_of(options_, query_, routes_)),
         execute_options_(execute_options_of(options_, memory_)),
         inputs_(expand_input_paths(options_.inputs)) {
     report_.warn = options_.warn ? options_.warn : [](const std::string& message) {

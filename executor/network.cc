@@ -54,10 +54,9 @@ Network::Network(Runtime& runtime)
 
 Network::~Network() { runtime_.budget.refund(fixed_need_); }
 
-// Batch buffers and lookup tables are allocated outside the operators' heaps, so they are charged as a whole.
+// Batch buffers are allocated outside the operators' heaps, so they are charged as a whole.
 void Network::charge_fixed_need() {
   constexpr size_t kOperatorBytes = 24 << 10;
-  constexpr size_t kTableCellBytes = 88;
   // The process's own share of the limit covers a small query.
   constexpr size_t kAllowedFor = 1 << 20;
   const auto batch_bytes = [](const auto& columns) {
@@ -80,15 +79,12 @@ void Network::charge_fixed_need() {
   const size_t copies = runtime_.options.threads > 1 ? 2 * runtime_.options.threads : 1;
   need += copies * (batch_bytes(read) + key_words * 8 * kBatchCapacity);
   need -= std::min(need, kAllowedFor);
-  for (const auto& node : runtime_.graph.nodes) {
-    const auto* table = node->as<TableSpec>();
-    if (table) need += table->table->columns.size() * table->table->columns[0].cells.size() * kTableCellBytes;
-  }
+
   if (need > runtime_.budget.limit() / 2) {
-    throw RunError(fmt::format(
-        "the queries and their tables need {} MiB before any packet is read, and --memory leaves them {} MiB\n"
-        "hint: raise --memory, or use fewer --threads or fewer queries",
-        (need >> 20) + 1, runtime_.budget.limit() >> 21));
+    throw RunError(
+        fmt::format("the queries need {} MiB before any packet is read, and --memory leaves them {} MiB\n"
+                    "hint: raise --memory, or use fewer --threads or fewer queries",
+                    (need >> 20) + 1, runtime_.budget.limit() >> 21));
   }
   runtime_.budget.charge(need, "the graph");
   fixed_need_ = need;

@@ -150,6 +150,9 @@ void join_streams(const Stage& stage, Stream& stream, Stream second, const std::
 void apply_join(const Stage& stage, Stream& stream, const Env& env) {
   const Stage& input = stage.inputs[0];
   const Item* alias = stage.clause("as");
+  if (!alias && input.verb == Stage::Verb::Nested && !stage.clause("semi") && !stage.clause("anti")) {
+    fail(input.head.span, "a joined pipeline needs a name for its columns", "put `as NAME` after it");
+  }
   join_streams(stage, stream, bind_input(input, env), alias ? alias->value->head.text : input.head.text, env);
 }
 

@@ -98,6 +98,7 @@ MISTAKES = [
     ("mux((select src), (select dst))", "1:1", "the same columns"),
     ("join packets as b on src == b.dst", "1:1", "needs a range"),
     ("semi join packets as b last 1s | select b.len", "1:41", "no field `b.len`"),
+    ("join (agg count()) all", "1:6", "needs a name"),
     ("unnest x = len", "1:12", "takes a list"),
     ('select len | write "a.pcap"', "1:20", "takes packets"),
     ('write "{nothing}.csv"', "1:7", "is no key"),
