@@ -150,5 +150,7 @@ def test_explain_names_what_does_not_fit(flood):
 @pytest.mark.skipif(IS_SANITIZED, reason="the sanitizer has its own allocator")
 def test_a_table_counts_against_the_limit(flood, tmp_path):
     (tmp_path / "t.csv").write_text("\n".join(map(str, range(300_000))))
-    outcome = run("-r", flood, "-e", f'table t = "{tmp_path}/t.csv"; where len in t | agg count()', *SMALL)
+    outcome = run(
+        "-r", flood, "-e", f'table t = "{tmp_path}/t.csv"; semi join t on len == t.value | agg count()', *SMALL
+    )
     assert outcome.status == 2 and "as it includes the query and its tables" in outcome.stderr
