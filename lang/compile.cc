@@ -179,7 +179,8 @@ std::vector<FieldHelp> describe_fields(std::string_view prefix) {
     fields.push_back({name, value->type->name, std::string(comment == line.npos ? "" : line.substr(comment + 2))});
   };
   std::vector<const Protocol*> protocols = all_protocols();
-  std::ranges::stable_partition(protocols, [](const Protocol* protocol) { return protocol->name == "_short"; });
+  std::stable_partition(protocols.begin(), protocols.end(),
+                        [](const Protocol* protocol) { return protocol->name == "_short"; });
   for (const Protocol* protocol : protocols) {
     const std::string name(protocol->name);
     const DeclaredType type = program.find_type(name, true);

@@ -29,7 +29,8 @@ void Series::add(Point point) {
   while (true) {
     const auto bin = [this](const Point& each) { return each.time >> shift_; };
     std::ranges::sort(points_, {}, [&](const Point& each) { return std::pair(bin(each), -each.amount); });
-    points_.erase(std::ranges::unique(points_, {}, bin).begin(), points_.end());
+    const auto share_bin = [&](const Point& a, const Point& b) { return bin(a) == bin(b); };
+    points_.erase(std::unique(points_.begin(), points_.end(), share_bin), points_.end());
     if (points_.size() <= kMostSeriesPoints) return;
     ++shift_;
   }
