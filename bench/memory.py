@@ -51,7 +51,7 @@ def limit(settings: Settings) -> None:
 def flood(settings: Settings) -> None:
     """five times as many one-packet flows as --packets, in 48 MiB, under each policy"""
     for policy in ("spill", "evict", "drop", "fail"):
-        maker = [program("make_flood", "-O2"), str(5 * settings.packets)]
+        maker = [str(program("make_flood", "-O2")), str(5 * settings.packets)]
         with subprocess.Popen(maker, stdout=subprocess.PIPE) as source:
             assert source.stdout
             command = [settings.tq, HERE / "flows.tq", "-r", "-", "--memory", LIMIT, "--overflow", policy]

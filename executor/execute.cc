@@ -6,6 +6,7 @@
 #include "executor/execute.h"
 
 #include <chrono>
+#include <thread>
 
 #include "executor/clock.h"
 #include "executor/network.h"
@@ -15,7 +16,7 @@ namespace tq {
 namespace {
 
 // A thread prepares so many batches of its chunk before its turn. Any more are prepared during it.
-constexpr size_t kMostPreparedBatches = 4;
+constexpr size_t kMostPreparedBatches = 8;
 constexpr auto kPreviewInterval = std::chrono::milliseconds(950);
 
 class Run {

@@ -76,7 +76,7 @@ void Network::charge_fixed_need() {
       key_words += reads.keys ? reads.keys->words() + 1 : 0;
     }
   }
-  const size_t copies = runtime_.options.threads > 1 ? 2 * runtime_.options.threads : 1;
+  const size_t copies = runtime_.options.threads > 1 ? 3 * runtime_.options.threads : 1;
   need += copies * (batch_bytes(read) + key_words * 8 * kBatchCapacity);
   need -= std::min(need, kAllowedFor);
 

@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <thread>
 
 namespace tq {
 
@@ -13,15 +12,12 @@ class alignas(64) Turnstile {
   bool enter(uint64_t ticket) {
     // A turn is mostly microseconds away, which is far less than a sleep and a wake-up would take.
     constexpr int kSpins = 2000;
-    constexpr int kYields = 50;
     for (int tries = 0;; ++tries) {
       const uint32_t now = turn_.load(std::memory_order_acquire);
       if (now & kAbandoned) return false;
       if (now == static_cast<uint32_t>(ticket * 2)) return true;
       if (tries < kSpins) {
         pause();
-      } else if (tries < kSpins + kYields) {
-        std::this_thread::yield();
       } else {
         turn_.wait(now, std::memory_order_acquire);
       }

@@ -16,9 +16,18 @@ constexpr size_t kShownContext = 100;
 bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
 size_t count_characters(std::string_view text) { return std::ranges::count_if(text, starts_character); }
 
+// From 1.
+size_t line_number(Span span) {
+  std::vector<size_t>& starts = span.file->line_starts;
+  if (starts.empty()) {
+    for (size_t at = 0; starts.empty() || at > 0; at = span.file->text.find('\n', at) + 1) starts.push_back(at);
+  }
+  return std::ranges::upper_bound(starts, span.begin) - starts.begin();
+}
+
 size_t line_start(Span span) {
-  const size_t newline = span.begin ? span.file->text.rfind('\n', span.begin - 1) : std::string::npos;
-  return newline == std::string::npos ? 0 : newline + 1;
+  const size_t number = line_number(span);
+  return span.file->line_starts[number - 1];
 }
 
 // Counts a swap of neighbours as one edit, and ignores case.
@@ -46,7 +55,7 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 
 std::string place_of(Span span) {
   const std::string_view before = std::string_view(span.file->text).substr(0, span.begin);
-  return fmt::format("{}:{}:{}", span.file->path, std::ranges::count(before, '\n') + 1,
+  return fmt::format("{}:{}:{}", span.file->path, line_number(span),
                      count_characters(before.substr(line_start(span))) + 1);
 }
 

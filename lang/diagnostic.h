@@ -11,6 +11,7 @@ namespace tq {
 struct SourceFile {
   std::string path;
   std::string text;
+  mutable std::vector<size_t> line_starts;  // found when first needed
 };
 
 struct Span {

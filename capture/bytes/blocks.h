@@ -32,7 +32,7 @@ class Blocks {
 };
 
 // Small enough that a block and its packets stay in a core's second-level cache.
-constexpr size_t kBlockSize = 128 << 10;
+constexpr size_t kBlockSize = 256 << 10;
 
 struct BlockOptions {
   size_t block_size = kBlockSize;

@@ -16,7 +16,7 @@ class KeyLayout;
 // The packed keys of a batch and their hashes, by row.
 class KeyBatch {
  public:
-  const uint64_t* words(size_t row) const { return &words_[row * stride_]; }
+  const uint64_t* words(size_t row) const { return words_.data() + row * stride_; }
   uint64_t hash(size_t row) const { return hashes_[row]; }
   const uint64_t* hashes() const { return hashes_.data(); }
 
