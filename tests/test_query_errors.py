@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from harness import TQ, run
+from harness.marks import needs_plain_build
 
 # What someone used to tshark, SQL or tcpdump writes; part of the hint; and the query that the hint leads to.
 HABITS = [
@@ -178,6 +179,7 @@ TOO_LARGE = {
 }
 
 
+@needs_plain_build
 @pytest.mark.parametrize("kind", TOO_LARGE)
 def test_a_query_past_a_limit_is_refused_within_a_cap_on_time(kind, tmp_path):
     text, message = TOO_LARGE[kind]
