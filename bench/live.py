@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from harness.network import Network, private_network
-from measure import CACHE, HERE, Command, Settings
+from measure import CACHE, HERE, Command, Settings, generated, program
 from peers import number_in
 
 
@@ -52,6 +52,20 @@ def drops(settings: Settings) -> None:
                 taken, dropped = (number_in(report, rf"(\d+) packets? {word}") for word in ("captured", "dropped"))
             count, rate = number_in(sent, r"Actual: (\d+)"), number_in(sent, r"(\d+)\.\d+ pps")
             print(f"{name:8} {count} packets sent at {rate} a second: {taken} taken, {dropped} dropped")
+
+
+def live_flood(settings: Settings) -> None:
+    """a million one-packet flows on an interface, in 48 MiB, under each policy"""
+    trace = generated("flood.pcap", lambda: [program("make_flood", "-O2"), 10**6])
+    with private_network() as network:
+        for policy in ("spill", "evict", "drop", "fail"):
+            command = [settings.tq, HERE / "flows.tq", "-i", "a1", "--memory", "48MiB", "--overflow", policy]
+            process = start_capture(network, command)
+            network.run("tcpreplay", "-K", "-t", "-i", "a0", trace)
+            if process.poll() is None:
+                peak = number_in(Path(f"/proc/{process.pid}/status").read_text(), r"VmHWM:\s+(\d+)")
+                print(f"{policy:8} peak {peak / 1024:.0f} MiB")
+            print(stop_capture(process), f"status {process.returncode}", flush=True)
 
 
 def steady(settings: Settings) -> None:

@@ -10,12 +10,12 @@
 
 int main(int argc, char** argv) {
   if (argc != 2) return std::fputs("usage: make_flood PACKETS\n", stderr), 2;
-  constexpr uint32_t kRawIp = 101;
-  const uint32_t file_header[] = {0xa1b2c3d4, 0x00040002, 0, 0, 65535, kRawIp};
+  const uint32_t file_header[] = {0xa1b2c3d4, 0x00040002, 0, 0, 65535, 1};
   std::fwrite(file_header, sizeof file_header, 1, stdout);
   struct {
-    uint32_t seconds, micros, caplen = 28, len = 28;
-    uint8_t packet[28] = {0x45, 0, 0, 28, 0, 0, 0, 0, 64, 17, 0, 0, 0, 0, 0, 0, 10, 0, 0, 1, 4, 0, 0, 9, 0, 8};
+    uint32_t seconds, micros, caplen = 44, len = 44;
+    uint8_t ethernet[14] = {2, 0, 0, 0, 0, 2, 2, 0, 0, 0, 0, 1, 8, 0};
+    uint8_t packet[30] = {0x45, 0, 0, 28, 0, 0, 0, 0, 64, 17, 0, 0, 0, 0, 0, 0, 10, 0, 0, 1, 4, 0, 0, 9, 0, 8};
   } record{};
   for (uint64_t i = 0, packets = std::strtoull(argv[1], nullptr, 10); i < packets; ++i) {
     record.seconds = 1700000000 + i / 1000000;
