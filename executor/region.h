@@ -29,7 +29,6 @@ class Region final : public Receiver {
   void advance(size_t leaf, Stamp stamp) { leaves_[leaf].receiver->advance(stamp); }
   size_t leaf_count() const { return leaves_.size(); }
   const Reader& reader_of(size_t leaf) const { return leaves_[leaf].reader; }
-  size_t memory() const { return evaluator_.memory(); }
 
  private:
   // The partitions of one operator are outlets in a row, of which the first evaluates for all.

@@ -113,7 +113,6 @@ ColumnBuffer& Evaluator::buffer_for(Step& step) {
     auto& spare = spare_buffers_[step.expr->type];
     if (spare.empty()) {
       step.buffer = std::make_unique<ColumnBuffer>(step.expr->type);
-      memory_ += kBatchCapacity * (step.expr->type->width + 1);
     } else {
       step.buffer = std::move(spare.back());
       spare.pop_back();

@@ -38,9 +38,6 @@ class Evaluator {
   // The rows that pass, written to `buffer`, which may hold the selection's own rows.
   Selection select(Step* step, Selection selection, Row* buffer);
 
-  // Of the buffers allocated so far.
-  size_t memory() const { return memory_ + arena_.reserved(); }
-
  private:
   using RowArray = std::array<Row, kBatchCapacity>;
   class ScratchRows;
@@ -63,7 +60,6 @@ class Evaluator {
   ExprMap definitions_;
   std::vector<Step*> inputs_;
   size_t kept_constants_ = 0;
-  size_t memory_ = 0;
   Arena arena_;
   std::vector<uint64_t> lineage_;  // the serial numbers of the current selection and its ancestors, by depth
   uint64_t serial_ = 0;

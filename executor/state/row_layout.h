@@ -14,8 +14,6 @@ class RowLayout {
 
   // A multiple of 8.
   size_t size() const { return size_; }
-  size_t column_count() const { return parts_.size(); }
-  bool borrows() const { return borrows_; }
 
   // Copies a row of the first columns into `size()` bytes at `to`.
   void store(std::span<const Column> columns, size_t row, uint8_t* to, Heap& heap) const;

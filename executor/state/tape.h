@@ -27,7 +27,6 @@ class Tape final : public Receiver {
 
   // The frame that holds the next event, or null. It may have no events left: see pop_frame().
   Frame* front();
-  bool front_is_sealed() const { return head_ != nullptr; }
   // Drops the front frame, all of whose events have been read.
   void pop_frame();
   // Sends all that is left, then the last advance.
