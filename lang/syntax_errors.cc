@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "base/ascii.h"
 #include "lang/grammar.h"
 #include "lang/token.h"
 
@@ -11,12 +12,6 @@ namespace {
 
 using Hints = std::map<std::string_view, std::string_view>;
 using TokenKind = Parser::token;
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c | 0x20) : c;
-  return lower;
-}
 
 std::string find_hint(const Hints& hints, std::string_view word) {
   const auto found = hints.find(lower_case(word));

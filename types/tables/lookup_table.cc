@@ -6,6 +6,7 @@
 
 #include <map>
 
+#include "base/ascii.h"
 #include "base/text_file.h"
 #include "types/escape.h"
 #include "types/tables/rows.h"
@@ -19,11 +20,6 @@ constexpr size_t kSampledRows = 200;
 // A kind comes before those that can also hold its values.
 constexpr Kind kCellKinds[] = {Kind::Bool, Kind::Int, Kind::UInt, Kind::Float,   Kind::Addr,
                                Kind::Net,  Kind::Mac, Kind::Time, Kind::Duration};
-
-std::string lower_case(std::string text) {
-  for (char& c : text) c = static_cast<char>(c >= 'A' && c <= 'Z' ? c + 32 : c);
-  return text;
-}
 
 // What people and spreadsheets write for "no value", in a column that is not text.
 bool is_missing(const std::string& text) {
