@@ -32,9 +32,11 @@ Merge::Merge(const std::vector<InputPath>& inputs, const ReadContext& context, s
     try {
       survey(input, i, is_single_ || input.is_stream);
     } catch (const ForeignFileError& error) {
-      // Rotation leaves empty files, and folders hold notes.
+      if (++skipped == inputs.size()) throw;
+      // Rotation leaves empty files, and folders hold notes. Any other is a capture whose start is damaged.
       const bool is_empty = input.size == 0 && !input.is_stream;
-      if ((!input.is_in_folder && !is_empty) || ++skipped == inputs.size()) throw;
+      const bool is_note = input.is_in_folder && input.path.find(".pcap", input.path.rfind('/')) == std::string::npos;
+      if (!is_empty && !is_note) context.report.input_incomplete = true;
       context.report.warn(error.as_skipped());
     }
   }

@@ -6,7 +6,7 @@ import struct
 import pytest
 
 from harness import Packet, ethernet, ip, pcap, pcapng, rows, run, tcp, tq, udp
-from harness.messages import client_hello, dns_name, dns_query, dns_response, tls_record
+from harness.messages import client_hello, dns_name, dns_query, dns_response, sized, tls_record
 
 H = bytes.fromhex
 V4 = ip("192.0.2.1", "192.0.2.2", 17, udp(1111, 2222, b"data"))
@@ -22,6 +22,15 @@ LINKS = {
     "pseudowire": (1, ethernet(H("00010140 00000000") + ethernet(V4, vlans=[9]), 0x8847), "vlan.id == 9"),
     "pseudowire without a word": (1, ethernet(H("00010140") + ethernet(V4), 0x8847), "mpls.ttl == 64"),
     "pppoe": (1, ethernet(H("1100 0007 0036 0057") + V6, 0x8864), "pppoe.session_id == 7 and ppp.protocol == 0x57"),
+    "vn-tag": (1, ethernet(H("00000001 8100 0006 0800") + V4, 0x8926), "vlan.id == 6"),
+    "802.1br": (1, ethernet(H("000000010000 0800") + V4, 0x893F), "not vlan"),
+    "trustsec": (1, ethernet(H("0101 0001 0007 86dd") + V6, 0x8909), "ipv6"),
+    "token ring with a route": (6, H("1040 0a0000000002 8a0000000001 0630 00110020") + SNAP + V4, "llc"),
+    "fddi": (10, H("50 0a0000000002 0a0000000001") + SNAP + V4, "llc"),
+    "pktap": (258, H("6c000000 01000000 01000000") + bytes(96) + ethernet(V4), "eth"),
+    "enc": (109, H("02000000 00000001 000c0000") + V4, "ip"),
+    "ipnet": (226, H("01 1a 0000") + bytes(20) + V6, "ipv6"),
+    "802.11 mesh": (105, H("8802") + WLAN + H("0001 01 1f 00000000 0a0000000009") + SNAP + V4, "wlan"),
     "null": (0, H("02000000") + V4, "not eth"),
     "null from a big-endian macOS": (0, H("0000001e") + V6, "ipv6"),
     "loop": (108, H("00000018") + V6, "ipv6"),
@@ -141,6 +150,11 @@ FIELDS = {
         },
     ),
     "dns over tcp": (over_tcp(53, struct.pack(">H", len(ANSWER)) + ANSWER), {"dns.id": "7", "dns.a[1]": "192.0.2.2"}),
+    "dns without its length": (over_tcp(53, ANSWER + bytes(33200)), {"dns": "false"}),
+    "dns query that asks about validation": (
+        over_udp(53, H("0007 0120") + dns_query(7, "a")[4:]),
+        {"dns.flags.authenticated": "true", "dns.flags.recavail": ""},
+    ),
     "dns query": (over_udp(53, dns_query(7, "")), {"dns.qry.name": "<Root>", "dns.flags.rcode": "", "dns.a": ""}),
     "dns pointer loop": (
         over_udp(53, H("0007 0100 0001 0000 0000 0000 c00c 0001 0001")),
@@ -193,6 +207,45 @@ def test_link_layer(name):
     assert select(f"select sport, dport, string(payload), {condition}", frame, link) == [
         ["1111", "2222", "data", "true"]
     ]
+
+
+def test_slarp_is_not_reverse_arp():
+    assert select("select arp, chdlc.protocol", H("8f00 8035 00000002") + bytes(14), 104) == [["false", "32821"]]
+
+
+@pytest.mark.parametrize(
+    ("frame", "expected"),
+    [
+        (H("e400 0000 ffffffffffff 0a0000000002"), ["true", "0a:00:00:00:00:02", ""]),
+        (H("0000") + WLAN + H("0000 0000 00 02 6869"), ["true", "0a:00:00:00:00:03", "hi"]),
+        (H("0a01") + WLAN, ["false", "", ""]),
+    ],
+    ids=["cf-end", "association request", "unknown version"],
+)
+def test_wlan_without_ip(frame, expected):
+    assert select("select wlan, wlan.bssid, wlan.ssid", frame, 105) == [expected]
+
+
+def test_a_comment_ends_at_a_zero_byte():
+    trace = pcapng([Packet(0, ethernet(V4), comment="seen\0junk")])
+    assert rows("-e", "select frame.comment", "-r", "-", stdin=trace) == [["seen"]]
+
+
+def test_a_first_cell_has_the_tcp_length_of_its_packet():
+    record = bytes(12) + H("00000210") + (SNAP + ip("10.0.0.1", "10.0.0.2", 6, tcp(1, 2, bytes(500))))[:48]
+    assert rows("-e", "select tcp.len, paylen", "--type", "AtmTrace", "-r", "-", stdin=record) == [["500", "500"]]
+
+
+@pytest.mark.parametrize(
+    ("field", "count"),
+    [("tls.handshake.extensions_server_name", 1), ("tls.handshake.type", 2), ("tls.record.length", 3), ("dns.id", 1)],
+)
+def test_a_message_is_incomplete_only_to_the_fields_that_read_it(field, count):
+    certificate = b"\x0b" + sized(3, bytes(3000))
+    records = [tls_record(client_hello("a", 3000)), tls_record(certificate), tls_record(bytes(3000), 23)]
+    frames = [*(over_tcp(443, record[:1400]) for record in records), over_tcp(53, H("0020"))]
+    outcome = run("-e", f"select {field}", "-r", "-", stdin=pcap([Packet(0, frame) for frame in frames]))
+    assert f"  {count} incomplete message" in outcome.stderr
 
 
 @pytest.mark.parametrize("name", TUNNELS)

@@ -87,7 +87,15 @@ def test_a_folder_may_hold_other_files(folder):
     outcome = run("-r", "day", "-e", "agg count()", "--no-header")
     assert (outcome.status, outcome.stdout) == (0, "5\n")
     assert "day/notes.txt: is not a pcap, pcapng or ERF capture; skipped" in outcome.stderr
-    assert run("-r", "day/cap0", "day/notes.txt").status == 1
+
+
+@pytest.mark.parametrize("inputs", [["day"], ["day/*"], ["day/zeroed.pcap", "day/cap0"]])
+def test_a_file_whose_start_is_damaged_does_not_stop_the_rest(folder, inputs):
+    save(folder, [trace(5)])
+    (folder / "day/zeroed.pcap").write_bytes(bytes(1000))
+    outcome = run("-r", *inputs, "-e", "agg count()", "--no-header")
+    assert (outcome.status, outcome.stdout) == (3, "5\n")
+    assert "day/zeroed.pcap: is not a pcap" in outcome.stderr
 
 
 @pytest.mark.parametrize("name", ["absent.pcap", "absent*"])

@@ -23,6 +23,8 @@ MessageExtent measure_dns(Bytes bytes, uint8_t /*mode*/, const Packet& segment) 
   const size_t questions = load_be16(bytes.data + 6);
   const size_t records = size_t{load_be16(bytes.data + 8)} + load_be16(bytes.data + 10) + load_be16(bytes.data + 12);
   const unsigned opcode = bytes[4] >> 3 & 15;
+  // A message whose length came in the segment before looks like a query with a reply code.
+  if (!(bytes[4] & 0x80) && (bytes[5] & 15)) return {};
   const bool is_plausible = is_expected ? opcode <= 6 : opcode == 0 && questions == 1 && !(bytes[5] & 0x40);
   return is_plausible && kDnsHeaderSize + 5 * questions + 11 * records <= size ? MessageExtent::of(2 + size, bytes)
                                                                                : MessageExtent{};
@@ -33,6 +35,8 @@ std::optional<Bytes> first_dns_message(const Call& call, const Packet& packet) {
     if ((packet.layers.flags & kIsFragment) && uses_dns_port(packet)) call.report.count_incomplete(packet.number);
     return unless_empty(payload_of(packet).captured);
   }
+  const bool is_length_alone = !packet.reassembled && payload_of(packet).length == 2;
+  if (is_length_alone && uses_dns_port(packet)) call.report.count_incomplete(packet.number);
   // Away from its port, a message is not counted as incomplete: it may not be DNS at all.
   const Bytes stream = uses_dns_port(packet) ? messages_of(packet, measure_dns, call.report) : stream_bytes(packet);
   if (!stream.has(0, 3) || !measure_dns(stream, 0, packet).size) return std::nullopt;
@@ -174,7 +178,7 @@ type dns at _dns_message(_packet) when sport in [53, 5353, 5355] or dport in [53
   _reply = if(flags.response, flags, null)
   flags.authoritative = bool(_reply & 0x400)          # The responder is an authority
   flags.recavail = bool(_reply & 0x80)                # The responder can recurse
-  flags.authenticated = bool(_reply & 0x20)           # The answer was validated
+  flags.authenticated = bool(if(flags & 0x8020 != 0, flags, null) & 0x20)   # The answer was validated, or a query asks whether it was
   flags.rcode = _reply & 15                           # Reply code: 0 no error, 2 SERVFAIL, 3 NXDOMAIN, 5 refused
   count.queries: u16 at 4                             # Number of questions
   count.answers: u16                                  # Number of answers

@@ -10,7 +10,8 @@ std::optional<Bytes> comment_of(const Packet& packet) {
   const auto read = packet.origin->big_endian ? load_be16 : load<uint16_t>;
   for (Bytes options = packet.annex().from(packet.annex_size % 4); options.has(0, 4) && read(options.data);) {
     const size_t size = read(options.data + 2);
-    if (read(options.data) == 1) return options.from(4).first(size);
+    const Bytes value = options.from(4).first(size);
+    if (read(options.data) == 1) return value.first(value.text().find('\0'));
     options = options.from(4 + round_up(size, 4));
   }
   return std::nullopt;

@@ -4,13 +4,17 @@
 namespace tq {
 namespace {
 
-// As in Wireshark, and unlike `paylen`, it ends with the frame even if the IP header claims more.
+// As in Wireshark, and unlike `paylen`, it ends with the frame even if the IP header claims more. A raw ATM record is
+// only the start of its frame.
 Speculated<int64_t> tcp_length(const Packet& packet) {
   const int64_t is_tcp = -int64_t{(packet.layers.flags & kHasTcp) != 0};
   const int64_t start = packet.layers.transport & is_tcp;
   const int64_t header = (packet.data[start + 12] >> 4) * int64_t{4} & is_tcp;
   const int64_t ip_end = packet.layers.network + ip_length(packet);
-  const int64_t end = std::min<int64_t>(ip_end, std::max(packet.len, packet.caplen));
+  int64_t end = ip_end;
+  if (end > packet.len && packet.origin->link_type != kLinkAtmTrace) [[unlikely]] {
+    end = std::min<int64_t>(end, std::max(packet.len, packet.caplen));
+  }
   const bool present = (header >= 20) & (start + 12 < packet.caplen) & (start + header <= ip_end);
   return only_if(present, std::max<int64_t>(end - start - header, 0));
 }

@@ -41,6 +41,31 @@ MessageExtent measure_tls(Bytes bytes, uint8_t /*mode*/, const Packet& /*segment
   return MessageExtent::of(size, bytes);
 }
 
+// What a field reads. A record that goes on in another segment is an incomplete message only to those that read it.
+enum class TlsPart : uint8_t { Hello, Handshake, Records };
+
+template <TlsPart kPart>
+MessageExtent measure_tls_part(Bytes bytes, uint8_t mode, const Packet& segment) {
+  MessageExtent extent = measure_tls(bytes, mode, segment);
+  if (kPart == TlsPart::Records || !has_tls_record(bytes)) return extent;
+  const Bytes body = bytes.from(kTlsRecordHeader);
+  const bool cuts_hello = !body.has(0, 4) ||
+                          ((body[0] == kClientHello || body[0] == kServerHello) && handshake_size(body) > body.size) ||
+                          (body[0] == kClientHello && extent.size > tls_record_size(bytes));
+  if (bytes[0] != kTlsHandshake || (kPart == TlsPart::Hello && !cuts_hello)) {
+    extent.verdict = MessageExtent::Verdict::Whole;
+  }
+  return extent;
+}
+
+template <TlsPart kPart>
+bool define_tls_records(const char* name) {
+  const auto find = [](const Call& call, const Packet& packet) {
+    return unless_empty(messages_of(packet, measure_tls_part<kPart>, call.report));
+  };
+  return define(name, "", {kPacket}, kBytes, find, {.cost = 10});
+}
+
 // A number from each record's header.
 std::optional<List> tls_record_field(const Call& call, Bytes records, int64_t offset) {
   ListBuilder<int64_t> list(call.arena);
@@ -140,9 +165,9 @@ std::optional<List> alpn_names(const Call& call, Bytes extension) {
 
 const bool kTlsDefined[] = {
     register_stream_protocol(measure_tls, 1),
-    define("_tls_records", "", {kPacket}, kBytes,
-           [](const Call& call, const Packet& p) { return unless_empty(messages_of(p, measure_tls, call.report)); },
-           {.cost = 10}),
+    define_tls_records<TlsPart::Hello>("_tls_for_hello"),
+    define_tls_records<TlsPart::Handshake>("_tls_for_handshake"),
+    define_tls_records<TlsPart::Records>("_tls_records"),
     define("_tls_record_field", "", {kBytes, kInt}, list_of(kInt),
            [](const Call& call, Bytes records, int64_t offset) { return tls_record_field(call, records, offset); }),
     define("_tls_handshake", "", {kBytes}, kBytes, [](const Call& call, Bytes x) { return handshake_bytes(call, x); }),
@@ -164,11 +189,12 @@ const bool kTlsDefined[] = {
     define("_tls_alpn_names", "", {kBytes}, list_of(kString),
            [](const Call& call, Bytes x) { return alpn_names(call, x); }),
     register_protocol({"tls", R"(
-type tls at _tls_records(_packet) when proto == 6 {              # Transport Layer Security: a segment that starts a record
-  record.content_type = _tls_record_field(this, 0)               # Types of the records: 22 handshake, 23 data
-  record.version = _tls_record_field(this, 1)                    # Versions in the records' headers
-  record.length = _tls_record_field(this, 3)                     # Lengths of the records
-  handshake.type = _tls_handshake_types(_tls_handshake(this))    # Handshake messages: 1 ClientHello, 2 ServerHello
+type tls at _tls_for_hello(_packet) when proto == 6 {            # Transport Layer Security: a segment that starts a record
+  _records = _tls_records(_packet)
+  record.content_type = _tls_record_field(_records, 0)           # Types of the records: 22 handshake, 23 data
+  record.version = _tls_record_field(_records, 1)                # Versions in the records' headers
+  record.length = _tls_record_field(_records, 3)                 # Lengths of the records
+  handshake.type = _tls_handshake_types(_tls_handshake(_tls_for_handshake(_packet)))   # Handshake messages: 1 ClientHello, 2 ServerHello
   _hello = _tls_hello(_tls_handshake(this))
   handshake.version = _number_at(_hello, 4, 2)                   # Version in a hello: 0x0303 is 1.2, or 1.3
   handshake.random = if(length(_hello) >= 38, slice(_hello, 6, 32), null)   # Random bytes of a hello

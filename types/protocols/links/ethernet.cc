@@ -21,11 +21,19 @@ Next vlan_framing(Bytes header) { return by_type_or_length(header, 2); }
 // IEEE 802.1ah: a service tag, then the customer's frame.
 Next backbone_framing(Bytes /*header*/) { return {ethernet_framing, 4}; }
 
+// A switch's tag of that many bytes, with an EtherType after it.
+template <size_t kSize>
+Next switch_tag_framing(Bytes header) {
+  return by_type_or_length(header, kSize);
+}
+
 const bool kEthernetDefined[] = {
     register_framing(Numbering::LinkType, {kLinkEthernet}, ethernet_framing),
     register_framing(Numbering::EtherType, {0x6558}, ethernet_framing),
     register_framing(Numbering::EtherType, {0x8100, 0x88a8, 0x9100, 0x9200}, vlan_framing),
     register_framing(Numbering::EtherType, {0x88e7}, backbone_framing),
+    register_framing(Numbering::EtherType, {0x8926, 0x892f}, switch_tag_framing<4>),  // VN-Tag, HSR
+    register_framing(Numbering::EtherType, {0x893f, 0x8909}, switch_tag_framing<6>),  // 802.1BR, Cisco TrustSec
     define_header("_ethernet_header", ethernet_framing),
     define_header("_vlan_header", vlan_framing),
     register_protocol({"eth", R"(

@@ -1,4 +1,4 @@
-// BSD's loopback headers, and the pseudo-headers of packet filters' logs.
+// BSD's loopback headers, and the pseudo-headers of packet filters' logs and of taps.
 #include "types/protocols/declare.h"
 #include "types/protocols/framing.h"
 
@@ -32,10 +32,24 @@ Next nflog_framing(Bytes header) {
   return {};
 }
 
+// Apple's PKTAP: its own length, then the link type of the frame after it.
+Next pktap_framing(Bytes header) {
+  if (!header.has(0, 12)) return {};
+  return {find_framing(Numbering::LinkType, load<uint16_t>(header.data + 8)), load<uint32_t>(header.data)};
+}
+
+template <size_t kSize>
+Next ip_after(Bytes /*header*/) {
+  return {ip_framing, kSize};
+}
+
 const bool kLoopbackDefined[] = {
     register_framing(Numbering::LinkType, {0, 108}, loopback_framing),
     register_framing(Numbering::LinkType, {117}, pflog_framing),
     register_framing(Numbering::LinkType, {239}, nflog_framing),
+    register_framing(Numbering::LinkType, {258}, pktap_framing),
+    register_framing(Numbering::LinkType, {109}, ip_after<12>),  // OpenBSD's IPsec interface
+    register_framing(Numbering::LinkType, {226}, ip_after<24>),  // Solaris's ipnet
 };
 
 }  // namespace

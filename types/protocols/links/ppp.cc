@@ -12,7 +12,10 @@ Next ppp_framing(Bytes header) {
 
 namespace {
 
-Next cisco_hdlc_framing(Bytes header) { return by_ether_type(header, 2, 4); }
+Next cisco_hdlc_framing(Bytes header) {
+  constexpr uint16_t kSlarp = 0x8035;  // Cisco's keepalives, which take the number of reverse ARP
+  return header.has(2, 2) && load_be16(header.data + 2) == kSlarp ? Next{} : by_ether_type(header, 2, 4);
+}
 
 // Captures of serial links mix up PPP and Cisco HDLC, but the address byte tells.
 Next serial_framing(Bytes header) {

@@ -27,7 +27,15 @@ Next wlan_framing(Bytes header) {
   if (padded == 0) return {};
   const size_t plain = wlan_body_offset(header, false);
   const auto is_snap = [&](size_t at) { return header.from(at).text().starts_with("\xaa\xaa\x03"); };
-  return {llc_framing, !is_snap(plain) && is_snap(padded) ? padded : plain};
+  for (const size_t at : {plain, padded}) {
+    if (is_snap(at)) return {llc_framing, at};
+  }
+  for (const size_t at : {plain, padded}) {
+    // The mesh control field of 802.11s, whose flags count its extra addresses.
+    const size_t mesh = header.has(at, 1) && header[at] <= 2 ? 6 + 6 * size_t{header[at]} : 0;
+    if (is_snap(at + mesh)) return {llc_framing, at + mesh};
+  }
+  return {llc_framing, plain};
 }
 
 Next radiotap_framing(Bytes header) {
@@ -80,7 +88,7 @@ type radiotap at _radiotap_header(_packet) {            # Radio information befo
   _payload = slice(this, _number_at(this, 2, 1) + (this[3] << 8))
 })"}),
     register_protocol({"wlan", R"(
-type wlan at _wlan_header(_packet) {                    # IEEE 802.11
+type wlan at _wlan_header(_packet) when this[0] & 3 == 0 {   # IEEE 802.11
   fc.subtype: bits(4)                                   # Subtype
   fc.type: bits(2)                                      # 0 management, 1 control, 2 data
   _type = (this[0] >> 2) & 3
@@ -96,15 +104,16 @@ type wlan at _wlan_header(_packet) {                    # IEEE 802.11
   _third: mac
   _sequence: u16 le
   _fourth: mac
-  ta = if(_type == 1 and this[0] >> 4 in [7, 12, 13], null, _second)   # Transmitter
+  ta = if(_type == 1 and this[0] >> 4 in [7, 12, 13, 14], null, _second)   # Transmitter
   da = if(_type == 1, null, if(_ds & 1 == 0, ra, _third))              # Destination
   sa = if(_type == 1, null, if(_ds < 2, _second, if(_ds == 2, _third, _fourth)))   # Source
-  bssid = if(_type == 1 or _ds == 3, null, if(_ds == 0, _third, if(_ds == 1, ra, _second)))   # Access point
+  _control_bssid = if(this[0] == 0xa4, ra, if(this[0] == 0xe4, _second, null))
+  bssid = if(_type == 1, _control_bssid, if(_ds == 3, null, if(_ds == 0, _third, if(_ds == 1, ra, _second))))   # Access point
   addr = [ra, ta, da, sa]                               # Any of the addresses
   seq = if(_type == 1, null, _sequence >> 4)            # Sequence number
   frag = if(_type == 1, null, _sequence & 15)           # Fragment number
-  _elements = if(this[0] in [0x50, 0x80], slice(this, 36), if(this[0] == 0x40, slice(this, 24), null))
-  ssid = if(_elements[0] == 0, string(slice(_elements, 2, _elements[1])), null)   # Network name in a beacon or probe
+  _elements = slice(this, if(this[0] in [0x50, 0x80], 36, if(this[0] == 0x40, 24, if(this[0] == 0, 28, if(this[0] == 0x20, 34, null)))))
+  ssid = if(_elements[0] == 0, string(slice(_elements, 2, _elements[1])), null)   # Network name in a beacon, probe or association request
 })"}),
 };
 

@@ -1,0 +1,21 @@
+// Token Ring (IEEE 802.5) and FDDI, which carry IP in LLC frames (RFC 1042, RFC 1390).
+#include "types/protocols/framing.h"
+
+namespace tq {
+namespace {
+
+// A source address with its top bit set is followed by a route, which starts with its length.
+Next token_ring_framing(Bytes header) {
+  if (!header.has(0, 15) || header[1] >> 6 != 1) return {};
+  return {llc_framing, 14U + (header[8] & 0x80 ? header[14] & 31U : 0U)};
+}
+
+Next fddi_framing(Bytes header) { return (header[0] & 0x70) == 0x50 ? Next{llc_framing, 13} : Next{}; }
+
+const bool kRingsDefined[] = {
+    register_framing(Numbering::LinkType, {6}, token_ring_framing),
+    register_framing(Numbering::LinkType, {10}, fddi_framing),
+};
+
+}  // namespace
+}  // namespace tq
