@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "cli/habits.h"
 #include "cli/messages.h"
 
 namespace tq::cli {
@@ -15,28 +16,11 @@ namespace {
 constexpr int kPlainWord = 1;
 constexpr int kFirstLongFlag = 256;
 
-// What users of tshark and tcpdump type.
-constexpr std::pair<char, std::string_view> kForeignFlags[] = {
-    {'Y', "a display filter is a query: -e 'where tcp.port == 80'"},
-    {'R', "a read filter is a query: -e 'where tcp.port == 80'"},
-    {'T', "choose fields with -e 'select ip.src, tcp.port', and the format with --format"},
-    {'E', "the format is chosen with --format and --no-header"},
-    {'z', "statistics are queries: `tq queries` lists them"},
-    {'n', "tq never resolves names, so leave it out"},
-    {'D', "`tq interfaces` lists the interfaces"},
-    {'G', "to rotate files: -e 'window 1h | write \"{ts}.pcap\"'"},
-    {'t', "times are chosen with --time and --tz"},
-    {'d', "to decode another port: -e 'decode dns when udp.port == 5300; ...'"},
-    {'a', "stop with --duration or -c"},
-};
-
 [[noreturn]] void refuse_unknown_flag(const char* word) {
-  const auto* foreign = std::ranges::find(kForeignFlags, optopt, &std::pair<char, std::string_view>::first);
   const bool is_letter = optopt > 0 && optopt < kFirstLongFlag;
   throw UsageError(fmt::format("{} `{}`\nhint: {}",
                                optopt >= kFirstLongFlag ? "no value may follow the flag in" : "no flag",
-                               is_letter ? fmt::format("-{:c}", optopt) : word,
-                               foreign == std::end(kForeignFlags) ? "`tq --help` lists the flags" : foreign->second));
+                               is_letter ? fmt::format("-{:c}", optopt) : word, hint_for_unknown_flag(optopt)));
 }
 
 const Flag& flag_of(int code) {
@@ -82,6 +66,7 @@ Arguments parse_arguments(int argc, char** argv) {
   bool takes_inputs = false;  // the last flag was -r, which takes any number of paths
   const auto add_word = [&](const std::string& word) {
     takes_inputs &= !is_surely_query(word);
+    if (arguments.command == &commands().front() && !is_surely_query(word)) refuse_stray_word(word, arguments);
     if (takes_inputs) {
       arguments.run.inputs.push_back(word);
     } else {
@@ -99,7 +84,9 @@ Arguments parse_arguments(int argc, char** argv) {
     const auto own = std::ranges::find_if(
         flags(), [&](const Flag& each) { return each.name == flag_of(code).name && each.is_for(*arguments.command); });
     const Flag& flag = own == flags().end() ? flag_of(code) : *own;
-    if (!flag.is_for(*arguments.command)) {
+    // So that `check` can stand in for `run` on any command line.
+    const bool is_unused = arguments.command->name == "check" && flag.is_for(commands().front());
+    if (!flag.is_for(*arguments.command) && !is_unused) {
       throw UsageError(fmt::format("`tq {0}` takes no {1}\nhint: `tq {0} --help` lists its flags",
                                    arguments.command->name, spelling_of(code)));
     }

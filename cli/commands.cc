@@ -26,16 +26,19 @@ int run_queries(const Arguments& arguments) {
   options.before_terminal_output = end_progress;
   Run run(arguments.compile(), std::move(options));
   const std::string stats_path = arguments.stats.value_or("");
+  std::optional<OutputFile> stats;
   if (!stats_path.empty()) run.check_output(stats_path);
+  // It is opened first, so that a wrong path costs no run, unless it must belong to the user of -Z.
+  if (!stats_path.empty() && arguments.run.user.empty()) stats.emplace(stats_path);
   {
     const Watcher watcher(run, !arguments.quiet && !run.report().is_live && isatty(STDERR_FILENO));
     run.execute();
   }
   const RunReport report = run.report();
   if (!stats_path.empty()) {
-    OutputFile file(stats_path);
-    file.append(report.to_json());
-    file.commit();
+    if (!stats) stats.emplace(stats_path);
+    stats->append(report.to_json());
+    stats->commit();
   }
   const bool is_due = report.has_reader_left ? report.is_incomplete() : report.is_noteworthy();
   if (is_due || arguments.stats == "") print_message(report.to_text());
@@ -88,8 +91,14 @@ int print_fields(const Arguments& arguments) {
 }
 
 int print_functions(const Arguments& arguments) {
-  limit_words(arguments, 0, 0);
-  return print_output(aligned_list(list_functions()));
+  limit_words(arguments, 0, 1);
+  const std::string prefix = arguments.words.empty() ? "" : arguments.words[0].text;
+  std::vector<HelpEntry> functions = list_functions();
+  std::erase_if(functions, [&](const HelpEntry& function) { return !function.name.starts_with(prefix); });
+  if (functions.empty()) {
+    throw UsageError(fmt::format("no function starts with `{}`\nhint: `tq functions` lists all", prefix));
+  }
+  return print_output(aligned_list(functions));
 }
 
 int print_queries(const Arguments& arguments) {
@@ -137,7 +146,7 @@ constexpr Command kCommands[] = {
     {"merge", "QUERY PART...", "finish a query from the states that --partial wrote, in input order", merge_parts},
     {"queries", "[NAME]", "list the shipped queries, or print one to copy and edit", print_queries},
     {"fields", "[PREFIX]", "list the packet fields", print_fields},
-    {"functions", "", "list the functions and aggregates", print_functions},
+    {"functions", "[PREFIX]", "list the functions and aggregates", print_functions},
     {"interfaces", "", "list the interfaces to capture from", print_interfaces},
     {"index", "FILE...", "write the time index FILE.tqi, with which runs skip by time", index_files},
     {"pack", "FILE -o OUT.pcap.zst", "recompress as indexed zstd that threads read in parallel", pack_file},

@@ -117,7 +117,7 @@ constexpr Flag kFlags[] = {
      [](Arguments& a, Text) { a.query.optimizes = false; }},
     {"Checking", 0, "disable-pass", "NAME", kCompilers, "switch off one pass of the optimizer; repeatable",
      [](Arguments& a, Text text) { a.query.disabled_passes.push_back(text); }},
-    {"Checking", 0, "batch-size", "N", kRunners, "records in each batch (1024)",
+    {"Checking", 0, "batch-size", "N", kRunners, "the most records in a batch (1024, and no more)",
      [](Arguments& a, Text text) { a.run.batch_size = number_for("--batch-size", text, 1); }},
     {"Checking", 0, "spill-after", "N", kRunners, "make operators overflow at N groups",
      [](Arguments& a, Text text) { a.run.spill_after = number_for("--spill-after", text, 1); }},

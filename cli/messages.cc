@@ -1,10 +1,10 @@
 #include "cli/messages.h"
 
-#include <fmt/core.h>
-
 #include <cstdio>
 #include <mutex>
 #include <utility>
+
+#include "types/escape.h"
 
 namespace tq::cli {
 namespace {
@@ -19,9 +19,11 @@ bool has_progress_ended = false;
 void print_message(std::string_view text) {
   const std::lock_guard lock(stderr_mutex);
   std::string safe = std::exchange(is_progress_shown, false) ? kEraseLine : "";
-  for (const char c : text) {
-    const bool is_control = (c >= 0 && c < ' ' && c != '\n' && c != '\t') || c == 0x7f;
-    safe += is_control ? fmt::format("\\x{:02x}", static_cast<int>(c)) : std::string(1, c);
+  while (!text.empty()) {
+    const size_t end = std::min(text.find_first_of("\n\t"), text.size());
+    append_escaped(text.substr(0, end), safe);
+    safe += text.substr(end, 1);
+    text.remove_prefix(std::min(end + 1, text.size()));
   }
   std::fputs(safe.c_str(), stderr);
 }

@@ -1,5 +1,6 @@
 #include "engine/outputs.h"
 
+#include "base/file_name.h"
 #include "capture/write/packet_writer.h"
 #include "output/arrow/export_sink.h"
 #include "output/readable_text.h"
@@ -13,10 +14,6 @@ std::string block_title(const Presentation& presentation) {
   if (!style.names_results || style.format == Format::Json || style.format == Format::Html) return {};
   const bool is_for_people = style.format == Format::Table || style.format == Format::Chart;
   return (is_for_people ? "\n" : "") + colored(style, "1;36", "# " + escaped(presentation.name)) + '\n';
-}
-
-bool has_extension(std::string_view path, std::string_view extension) {
-  return path.substr(0, path.size() - (path.ends_with(".zst") ? 4 : 0)).ends_with(extension);
 }
 
 }  // namespace
@@ -39,7 +36,8 @@ Outputs::Outputs(std::vector<Route> routes, OutputContext context)
 WriterFactory Outputs::writer_factory(const Route& route) const {
   if (!route.result->is_packets())
     return [&route](ByteWriter& out) { return make_row_writer(route.presentation, out); };
-  if (has_extension(route.path, ".pcapng") || (has_many_link_types_ && !has_extension(route.path, ".pcap"))) {
+  const std::string extension = format_extension(route.path);
+  if (extension == "pcapng" || (has_many_link_types_ && extension != "pcap")) {
     return [this](ByteWriter& out) { return make_pcapng_writer(out, expected_origin_); };
   }
   return [this, &route](ByteWriter& out) {

@@ -1,10 +1,8 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <numeric>
-#include <utility>
-
-#include "base/text_file.h"
+#include "base/file_name.h"
+#include "base/spelling.h"
 #include "engine/compiled.h"
 #include "engine/memory_plan.h"
 #include "engine/option_values.h"
@@ -14,38 +12,24 @@
 namespace tq {
 namespace {
 
-constexpr size_t kLargestQueryFile = 16 << 20;
-
 std::string query_stem(std::string_view path) {
   path = path.substr(path.rfind('/') + 1);
   return std::string(path.ends_with(".tq") ? path.substr(0, path.size() - 3) : path);
 }
 
-size_t name_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char c : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j <= b.size(); ++j) {
-      diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (c != b[j - 1])}));
-    }
-  }
-  return row.back();
-}
-
 std::string hint_for_missing_query(const std::string& name) {
   if (name.find_first_of(" |(=") != std::string::npos) return fmt::format("query text needs -e: tq -e '{}'", name);
   if (name.find(".pcap") != std::string::npos) return fmt::format("a capture needs -r: tq -r {}", name);
-  const auto distance = [&](const ShippedQuery& query) { return name_distance(query_stem(name), query.name); };
-  const auto nearest = std::ranges::min_element(shipped_queries(), {}, distance);
-  if (distance(*nearest) <= 1 + name.size() / 4) return fmt::format("did you mean `{}`?", nearest->name);
+  std::vector<std::string> names;
+  for (const ShippedQuery& query : shipped_queries()) names.emplace_back(query.name);
+  const std::vector<std::string> closest = closest_names(name, names);
+  if (!closest.empty()) return fmt::format("did you mean `{}`?", closest[0]);
   return "`tq queries` lists the shipped queries, and `tq --help` the commands";
 }
 
 bool has_capture_name(std::string_view path) {
-  return std::ranges::any_of(
-      std::initializer_list<std::string_view>{".pcap", ".pcapng", ".cap", ".erf", ".zst", ".gz", ".xz", ".lz4", ".bz2"},
-      [&](std::string_view extension) { return path.ends_with(extension); });
+  const std::initializer_list<std::string_view> others = {"erf", "gz", "xz", "lz4", "bz2"};
+  return names_capture_file(path) || std::ranges::count(others, format_extension(path)) > 0;
 }
 
 const ShippedQuery* find_shipped_query(const std::string& name) {
@@ -98,7 +82,7 @@ QuerySource QuerySource::named(const std::string& path_or_name) {
   const bool is_file = stat(path.c_str(), &status) == 0 && !S_ISDIR(status.st_mode);
   if (find_shipped_query(path) || (!is_file && !path.ends_with(".tq"))) return shipped_query(path);
   try {
-    return {query_stem(path), path, read_text_file(path, kLargestQueryFile)};
+    return {query_stem(path), path, read_query_file(path)};
   } catch (const RunError& error) {
     const bool is_shipped = !is_file && find_shipped_query(query_stem(path));
     throw UsageError(error.what() + (is_shipped ? "\nhint: the shipped query is `" + query_stem(path) + '`' : ""));

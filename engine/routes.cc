@@ -6,6 +6,7 @@
 
 #include <set>
 
+#include "base/file_name.h"
 #include "engine/option_values.h"
 #include "types/escape.h"
 
@@ -63,6 +64,23 @@ void check_packet_file(const Outline& outline, const RunOptions& options) {
                                 "hint: choose with --only NAME, or end each with `write \"FILE\"`");
 }
 
+// Under these names, a file would not hold what its name promises.
+void check_extension(const std::string& path) {
+  const std::string extension = format_extension(path);
+  const auto is_any_of = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::count(names, extension) > 0;
+  };
+  if (is_any_of({"gz", "xz", "bz2", "lz4", "zip"})) {
+    throw UsageError(path + ": tq compresses only with zstd\nhint: end the name in .zst");
+  }
+  if (is_any_of({"parquet", "feather", "xls", "xlsx", "xml", "erf"})) {
+    throw UsageError(
+        fmt::format("{}: tq does not write .{} files\n"
+                    "hint: rows go to .csv, .tsv, .json, .arrow, .html or .txt, and packets to .pcap or .pcapng",
+                    path, extension));
+  }
+}
+
 void check_stdout(const std::vector<Route>& routes) {
   for (const Route& route : routes) {
     if (route.path != "-" || (!route.result->is_packets() && route.presentation.style.format != Format::Arrow))
@@ -99,6 +117,7 @@ std::vector<Route> plan_routes(const Query::Compiled& query, const RunOptions& o
     Route& route = routes.emplace_back(Route{&result, path_of(result, options, style.format)});
     route.presentation = {result.name, result.schema, style};
     if (route.path == "-" || route.path.empty()) continue;
+    check_extension(route.path);
     if (!result.path.empty()) route.presentation.style.format = format_of_path(result.path).value_or(Format::Csv);
     if (!paths.insert(route.path).second && route.path != "/dev/null") {
       throw UsageError(route.path + ": two results would be written to it");

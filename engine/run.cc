@@ -43,9 +43,8 @@ Limits limits_of(const RunOptions& options, const Query::Compiled& query) {
 }
 
 ExecuteOptions execute_options_of(const RunOptions& options, const MemoryPlan& memory) {
-  if (options.batch_size > kBatchCapacity) throw UsageError(fmt::format("--batch-size is at most {}", kBatchCapacity));
   ExecuteOptions execute{.threads = memory.threads, .temp_dir = options.temp_dir};
-  if (options.batch_size) execute.batch_size = options.batch_size;
+  if (options.batch_size) execute.batch_size = std::min<size_t>(options.batch_size, kBatchCapacity);
   if (options.spill_after) execute.spill_after = options.spill_after;
   if (!options.overflow.empty()) {
     execute.overflow =
@@ -87,14 +86,14 @@ class Run::State {
     report_.warn = options_.warn ? options_.warn : [](const std::string& message) {
       std::fprintf(stderr, "tq: warning: %s\n", message.c_str());
     };
-    for (const std::string& path : query_.compiled().paths) protected_files.add(path);
+    for (const std::string& path : query_.compiled().paths) protected_files_.add(path);
     for (const InputPath& input : inputs_) {
-      protected_files.add(input.path);
+      protected_files_.add(input.path);
       input_size_ += input.size;
     }
     if (std::ranges::any_of(inputs_, &InputPath::is_stream)) input_size_ = 0;
-    for (const Route& route : routes_) protected_files.check(route.path);
-    protected_files.check(options_.partial_file);
+    for (const Route& route : routes_) protected_files_.check(route.path);
+    protected_files_.check(options_.partial_file);
   }
 
   void execute() {
@@ -108,7 +107,7 @@ class Run::State {
       return tq::execute(*query_.compiled().graph, *source, probe->sinks, execute_options_, budget, report_);
     }
     Outputs outputs(routes_,
-                    {*source, protected_files, budget, memory_.output_buffer, [this] { return report(); }, options_});
+                    {*source, protected_files_, budget, memory_.output_buffer, [this] { return report(); }, options_});
     execute_options_.preview = is_live() && outputs.can_preview();
     tq::execute(*query_.compiled().graph, *source, outputs.sinks(), execute_options_, budget, report_);
     note_interruption(*source);
@@ -145,7 +144,11 @@ class Run::State {
             .has_reader_left = has_reader_left_};
   }
 
-  ProtectedFiles protected_files;
+  void check_output(const std::string& path) const {
+    protected_files_.check(path);
+    const bool is_taken = path == options_.partial_file || std::ranges::count(routes_, path, &Route::path);
+    if (is_taken && path != "-" && !path.starts_with("/dev/")) throw UsageError(path + ": a result is written to it");
+  }
 
  private:
   const Outline& outline() const { return query_.compiled().outline(); }
@@ -193,6 +196,7 @@ class Run::State {
                            limits_, context);
   }
 
+  ProtectedFiles protected_files_;
   Query query_;
   RunOptions options_;
   Limits limits_;
@@ -216,6 +220,6 @@ Run::~Run() = default;
 void Run::execute() { state_->execute(); }
 void Run::cancel() { state_->cancel(); }
 RunReport Run::report() const { return state_->report(); }
-void Run::check_output(const std::string& path) const { state_->protected_files.check(path); }
+void Run::check_output(const std::string& path) const { state_->check_output(path); }
 
 }  // namespace tq

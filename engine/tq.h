@@ -161,7 +161,7 @@ class Run {
   void cancel();
   // So far. Safe from any thread.
   RunReport report() const;
-  // Throws UsageError if `path` is one of the run's inputs.
+  // Throws UsageError if `path` is one of the run's inputs or outputs.
   void check_output(const std::string& path) const;
 
  private:

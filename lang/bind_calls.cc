@@ -3,6 +3,7 @@
 
 #include "lang/binder.h"
 #include "plan/resolve.h"
+#include "types/text.h"
 
 namespace tq {
 namespace {
@@ -64,6 +65,20 @@ Expr bind_look_back(const Term& term, const Env& env) {
   return value;
 }
 
+// Unlike the other casts, it depends on the zone.
+Expr time_from_text(Expr text, const Env& env) {
+  const auto parse = [zone = env.compilation().options.zone](const Call& call, ColumnBuffer& out) {
+    const Column& texts = call.args[0];
+    for (const Row row : call.rows) {
+      out.set_null(row);
+      if (texts.nulls[row]) continue;
+      if (const auto time = parse_value(out.type(), texts.as<Bytes>()[row].text(), zone))
+        out.set(row, time->as<int64_t>());
+    }
+  };
+  return env.pool().call("time", {text}, {.result = type_of(Kind::Time), .kernel = parse, .cost = 30});
+}
+
 // A cast to an enum, or to a value type of an extension.
 Expr bind_cast(const Term& term, const Env& env) {
   const Type type = find_enum(term.head.text, env);
@@ -104,9 +119,10 @@ AggregateCall make_aggregate(const std::string& name, Exprs args, const Term& te
     }
     const bool sums_bool = name == "sum" && args.size() == 1 && args[0]->type->kind == Kind::Bool;
     fail(term.span, fmt::format("{} does not take {}", quoted(term.head.text), describe_types(args)),
-         sums_bool            ? "write `count(where ...)`"
-         : signatures.empty() ? ""
-                              : "write " + quoted_list(signatures));
+         sums_bool                                 ? "write `count(where ...)`"
+         : !args.empty() && args[0]->type->element ? "take its elements one by one: `unnest x = LIST | agg ...`"
+         : signatures.empty()                      ? ""
+                                                   : "write " + quoted_list(signatures));
   }
   const Expr output =
       env.pool().column(term.form == Term::Form::Call ? default_name(term, env) : name, overload->result);
@@ -139,6 +155,7 @@ Expr bind_call(const Term& term, const Env& env, Type expected) {
   if (find_functions(name).empty()) return bind_cast(term, env);
   Exprs args;
   for (const TermPtr& arg : term.args) args.push_back(bind_term(*arg, env));
+  if (name == "time" && args.size() == 1 && args[0]->type->kind == Kind::String) return time_from_text(args[0], env);
   return call_function(name, args, term, env);
 }
 

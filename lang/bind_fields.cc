@@ -62,6 +62,26 @@ std::string sync_bytes(const Term& term, const Env& env) {
   return bytes;
 }
 
+// The sort field of a raw record.
+Expr record_time(Layout& layout, const Env& env) {
+  Expr ts = layout.unguarded_member("ts");
+  if (!ts) return env.pool().null(type_of(Kind::Time));
+  const Type type = ts->type;
+  if (type->kind == Kind::Time || type->kind == Kind::Duration) return resolve_call(env.pool(), "time", {ts});
+  const auto name_of = [](const Member& member) { return member.name.text; };
+  const Member& member = *std::ranges::find(layout.type.declaration->members, "ts", name_of);
+  constexpr std::string_view kHint =
+      "name the field otherwise and give its unit: `micros: u64`, then `ts = 1970-01-01 + micros * 1us`";
+  if (!type->is_number()) fail(member.name.span, "`ts` must be a time, but is of type " + type->name, kHint);
+  const bool is_narrow = type->is_integer() && (ts->bits <= 32 || member.type.text == "i32");
+  env.compilation().warn(member.name.span,
+                         fmt::format("`ts` is a number, and is taken for {} since 1970",
+                                     type->is_integer() && !is_narrow ? "nanoseconds" : "seconds"),
+                         kHint);
+  if (is_narrow) ts = resolve_call(env.pool(), "*", {ts, env.pool().integer(kSecond)});
+  return resolve_call(env.pool(), "time", {ts});
+}
+
 // Evaluates one expression over raw records, outside the graph.
 class RecordReader {
  public:
@@ -112,6 +132,10 @@ Expr find_packet_field(const std::string& name, Expr packet, Span span, const En
            "read the file with `--type " + root_name + "`");
     }
     if (dot == std::string::npos) return layout.presence();
+    // Wireshark gives IPv6 packets this one field of IPv4.
+    if (name == "ip.version" && type.protocol) {
+      return env.pool().coalesce(layout.member("version"), built_in_field("ipv6.version", packet, span, env));
+    }
     if (const Expr value = member_seen_from(layout, name.substr(dot + 1), env)) return value;
   }
   // The fields of a raw file's records need no prefix.
@@ -215,13 +239,7 @@ RecordFormat bind_record_format(DeclaredType type, const Env& env) {
   }
   if (const Item* sync = find_item(declaration.clauses, "sync")) format.sync = sync_bytes(*sync->value, env);
 
-  Expr ts = layout.unguarded_member("ts");
-  if (ts && ts->type->kind != Kind::Time) {
-    fail(std::ranges::find(declaration.members, "ts", [](const Member& each) { return each.name.text; })->name.span,
-         "`ts` must be a time, but is of type " + ts->type->name,
-         "name the field otherwise and give its unit: `micros: u64`, then `ts = 1970-01-01T00:00:00Z + micros * 1us`");
-  }
-  const auto reader = std::make_shared<RecordReader>(element, ts ? ts : env.pool().null(type_of(Kind::Time)));
+  const auto reader = std::make_shared<RecordReader>(element, record_time(layout, env));
   format.set_times = [reader](std::span<Packet> packets, int64_t previous) { reader->set_times(packets, previous); };
   return format;
 }

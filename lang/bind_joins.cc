@@ -80,7 +80,7 @@ void check_same_columns(const Name& verb, const Stream& first, const Stream& oth
 }  // namespace
 
 void join_streams(const Stage& stage, Stream& stream, Stream second, const std::string& name, const Env& env) {
-  check_can_keep_state(stage.head, stream);
+  if (!second.is_table) check_can_keep_state(stage.head, stream);
   second.close_all_scopes();
   ExprPool& pool = env.pool();
   JoinSpec spec{.one = stage.clause("one") != nullptr};

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "lang/binder.h"
+#include "plan/resolve.h"
 
 namespace tq {
 namespace {
@@ -31,9 +32,19 @@ Expr find_whole_column(const std::string& name, const Stream& stream) {
   return find_value(stream.unprinted, name);
 }
 
+// The rows of `conns` hold the parts of its key.
+Expr find_connection_flow(const Env& env) {
+  Exprs parts;
+  for (const char* name : {"client", "client_port", "server", "server_port", "proto"}) {
+    if (!parts.emplace_back(find_whole_column(name, *env.stream))) return nullptr;
+  }
+  return resolve_call(env.pool(), "_flow_between", parts);
+}
+
 Expr find_column(const std::string& name, Span span, const Env& env) {
   if (!env.stream) return env.layout ? find_own_member(name, env) : nullptr;
   if (const Expr value = find_whole_column(name, *env.stream)) return value;
+  if (name == "flow" && !env.stream->packet) return find_connection_flow(env);
   for (size_t dot = name.find('.'); dot != std::string::npos; dot = name.find('.', dot + 1)) {
     const std::string owner = name.substr(0, dot);
     const std::string rest = name.substr(dot + 1);
@@ -62,8 +73,8 @@ Expr enum_member(Type type, const std::string& name, const Env& env) {
   return member ? env.pool().constant(Value::of(type, member->value)) : nullptr;
 }
 
-// `BUY` or `Side.BUY`, with no enum to compare it with.
-Expr find_enum_member(const std::string& name, const Env& env) {
+// `BUY`, `Side.BUY` or `TCP`, with no enum to compare it with.
+Expr find_enum_member(const std::string& name, Type expected, const Env& env) {
   if (const size_t dot = name.find('.'); dot != std::string::npos) {
     return enum_member(find_enum(name.substr(0, dot), env), name.substr(dot + 1), env);
   }
@@ -71,7 +82,10 @@ Expr find_enum_member(const std::string& name, const Env& env) {
     const Type type = find_enum(owner, env);
     if (std::ranges::count(type->members, name, &EnumMember::name)) return enum_member(type, name, env);
   }
-  return nullptr;
+  const Type protocols = find_enum("IpProto", env);
+  return std::ranges::count(protocols->members, name, &EnumMember::name) && !expected
+             ? enum_member(protocols, name, env)
+             : nullptr;
 }
 
 void warn_if_hiding(const Term& term, Expr column, const Env& env) {
@@ -174,7 +188,7 @@ Expr bind_name(const Term& term, const Env& env, Type expected) {
   }
   if (param) return expand(*param, term, env, expected);
   if (const Expr sibling = env.siblings ? find_value(*env.siblings, name) : nullptr) return sibling;
-  if (const Expr member = env.built_in ? nullptr : find_enum_member(name, env)) return member;
+  if (const Expr member = env.built_in ? nullptr : find_enum_member(name, expected, env)) return member;
   if (expected && expected->kind == Kind::Enum) {
     std::vector<std::string> members;
     for (const EnumMember& member : expected->members) members.push_back(member.name);

@@ -3,16 +3,12 @@
 
 #include <utility>
 
+#include "base/file_name.h"
 #include "lang/binder.h"
 #include "plan/analysis.h"
 
 namespace tq {
 namespace {
-
-bool names_capture_file(std::string_view path) {
-  if (path.ends_with(".zst")) path.remove_suffix(4);
-  return path.ends_with(".pcap") || path.ends_with(".pcapng") || path.ends_with(".cap");
-}
 
 NamedValues summary_of(const Stream& stream, Span span, const Env& env) {
   NamedValues summary = {{"ts", stream.ts}};

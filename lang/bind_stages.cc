@@ -25,15 +25,16 @@ void apply_set(const Stage& stage, Stream& stream, const Env& env) {
   for (const NamedValue& value : bind_items(stage.items, env.reading(stream))) assign_value(stream.columns, value);
 }
 
-void apply_mux(const Stage& stage, Stream& stream) {
+void apply_mux(const Stage& stage, Stream& stream, const Env& env) {
   std::vector<Scope>& scopes = stream.scopes;
   if (stage.items.empty() && !scopes.empty() && scopes.back().window) return stream.close_innermost_scope();
   while (stage.items.empty() && !scopes.empty() && scopes.back().key) stream.close_innermost_scope();
   for (const Item& item : stage.items) {
+    const std::string wanted = default_name(*name_term(item.name), env);
     std::vector<std::string> keys;
     size_t found = scopes.size();
     for (size_t i = 0; i < scopes.size(); ++i) {
-      if (scopes[i].key && keys.emplace_back(scopes[i].columns[0].name) == item.name.text) found = i;
+      if (scopes[i].key && keys.emplace_back(scopes[i].columns[0].name) == wanted) found = i;
     }
     if (found == scopes.size()) {
       fail(item.name.span, quoted(item.name.text) + " is no key of an open `demux`",
@@ -118,6 +119,13 @@ void apply_rewriter(const RewriterKind& kind, const Stage& stage, Stream& stream
          "put it before `select` or `agg`");
   }
   if (kind.name != "decap") check_can_keep_state(stage.head, stream);
+  for (const std::string& name : env.program->names_of(Declaration::Form::Decode)) {
+    if (kind.name == "decap" && (name == "vxlan" || name == "geneve" || name == "gtp")) {
+      env.compilation().warn(stage.head.span,
+                             "`decap` finds " + quoted(name) + " only on its usual ports, whatever `decode` says",
+                             "read the inner headers with a `type` that extends " + quoted(name));
+    }
+  }
   const Expr packet = env.pool().column("packet", type_of(Kind::Packet));
   append_node(
       {.spec = RewriteSpec{&kind}, .inputs = {{.node = stream.node, .args = {stream.packet}}}, .outputs = {packet}},
@@ -171,7 +179,7 @@ Node* append_node(Node node, const Name& verb, Stream& stream, const Env& env) {
   if (++stream.length > kLongestChain) {
     fail(verb.span, fmt::format("a record would pass through more than {} operators", kLongestChain));
   }
-  stream.is_table = false;
+  stream.is_table &= node.is<FilterSpec>() || node.is<UnnestSpec>();
   return stream.node = env.compilation().add_node(std::move(node), verb.text, verb.span);
 }
 
@@ -239,7 +247,7 @@ void apply_stage(const Stage& stage, Stream& stream, const Env& env) {
     case Verb::Window: return apply_window(stage, stream, env);
     case Verb::Conns: return apply_conns(stage, stream, env);
     case Verb::Agg: return apply_agg(stage, stream, env);
-    case Verb::Mux: return apply_mux(stage, stream);
+    case Verb::Mux: return apply_mux(stage, stream, env);
     case Verb::Join: return apply_join(stage, stream, env);
     case Verb::Top:
     case Verb::Sort: return apply_order(stage, stream, env);

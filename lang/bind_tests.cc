@@ -79,18 +79,22 @@ Expr bind_element(const Term& term, const Env& env, Type expected) {
   return expected ? adapt_constant(value, expected, env.pool()) : value;
 }
 
-// The values of a one-column table, if the term names one.
+// The values of a one-column table or of `TABLE.COLUMN`, if the term names one that is not joined.
 Expr table_values(const Term& term, const Env& env) {
+  const std::string& name = term.head.text;
+  const std::string owner = name.substr(0, name.find('.'));
   const Declaration* declaration =
-      term.form == Term::Form::Name ? env.program->find(term.head.text, Declaration::Form::Table) : nullptr;
-  if (!declaration) return nullptr;
+      term.form == Term::Form::Name ? env.program->find(owner, Declaration::Form::Table) : nullptr;
+  if (!declaration || (owner != name && find_in_record(name, term.span, env))) return nullptr;
   const auto table = load_table(env.program->path_of(*declaration), declaration->value->span, env);
-  const LookupTable::Column& column = table->columns[0];
-  if (table->columns.size() > 1) {
-    fail(term.span, "`in` takes a table of one column",
-         fmt::format("write `semi join {0} on x == {0}.{1}`", term.head.text, column.name));
+  std::vector<std::string> names;
+  for (const LookupTable::Column& column : table->columns) {
+    if (names.emplace_back(owner + "." + column.name) == name || (owner == name && table->columns.size() == 1)) {
+      return env.pool().constant(Value::list(column.type, column.cells));
+    }
   }
-  return env.pool().constant(Value::list(column.type, column.cells));
+  fail(term.span, owner == name ? "`in` takes a table of one column" : "no column " + quoted(name),
+       "write " + quoted_list(names));
 }
 
 Expr test_membership(Expr subject, const Term& term, const Env& env) {

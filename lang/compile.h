@@ -35,6 +35,9 @@ class QueryError : public UsageError {
   using UsageError::UsageError;
 };
 
+// The text of a .tq file, in UTF-8. Throws RunError.
+std::string read_query_file(const std::string& path);
+
 // Compiles a batch of queries into one graph. With no queries, the one result is the packets. Throws QueryError, or
 // UsageError for a wrong option, or RunError for a table or import that cannot be read.
 std::shared_ptr<Graph> compile(const std::vector<QueryText>& queries, const CompileOptions& options);

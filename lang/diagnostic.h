@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/spelling.h"
+
 namespace tq {
 
 struct SourceFile {
@@ -36,8 +38,6 @@ std::string quoted(std::string_view text);
 // "`a`, `b` or `c`"
 std::string quoted_list(const std::vector<std::string>& names, std::string_view last_separator = "or");
 
-// The few candidates that `name` is most likely a misspelling of.
-std::vector<std::string> closest_names(std::string_view name, const std::vector<std::string>& candidates);
 // "did you mean `a` or `b`?", or `otherwise` if none is close.
 std::string suggest(std::string_view name, const std::vector<std::string>& candidates, std::string otherwise = {});
 

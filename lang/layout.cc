@@ -119,6 +119,10 @@ Expr Layout::guard() {
 }
 
 Expr Layout::presence() {
+  // A built-in protocol needs a byte of its header. Any other type applies wherever its conditions hold.
+  if (parent && !type.protocol && !find_item(type.declaration->clauses, "at")) {
+    return env.pool().all_of({parent->presence(), guard()});
+  }
   if (const uint8_t flag = layer_flag_of(start->name)) {
     const Expr test = test_layers(env.pool(), start->args[0], flag);
     test->spelling = type.declaration->name.text;

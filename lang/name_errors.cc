@@ -139,6 +139,10 @@ void fail_unknown_name(const Name& name, const Env& env) {
   if (!find_aggregates(text).empty() && (env.grouping || (env.stream && env.stream->packet))) {
     fail(name.span, quoted(text) + " is an aggregate", "write " + quoted("agg " + find_aggregates(text)[0].signature));
   }
+  if (env.program->find(text, Declaration::Form::Stream) || env.program->find(text, Declaration::Form::Out)) {
+    fail(name.span, quoted(text) + " is a stream, not a value",
+         fmt::format("join it and name a column: `semi join {0} on src == {0}.src all`", text));
+  }
   const Names likely = likely_names(text, env);
   const std::string guess = likely.empty() ? "" : "did you mean " + quoted_list(likely) + "?";
   if (!env.stream && !env.packet) {

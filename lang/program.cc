@@ -26,6 +26,11 @@ std::string real_path(const std::string& path) {
 
 }  // namespace
 
+std::string read_query_file(const std::string& path) {
+  // The limit is on the text, and UTF-32 takes four times as much.
+  return read_text_file(path, 4 * kLargestQueryFile);
+}
+
 std::string beside(const SourceFile& file, const std::string& path) {
   return path.starts_with('/') ? path : file.path.substr(0, file.path.rfind('/') + 1) + path;
 }
@@ -94,7 +99,7 @@ void Program::load(const std::vector<Declaration>& declarations, std::vector<std
     compilation.options.on_file(path);
     std::string text;
     try {
-      text = read_text_file(path, kLargestQueryFile);
+      text = read_query_file(path);
     } catch (const RunError& error) {
       fail(span, error.what(), "an import's path is relative to the file that names it");
     }

@@ -29,17 +29,30 @@ bool is_path(const Word& word, const PathScope& scope) {
   return text == scope.second_name || (text.find('.') != std::string::npos && text.find(':') == std::string::npos);
 }
 
+const std::map<std::string_view, std::string> kFieldAliases = {
+    {"length", "len"}, {"ip_type", "proto"}, {"ip_len", "ip.len"}};
+
+// The default name of the column that a `stream_agg` makes of a path: `max_sum_len` for `length.sum.max`.
+std::string aggregate_column_name(const std::string& path) {
+  const size_t dot = path.rfind('.');
+  if (dot != std::string::npos && !find_aggregates(path.substr(dot + 1)).empty()) {
+    return path.substr(dot + 1) + "_" + aggregate_column_name(path.substr(0, dot));
+  }
+  std::string field = kFieldAliases.contains(path) ? kFieldAliases.at(path) : path;
+  std::ranges::replace(field, '.', '_');
+  return field;
+}
+
 // The name under which `stream` has the field `name`, if it has it.
 std::optional<std::string> canonical_name(const std::string& name, Span span, Stream& stream, const Env& env) {
-  static const std::map<std::string_view, std::string> aliases = {
-      {"length", "len"}, {"ip_type", "proto"}, {"ip_len", "ip.len"}};
   const auto exists = [&](const std::string& wanted) { return find_in_record(wanted, span, env.reading(stream)); };
   if (exists(name)) return name;
-  if (aliases.contains(name) && exists(aliases.at(name))) return aliases.at(name);
+  if (kFieldAliases.contains(name) && exists(kFieldAliases.at(name))) return kFieldAliases.at(name);
+  if (!stream.packet && exists(aggregate_column_name(name))) return aggregate_column_name(name);
   const size_t dot = name.find('.');
   if (dot != std::string::npos && env.program->find_type(name.substr(0, dot))) {
     const std::string rest = name.substr(dot + 1);
-    const std::string& bare = aliases.contains(rest) ? aliases.at(rest) : rest;
+    const std::string& bare = kFieldAliases.contains(rest) ? kFieldAliases.at(rest) : rest;
     if (exists(bare)) return bare;
   }
   std::set<std::string> found;
@@ -88,7 +101,9 @@ Path split_path(const Name& path, const PathScope& scope) {
   while (true) {
     std::optional<std::string> field = name.empty() ? std::nullopt : canonical_name(name, path.span, stream, scope.env);
     const bool counts_rows = !split.functions.empty() && split.functions[0].text == "count";
-    if (name.empty() && !counts_rows && !stream.packet && stream.columns.size() == 1) field = stream.columns[0].name;
+    const bool has_one_column =
+        stream.columns.size() == 1 || (stream.columns.size() == 2 && stream.columns[0].name == "ts");
+    if (name.empty() && !counts_rows && !stream.packet && has_one_column) field = stream.columns.back().name;
     if (field) {
       split.field = name_term({in_second ? owner + "." + *field : *field, path.span});
       split.type = find_in_record(*field, path.span, scope.env.reading(stream))->type;

@@ -1,5 +1,6 @@
 #include "output/style.h"
 
+#include "base/file_name.h"
 #include "output/writers.h"
 
 namespace tq {
@@ -29,9 +30,7 @@ std::optional<Format> format_named(std::string_view name) {
 }
 
 std::optional<Format> format_of_path(std::string_view path) {
-  if (path.ends_with(".zst")) path.remove_suffix(4);
-  if (path.find('.') == std::string_view::npos) return {};
-  const std::string_view extension = path.substr(path.rfind('.') + 1);
+  const std::string extension = format_extension(path);
   if (extension == "jsonl" || extension == "ndjson") return Format::Json;
   if (extension == "arrows") return Format::Arrow;
   const auto* found = std::ranges::find(kFormatEntries, extension, &FormatEntry::extension);

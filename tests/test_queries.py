@@ -128,6 +128,12 @@ class TestBesideTshark:
             server: (sorted(each)[(len(each) - 1) // 2], max(each)) for server, each in theirs.items()
         }
 
+    def test_rtp_quality_counts_the_audio_that_follows_a_switch_to_fax(self):
+        options = ["-d", "udp.port==16756,rtp", "--disable-protocol", "sdp", "-Y", "rtp.ssrc == 0x0eaf0eaf"]
+        theirs = tshark("rtp-fax-call.pcap", *options).splitlines()
+        ours = {row["ssrc"]: int(row["packets"]) for row in real("rtp-quality", "rtp-fax-call.pcap")}
+        assert ours["0xeaf0eaf"] == len(theirs) > 132
+
     @pytest.mark.parametrize("capture", ["rtp-sip-call.pcap"])
     def test_rtp_quality(self, capture):
         line = r"(0x\w+) .*? (\d+) +(-?\d+) \(.*\)(?: +[-\d.]+){5} +([\d.]+)"

@@ -113,7 +113,7 @@ MISTAKES = [
     ("type t extends udp { a: bytes(b), b: u8 }", "1:22", "depends on itself"),
     ("type t extends udp { a: u8 as Side }", "1:31", "no enum `Side`"),
     ("type t { a: t }", "1:10", "depends on itself"),
-    ("type r record 4 { ts: u32 }", "1:19", "`ts` must be a time"),
+    ("type r record 4 { ts: ipv4 }", "1:19", "`ts` must be a time"),
     ("type r record 4 { a: u32 }\nselect r.a", "2:8", "describes the records of a raw file"),
     ("decode dnss when udp", "1:8", "no protocol `dnss`"),
     ("stream_qual {s1.len.gt 5}", "1:1", "malformed"),

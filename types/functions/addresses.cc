@@ -24,8 +24,18 @@ std::optional<Overload> resolve_prefix(Arguments args) {
   return overload;
 }
 
-const bool kAddressFunctionsDefined =
-    define("prefix(addr, v4_bits, v6_bits)", "The net of that length around an address", resolve_prefix);
+Flow flow_between(const Addr& a, uint16_t a_port, const Addr& b, uint16_t b_port, uint32_t proto) {
+  return std::tie(a, a_port) <= std::tie(b, b_port) ? Flow{a, b, a_port, b_port, proto}
+                                                    : Flow{b, a, b_port, a_port, proto};
+}
+
+const bool kAddressFunctionsDefined[] = {
+    define("prefix(addr, v4_bits, v6_bits)", "The net of that length around an address", resolve_prefix),
+    define("_flow_between", "", {kAddr, kInt, kAddr, kInt, kInt}, kFlow,
+           [](Addr a, int64_t a_port, Addr b, int64_t b_port, int64_t proto) {
+             return flow_between(a, a_port, b, b_port, proto);
+           }),
+};
 
 }  // namespace
 }  // namespace tq

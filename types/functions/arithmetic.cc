@@ -128,6 +128,7 @@ void define_sums_and_products() {
   });
   const auto negate = [](const Call& call, int64_t x) { return narrow(-Int128{x}, kInt, call.report); };
   define("-", "", {kInt}, kInt, negate);
+  define("-", "", {kUInt}, kInt, [](const Call& call, uint64_t x) { return narrow(-Int128{x}, kInt, call.report); });
   define("-", "", {kDuration}, kDuration, negate);
   define("-", "", {kFloat}, kFloat, [](double x) { return 0 - x; });
 }

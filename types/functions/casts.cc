@@ -73,15 +73,14 @@ Kernel cast_to_float(Type from) {
   return from->storage == Storage::Int ? lift([](int64_t x) { return static_cast<double>(x); }) : Kernel();
 }
 
+// The inverse of int() and of float().
 Kernel cast_to_timelike(Type from) {
-  if (is_timelike(from)) return copy_cells;
-  if (from == kInt) {
-    return lift(
-        [](const Call& call, int64_t seconds) { return narrow(Int128{seconds} * kSecond, kDuration, call.report); });
-  }
-  if (!from->is_number()) return {};
-  return lift([read = NumberReader(from)](const Call& call, uint64_t seconds) {
-    return narrow(std::round(read(seconds) * kNanosecondsPerSecond), kDuration, call.report);
+  if (is_timelike(from) || from == kInt) return copy_cells;
+  if (from == kUInt)
+    return lift([](const Call& call, uint64_t x) { return narrow(Int128{x}, kDuration, call.report); });
+  if (from != kFloat) return {};
+  return lift([](const Call& call, double seconds) {
+    return narrow(std::round(seconds * kNanosecondsPerSecond), kDuration, call.report);
   });
 }
 
@@ -141,8 +140,8 @@ const bool kCastsDefined[] = {
     define_cast(kBool, "Whether a number is not 0; or the text true or false"),
     define_cast(kString, "Any value as it prints; bytes are taken as text"),
     define_cast(kBytes, "The bytes of a string, address or MAC address"),
-    define_cast(kTime, "A time from text, or from seconds since 1970"),
-    define_cast(kDuration, "A duration from text, or from seconds"),
+    define_cast(kTime, "A time from text, or since 1970: an int is nanoseconds, and a float seconds"),
+    define_cast(kDuration, "A duration from text; an int is nanoseconds, and a float seconds"),
     define_cast(kAddr, "An address from text, 4 or 16 bytes, a 32-bit number, or the start of a net"),
     define_cast(kNet, "A net from text, or of one address"),
     define_cast(kMac, "A MAC address from text, 6 bytes or a number"),
