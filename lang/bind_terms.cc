@@ -88,6 +88,10 @@ std::string mismatch_hint(const std::string& name, const Exprs& args, const Term
   }
   if (name == "[]" && has(Kind::Bool)) return "name the field (`tcp.flags`, see `tq fields`), or index `payload[0]`";
   if (name == "in" && !args[1]->type->element) return "`in` takes a list, such as `[80, 443]`, a net or a table";
+  if (has(Kind::String) && (has(Kind::Time) || has(Kind::Duration))) {
+    return "one side is text; a time has no quotes and, in a table too, the form `2023-11-14` or "
+           "`2023-11-14T22:13:20Z`";
+  }
   if (name == "+" && has(Kind::String)) return "write `concat(a, b)`";
   if (has(Kind::Duration) && has_number) return "give the number a unit (`5s`, `100ms`), or write `seconds(d)`";
   if (has(Kind::Time) && has_number) return "write a time, such as `2023-11-14T22:13:20Z`, or a duration, such as `5s`";

@@ -145,6 +145,12 @@ void fail_unknown_name(const Name& name, const Env& env) {
   }
   const Names likely = likely_names(text, env);
   const std::string guess = likely.empty() ? "" : "did you mean " + quoted_list(likely) + "?";
+  for (const JoinedSide& side : env.stream ? env.stream->joined : std::vector<JoinedSide>()) {
+    if (!guess.empty() || side.stream->packet || !text.starts_with(side.name + ".")) continue;
+    Names columns;
+    add_column_names(*side.stream, side.name + ".", columns);
+    fail(name.span, "no column " + quoted(text), "there is only " + quoted_list(columns, "and"));
+  }
   if (!env.stream && !env.packet) {
     fail(name.span, env.layout ? "no field " + quoted(text) : "no param " + quoted(text),
          !guess.empty() ? guess

@@ -39,6 +39,8 @@ using tq::T;
 %x TRIBECA
 
 BLANK    [ \t\r\f\v]|\xc2\xa0|\xe2\x80[\x80-\x8b\xaf]|\xef\xbb\xbf
+/* The start of a character that has a BLANK's first byte, but is no blank and no curly quote. */
+WIDE     \xc2[^\xa0]|\xe2[^\x80]|\xe2\x80[^\x80-\x8b\xaf\x98\x99\x9c\x9d]
 DIGITS   [0-9]+(_[0-9]+)*
 HEX      [0-9a-fA-F]
 NUMBER   {DIGITS}(\.{DIGITS})?
@@ -91,7 +93,7 @@ r\"[^"\n]*\"           yyextra->add(T::STRING, std::string(yytext + 2, yyleng - 
 "}"                    { --yyextra->braces; yyextra->add('}'); }
 [\n;]                  { if (yyextra->braces <= 0) { BEGIN(INITIAL); yyextra->add(T::NEWLINE); } }
 {STRING}               yyextra->add(T::STRING, tq::decode_string(yyextra->span));
-[^ \t\r\f\v\n{}";#\xc2]([^ \t\r\f\v\n{};\xc2]|\xc2[^\xa0])*  yyextra->add(T::WORD);
+([^ \t\r\f\v\n{}";#\xc2\xe2]|{WIDE})([^ \t\r\f\v\n{};\xc2\xe2]|{WIDE})*  yyextra->add(T::WORD);
 }
 
 <*>[\xc0-\xff][\x80-\xbf]*|.  tq::fail_character(yyextra->span);

@@ -119,6 +119,7 @@ MISTAKES = [
     ("stream_qual {s1.len.gt 5}", "1:1", "malformed"),
     ("stream_qual {s1.len.gte} p1", "1:14", "takes one argument"),
     ("stream_qual {s1.len.ge 5} p1", "1:14", "no function `ge`"),
+    ("stream_qual {s1.http.host.eq “a”} p1", "1:30", "unexpected"),
     ("stream_proj {s1.lenn} p1", "1:14", "no field `lenn`"),
     ("stream_proj {p9.len} p1", "1:14", "no stream `p9`"),
     ("stream_proj {s1.len} p1\nstream_proj {s1.ts} p1", "2:21", "written twice"),

@@ -23,11 +23,11 @@ figure { margin: 0 0 1rem; }
 figcaption b { color: var(--ink); }
 svg { display: block; width: 100%; height: 7rem; fill: var(--mark); border-bottom: 1px solid var(--faint); }
 .axis { display: flex; justify-content: space-between; font-size: .8rem; }
-.bars { display: grid; grid-template-columns: fit-content(45%) 1fr max-content; gap: 2px .7rem; align-items: center; }
+.bars { display: grid; grid-template-columns: minmax(8rem, max-content) minmax(30%, 1fr) minmax(4rem, max-content); gap: 2px .7rem; align-items: center; }
 .bars span { overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }
 .bars div { height: .9rem; background: var(--mark); }
-.rows { max-height: 19rem; max-width: 100%; overflow: auto; }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
+.rows { min-width: min(19rem, 100%); max-height: 19rem; max-width: 100%; overflow: auto; }
+table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: .2rem .7rem; text-align: left; white-space: nowrap; border-bottom: 1px solid var(--rule); }
 th { position: sticky; top: 0; background: var(--paper); }
 th button { all: unset; cursor: pointer; }

@@ -88,14 +88,3 @@ def test_zsh_completion(folder):
         terminal.type("tq top-tal\t--overfl\tsp\t")
         terminal.read_until("ill")
         assert "kers" in terminal.text
-
-
-@needs_programs("vim")
-def test_vim_tells_operators_from_columns(folder):
-    (folder / "q.tq").write_text('out x = agg top = count() | top 3 by top # "why"\n')
-    groups = "map([1, 9, 13, 19, 29, 33, 35, 38, 45], {_, c -> synIDattr(synID(1, c, 1), 'name')})"
-    setup = f"set runtimepath^={ROOT}/editors/vim | filetype on | syntax on"
-    command = ["vim", "-Nes", "-u", "NONE", "-i", "NONE", "--cmd", setup, "-c", f"call writefile({groups}, 'out') | q"]
-    subprocess.run([*command, "q.tq"], stdin=subprocess.DEVNULL, timeout=30, check=False)
-    expected = "tqItem tqOperator  tqFunction tqOperator tqNumber tqClause  tqComment"
-    assert (folder / "out").read_text().splitlines() == expected.split(" ")

@@ -5,14 +5,16 @@ endif
 
 " Few words are reserved, so operators and items are told by where they stand.
 syntax match tqFunction /\<\h\w*\ze(/
-syntax match tqItem /^\s*\zs\(out\|stream\|param\|def\|op\|table\|type\|enum\|import\|decode\)\ze\s\+[^ =]/
-syntax match tqOperator /\(\(^\|[|=(;]\)\s*\)\@8<=\(select\|set\|demux\|window\|conns\|agg\|mux\|\(\(left\|semi\|anti\) \)\=join\|top\|sort\|head\|distinct\|unnest\|sample\|decap\|defrag\|reassemble\|write\)\>\ze\(\s*[^ =.,]\|\s*$\)/
-syntax match tqOperator /^\s*\zs\(source_stream\|result_stream\|stream_\w\+\|window_filter\)\>/
-syntax match tqClause /\s\zs\(by\|on\|as\|one\|asc\|desc\|fill\|step\|moving\|rows\|idle\|until\|next\|within\|extends\|when\|record\|sync\|at\)\ze\(\s\|$\)/
+syntax match tqItem /\(\(^\|;\)\s*\)\@8<=\(out\|stream\|param\|def\|op\|table\|type\|enum\|import\|decode\)\ze\s\+[^ =]/
+syntax match tqOperator /\(\(^\|[|=(;]\)\s*\)\@8<=\(select\|set\|demux\|window\|conns\|agg\|mux\|\(\(left\|semi\|anti\) \)\=join\|top\|sort\|head\|distinct\|unnest\|sample\|decap\|defrag\|reassemble\|write\)\>\ze\(\s*[^ =.,+*/<>!)-]\|\s*$\)/
+syntax match tqOperator /^\s*\zs\(source_stream\|result_stream\|stream_\(pipe\|qual\|proj\|agg\|demux\|mux\|window\)\|window_filter\)\>/
+syntax match tqClause /\s\zs\(by\|on\|as\|one\|asc\|desc\|fill\|step\|moving\|rows\|idle\|max\|from\|until\|last\|next\|within\|all\|extends\|when\|record\|sync\|at\|bit\|le\)\ze\(\s*$\|[,;)]\|\s\+[^ =]\)/
 syntax keyword tqOperator where
+" Any word may follow a dot.
+syntax match tqMember /\.\h\w*/
 syntax keyword tqLogic and or not in is contains matches
 syntax keyword tqConstant true false null
-syntax match tqNumber /\<\d[[:alnum:]_.:]*\(\/\d\+\)\=/
+syntax match tqNumber /\(\<\d\{4}-\d\d-\d\|\<\d\|\<\x\{1,4}:[[:xdigit:]:]\|::\)[[:alnum:]_.:]*\(\/\d\+\)\=/
 syntax region tqString start=/"/ skip=/\\./ end=/"/ oneline
 syntax region tqString start=/\<r"/ end=/"/ oneline
 syntax region tqName start=/`/ end=/`/ oneline
