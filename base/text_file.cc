@@ -10,6 +10,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "base/utf8.h"
 
 namespace tq {
 namespace {
@@ -33,24 +34,13 @@ void append_utf8(uint32_t code, std::string& out) {
   for (int i = extra - 1; i >= 0; --i) out += static_cast<char>(0x80 | (code >> (6 * i) & 0x3f));
 }
 
-// The size of the well-formed UTF-8 sequence that starts `bytes`, or 0.
-size_t utf8_sequence_size(Bytes bytes) {
-  const uint8_t lead = bytes[0];
-  const size_t size = lead < 0x80 ? 1 : lead < 0xc2 ? 0 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : lead < 0xf5 ? 4 : 0;
-  if (size > bytes.size) return 0;
-  for (size_t i = 1; i < size; ++i) {
-    if ((bytes[i] & 0xc0) != 0x80) return 0;
-  }
-  return size;
-}
-
 // Files are patched together from several sources, so each stray byte is converted by itself.
 std::string from_utf8_or_windows_1252(Bytes bytes) {
   static constexpr char16_t kFrom0x80[] = u"€\u0081‚ƒ„…†‡ˆ‰Š‹Œ\u008dŽ\u008f\u0090‘’“”•–—˜™š›œ\u009džŸ";
   std::string text;
   text.reserve(bytes.size);
   while (!bytes.empty()) {
-    const size_t size = utf8_sequence_size(bytes);
+    const size_t size = first_character(bytes.text()).size;
     if (size == 0) append_utf8(bytes[0] < 0xa0 ? kFrom0x80[bytes[0] - 0x80] : bytes[0], text);
     text += bytes.first(size).text();
     bytes = bytes.from(std::max<size_t>(size, 1));

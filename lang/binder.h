@@ -90,6 +90,8 @@ Type find_enum(const std::string& name, const Env& env);
 // With those of its ancestors; none that is hidden.
 std::vector<std::string> member_names(DeclaredType type, const Env& env);
 void check_type(const Declaration& type, const Env& env);
+
+// bind_records.cc
 RecordFormat bind_record_format(DeclaredType type, const Env& env);
 
 // bind_streams.cc

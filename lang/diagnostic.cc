@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/utf8.h"
 #include "lang/compile.h"
 
 namespace tq {
@@ -12,7 +13,6 @@ namespace {
 // Of a very long line, only this much is shown on each side of the place.
 constexpr size_t kShownContext = 100;
 
-bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
 size_t count_characters(std::string_view text) { return std::ranges::count_if(text, starts_character); }
 
 // From 1.

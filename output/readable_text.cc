@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "base/utf8.h"
+
 namespace tq {
 namespace {
 
@@ -12,18 +14,13 @@ std::string with_unit(double amount, std::string_view unit) {
   return fmt::format("{} {}", digits, unit);
 }
 
-bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
-
 // Columns taken by the character that starts `text`: none for a combining mark, two for East Asian and emoji.
 size_t character_width(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  if (lead >= 0xf0) return 2;
-  if (lead == 0xcc || lead == 0xcd) return 0;
-  if (lead < 0xe0 || text.size() < 3) return 1;
-  const unsigned code = (lead & 0x0f) << 12 | (text[1] & 0x3f) << 6 | (text[2] & 0x3f);
+  const uint32_t code = first_character(text).code;
+  if (code >= 0x300 && code < 0x370) return 0;
   const bool is_wide = (code >= 0x1100 && code < 0x1160) || (code >= 0x2e80 && code < 0xa4d0) ||
                        (code >= 0xac00 && code < 0xd7a4) || (code >= 0xf900 && code < 0xfb00) ||
-                       (code >= 0xff00 && code < 0xff61);
+                       (code >= 0xff00 && code < 0xff61) || code >= 0x10000;
   return is_wide ? 2 : 1;
 }
 
@@ -62,7 +59,10 @@ std::string readable_float(double value) {
   const double size = std::abs(value);
   if (!std::isfinite(value) || size >= 1e15 || size < 0.1) return fmt::format("{:.3g}", value);
   if (size >= 999.95) return readable_count(std::llround(value));
-  return fmt::format("{:.{}f}", value, size < 10 ? 3 : size < 100 ? 2 : 1);
+  // A value that was rounded by the query gains no zeros.
+  const std::string rounded = fmt::format("{:.{}f}", value, size < 10 ? 3 : size < 100 ? 2 : 1);
+  const std::string exact = fmt::format("{}", value);
+  return exact.size() < rounded.size() ? exact : rounded;
 }
 
 std::string readable_amount(const Field& field, double amount) {

@@ -5,7 +5,7 @@ namespace tq {
 namespace {
 
 // As in Wireshark, and unlike `paylen`, it ends with the frame even if the IP header claims more. A raw ATM record is
-// only the start of its frame.
+// only the start of its frame. A fragment does not tell how long its segment is.
 Speculated<int64_t> tcp_length(const Packet& packet) {
   const int64_t is_tcp = -int64_t{(packet.layers.flags & kHasTcp) != 0};
   const int64_t start = packet.layers.transport & is_tcp;
@@ -15,7 +15,8 @@ Speculated<int64_t> tcp_length(const Packet& packet) {
   if (end > packet.len && packet.origin->link_type != kLinkAtmTrace) [[unlikely]] {
     end = std::min<int64_t>(end, std::max(packet.len, packet.caplen));
   }
-  const bool present = (header >= 20) & (start + 12 < packet.caplen) & (start + header <= ip_end);
+  const bool present =
+      (header >= 20) & (start + 12 < packet.caplen) & (start + header <= ip_end) & !(packet.layers.flags & kIsFragment);
   return only_if(present, std::max<int64_t>(end - start - header, 0));
 }
 
@@ -68,7 +69,7 @@ type tcp at _tcp_header(_packet) {          # Transmission Control Protocol
   window_size_value: u16 at 14              # Window, not scaled
   checksum: u16 at 16                       # Checksum
   urgent_pointer: u16 at 18                 # Urgent pointer
-  len = _tcp_len(_packet)                   # Length of the payload on the wire
+  len = _tcp_len(_packet)                   # Length of the payload on the wire; null in a fragment
   nxtseq = (seq + len + int(flags.syn) + int(flags.fin)) & 0xffffffff   # Sequence number of the next segment
   options = if(_words > 5, slice(this, 20, hdr_len - 20), null)         # The options' bytes
   options.mss_val = _number_at(_tcp_option(options, 2), 0, 2)           # Maximum segment size
@@ -80,7 +81,7 @@ type tcp at _tcp_header(_packet) {          # Transmission Control Protocol
   options.sack.count = length(options.sack_le)                          # Number of SACK blocks
   options.timestamp.tsval = _number_at(_tcp_option(options, 8), 0, 4)   # Timestamp value
   options.timestamp.tsecr = _number_at(_tcp_option(options, 8), 4, 4)   # Timestamp echo reply
-  payload = if(len > 0, _transport_payload(_packet), null)              # Captured payload; null if there is none
+  payload = if((len ?? _paylen(_packet)) > 0, _transport_payload(_packet), null)   # Captured payload; null if there is none
   _payload = payload
 })"}),
 };

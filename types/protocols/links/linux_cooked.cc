@@ -5,10 +5,14 @@
 namespace tq {
 namespace {
 
+constexpr uint16_t kRadiotapHardware = 803;
 constexpr uint16_t kNetlinkHardware = 824;
+constexpr uint32_t kLinkRadiotap = 127;
 
 Next after_cooked_header(Bytes header, size_t hardware_at, size_t protocol_at, size_t size) {
   if (!header.has(0, size) || load_be16(header.data + hardware_at) == kNetlinkHardware) return {};
+  if (load_be16(header.data + hardware_at) == kRadiotapHardware)
+    return {find_framing(Numbering::LinkType, kLinkRadiotap), size};
   switch (load_be16(header.data + protocol_at)) {
     case 3: return {ethernet_framing, size};
     case 4: return {llc_framing, size};

@@ -13,6 +13,7 @@ bool is_ip_family(uint32_t family) {
 // An address family, in the byte order of the capturing host.
 Next loopback_framing(Bytes header) {
   if (!header.has(0, 4)) return {};
+  if (load_be16(header.data) == 0xff03) return {ppp_framing, 2};  // as FreeBSD's PPP interfaces gave it
   const uint32_t family = std::min(load<uint32_t>(header.data), load_be32(header.data));
   return {is_ip_family(family) ? ip_framing : find_framing(Numbering::EtherType, family & 0xffff), 4};
 }

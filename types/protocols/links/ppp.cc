@@ -30,6 +30,9 @@ Next bridged_ppp_framing(Bytes header) {
   return header.has(1, 1) && header[1] == 1 ? Next{ethernet_framing, 2} : Next{};
 }
 
+// RFC 1990, where a packet is both the first fragment and the last.
+Next multilink_framing(Bytes header) { return header[0] == 0xc0 ? Next{ppp_framing, 4} : Next{}; }
+
 const bool kPppDefined[] = {
     register_framing(Numbering::LinkType, {9, 50}, serial_framing),
     register_framing(Numbering::LinkType, {104, 112}, cisco_hdlc_framing),
@@ -38,6 +41,7 @@ const bool kPppDefined[] = {
     register_framing(Numbering::EtherType, {0x8863, 0x8864}, pppoe_framing),
     register_framing(Numbering::EtherType, {0x880b}, serial_framing),
     register_framing(Numbering::PppProtocol, {0x31}, bridged_ppp_framing),
+    register_framing(Numbering::PppProtocol, {0x3d}, multilink_framing),
     register_shortcut({104, 112}, [](const uint8_t* frame) { return shortcut_if(is_ip_ether_type(frame + 2), 4); }),
     define_header("_ppp_header", ppp_framing),
     define_header("_pppoe_header", pppoe_framing),

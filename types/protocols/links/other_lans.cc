@@ -1,4 +1,4 @@
-// Token Ring (IEEE 802.5) and FDDI, which carry IP in LLC frames (RFC 1042, RFC 1390).
+// IP over Token Ring (RFC 1042), FDDI (RFC 1390), InfiniBand (RFC 4391) and FireWire (RFC 2734).
 #include "types/protocols/framing.h"
 
 namespace tq {
@@ -12,7 +12,12 @@ Next token_ring_framing(Bytes header) {
 
 Next fddi_framing(Bytes header) { return (header[0] & 0x70) == 0x50 ? Next{llc_framing, 13} : Next{}; }
 
-const bool kRingsDefined[] = {
+Next infiniband_framing(Bytes header) { return by_ether_type(header, 40, 44); }
+Next firewire_framing(Bytes header) { return by_ether_type(header, 16, 18); }
+
+const bool kOtherLansDefined[] = {
+    register_framing(Numbering::LinkType, {242}, infiniband_framing),
+    register_framing(Numbering::LinkType, {138}, firewire_framing),
     register_framing(Numbering::LinkType, {6}, token_ring_framing),
     register_framing(Numbering::LinkType, {10}, fddi_framing),
 };
