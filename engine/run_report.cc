@@ -65,15 +65,18 @@ std::string RunReport::to_text() const {
 }
 
 std::string RunReport::to_json() const {
+  std::string details;
+  if (total_of(evicted)) details += R"(,"evicted_by":)" + counts_as_json(evicted);
+  if (total_of(dropped)) details += R"(,"dropped_by":)" + counts_as_json(dropped);
+  if (is_input_incomplete) details += R"(,"input_incomplete":true)";
   return fmt::format(
       R"({{"packets":{},"bytes":{},"kernel_drops":{},"interface_drops":{},"undecoded":{},"late":{},)"
       R"("clock_restarts":{},"incomplete_messages":{},"evicted":{},"dropped":{},"overflows":{},"skipped_bytes":{},)"
-      R"("spilled_bytes":{},"bytes_read":{},"peak_memory":{},"seconds":{:.6f},"evicted_by":{},"dropped_by":{},)"
-      R"("complete":{}}})"
+      R"("spilled_bytes":{},"bytes_read":{},"peak_memory":{},"seconds":{:.6f}{}}})"
       "\n",
       packets, bytes, kernel_drops, interface_drops, counts_as_json(undecoded), late, clock_restarts,
       incomplete_messages, total_of(evicted), total_of(dropped), overflows, skipped_bytes, spilled_bytes, bytes_read,
-      peak_memory, seconds, counts_as_json(evicted), counts_as_json(dropped), !is_incomplete());
+      peak_memory, seconds, details);
 }
 
 std::string RunReport::to_progress(size_t width) const {

@@ -113,16 +113,11 @@ AggregateCall make_aggregate(const std::string& name, Exprs args, const Term& te
     fail_argument(error, term);
   }
   if (!overload) {
-    std::vector<std::string> signatures;
-    for (const AggregateFunction& function : find_aggregates(name)) {
-      if (!function.signature.empty()) signatures.push_back(function.signature);
-    }
     const bool sums_bool = name == "sum" && args.size() == 1 && args[0]->type->kind == Kind::Bool;
     fail(term.span, fmt::format("{} does not take {}", quoted(term.head.text), describe_types(args)),
          sums_bool                                 ? "write `count(where ...)`"
          : !args.empty() && args[0]->type->element ? "take its elements one by one: `unnest x = LIST | agg ...`"
-         : signatures.empty()                      ? ""
-                                                   : "write " + quoted_list(signatures));
+                                                   : usage_hint(find_aggregates(name)));
   }
   const Expr output =
       env.pool().column(term.form == Term::Form::Call ? default_name(term, env) : name, overload->result);

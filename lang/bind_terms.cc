@@ -79,13 +79,7 @@ std::string mismatch_hint(const std::string& name, const Exprs& args, const Term
     return std::ranges::any_of(args, [&](Expr arg) { return arg->type->kind == kind; });
   };
   const bool has_number = has(Kind::Int) || has(Kind::Float);
-  if (term.form != Term::Form::Operator) {
-    std::vector<std::string> signatures;
-    for (const Function& function : find_functions(name)) {
-      if (!function.signature.empty()) signatures.push_back(function.signature);
-    }
-    return signatures.empty() ? "" : "write " + quoted_list(signatures);
-  }
+  if (term.form != Term::Form::Operator) return usage_hint(find_functions(name));
   if (name == "[]" && has(Kind::Bool)) return "name the field (`tcp.flags`, see `tq fields`), or index `payload[0]`";
   if (name == "in" && !args[1]->type->element) return "`in` takes a list, such as `[80, 443]`, a net or a table";
   if (has(Kind::String) && (has(Kind::Time) || has(Kind::Duration))) {

@@ -53,6 +53,13 @@ Type unify(Exprs& values, Span span, const Env& env);
 Expr call_function(const std::string& name, const Exprs& args, const Term& term, const Env& env);
 [[noreturn]] void fail_argument(const ArgumentError& error, const Term& call);
 std::string describe_types(const Exprs& values);
+// The line of help of a function or an aggregate, from its overloads.
+std::string usage_hint(const auto& overloads) {
+  for (const auto& overload : overloads) {
+    if (!overload.signature.empty()) return quoted(overload.signature) + ": " + overload.help;
+  }
+  return {};
+}
 
 // bind_tests.cc: comparisons, `in` and lists.
 Expr bind_comparison(const Term& term, const Env& env);

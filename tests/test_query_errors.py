@@ -58,6 +58,8 @@ HABITS = [
     ("window 5min | agg count()", "write `5m`", "window 5m | agg count()"),
     ("window 5 | agg count()", "`5s`", "window 5s | agg count()"),
     ("agg count(tcp)", "count(where", "agg count(where tcp)"),
+    ("select hex(src)", "`hex(x)`: An integer", "select hex(bytes(src))"),
+    ("agg sum(tcp.port)", "unnest", "unnest p = tcp.port | agg sum(p)"),
     ("count()", "agg count()", "agg count()"),
     ("-- talkers\nagg count()", "a comment starts with `#`", "# talkers\nagg count()"),
     ("where http.host == “a”", "curly quote", 'where http.host == "a"'),
