@@ -59,6 +59,13 @@ void check_param(const Declaration& param, const Env& env) {
   if (!has_name(*param.value)) bind_term(*param.value, env);
 }
 
+void check_table(const Declaration& table, const Env& env) {
+  const LookupTable& rows = *bind_declared_stream(table, env).node->as<TableSpec>()->table;
+  if (std::ssize(rows.columns[0].cells) != 0) return;
+  env.compilation().warn(table.value->span, quoted(env.program->path_of(table)) + " has no rows",
+                         "nothing is in this table, and nothing joins with it");
+}
+
 void bind_item(const Declaration& item, const Env& env) {
   Program& program = *env.program;
   const bool is_imported = program.imported.contains(&item);
@@ -74,7 +81,7 @@ void bind_item(const Declaration& item, const Env& env) {
       }
       return;
     case ItemForm::Table:
-      if (!is_imported) bind_declared_stream(item, env);
+      if (!is_imported) check_table(item, env);
       return;
     case ItemForm::Param: return check_param(item, env);
     case ItemForm::Type: return check_type(item, env);

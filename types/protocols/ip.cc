@@ -48,7 +48,7 @@ enum IpProto {
 })"}),
     register_protocol({"ip", R"(
 type ip at _ipv4_header(_packet) {        # Internet Protocol version 4
-  version: bits(4)                        # Version
+  version: bits(4)                        # Version; as in Wireshark, IPv6 packets have this field too
   _words: bits(4)
   hdr_len = _words * 4                    # Header length in bytes
   dsfield: u8 at 1                        # Differentiated services field
