@@ -108,6 +108,7 @@ std::vector<std::string> Arguments::plain_words() const {
 
 Query Arguments::compile() const {
   QueryOptions options = query;
+  options.memory = run.memory;
   options.keeps_packets = !run.packet_file.empty();
   options.stores_states = !run.partial_file.empty();
   for (const Word& word : words) {

@@ -80,13 +80,19 @@ size_t ring_size(const MemoryRequest& request, size_t limit) {
   return size;
 }
 
+size_t memory_limit(const std::string& option) {
+  const size_t limit = option.empty() ? std::clamp(available_memory() / 2, kSmallestLimit, kDefaultLimit)
+                                      : size_option("--memory", option);
+  if (limit < kSmallestLimit) throw UsageError("--memory must be at least 32MiB");
+  return limit;
+}
+
 }  // namespace
 
-MemoryPlan plan_memory(const MemoryRequest& request) {
-  const size_t limit = request.limit.empty() ? std::clamp(available_memory() / 2, kSmallestLimit, kDefaultLimit)
-                                             : size_option("--memory", request.limit);
-  if (limit < kSmallestLimit) throw UsageError("--memory must be at least 32MiB");
+size_t memory_for_tables(const std::string& limit) { return memory_limit(limit) - kProcessMemory - kSmallestBudget; }
 
+MemoryPlan plan_memory(const MemoryRequest& request) {
+  const size_t limit = memory_limit(request.limit);
   MemoryPlan plan{limit};
   plan.threads =
       std::min({request.threads ? request.threads : available_cores(), limit / kLimitForEachThread, kMostThreads});

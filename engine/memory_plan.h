@@ -28,6 +28,9 @@ struct MemoryRequest {
 // Threads and buffers shrink to fit. Throws UsageError if the limit is too low for what cannot.
 MemoryPlan plan_memory(const MemoryRequest& request);
 
+// The most that lookup tables can have of a --memory, and still leave room for a run.
+size_t memory_for_tables(const std::string& limit);
+
 // What this process has from malloc now, once what it has freed is returned to the system.
 size_t allocated_memory();
 

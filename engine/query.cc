@@ -105,6 +105,7 @@ Query::Query(const QueryOptions& options) {
                                     .packet_output = options.keeps_packets,
                                     .lateness = compiled->lateness,
                                     .zone = compiled->zone,
+                                    .table_memory = memory_for_tables(options.memory),
                                     .on_file = [&](const std::string& path) { compiled->paths.push_back(path); }});
   split_query(options, *compiled);
   if (options.optimizes) optimize(*compiled->graph, options.disabled_passes);

@@ -40,6 +40,7 @@ struct QueryOptions {
   std::string record_type;
   std::string lateness;
   std::string time_zone;
+  std::string memory;  // as RunOptions::memory; a lookup table that would not fit is refused before it is loaded
   bool keeps_packets = false;  // for RunOptions::packet_file: a result that is packets is not made into summaries
   bool optimizes = true;
   std::vector<std::string> disabled_passes;

@@ -17,10 +17,13 @@ Stream source_stream(const Env& env) {
 }
 
 std::shared_ptr<const LookupTable> load_table(const std::string& path, Span span, const Env& env) {
-  std::shared_ptr<const LookupTable>& table = env.compilation().tables[path];
-  env.compilation().options.on_file(path);
+  Compilation& compilation = env.compilation();
+  std::shared_ptr<const LookupTable>& table = compilation.tables[path];
+  if (table) return table;
+  compilation.options.on_file(path);
   try {
-    if (!table) table = std::make_shared<LookupTable>(load_lookup_table(path, env.compilation().options.zone));
+    table =
+        std::make_shared<LookupTable>(load_lookup_table(path, compilation.options.zone, compilation.table_memory_left));
   } catch (const RunError& error) {
     throw RunError(render_diagnostic("error", span, error.what(),
                                      "a table's path is relative to the query's file; `-P NAME=PATH` replaces it"));

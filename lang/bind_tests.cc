@@ -90,7 +90,9 @@ Expr table_values(const Term& term, const Env& env) {
   std::vector<std::string> names;
   for (const LookupTable::Column& column : table->columns) {
     if (names.emplace_back(owner + "." + column.name) == name || (owner == name && table->columns.size() == 1)) {
-      return env.pool().constant(Value::list(column.type, column.cells));
+      Expr& list = env.compilation().table_lists[&column];
+      if (!list) list = env.pool().constant(list_column(*table, column, env.compilation().table_memory_left));
+      return list;
     }
   }
   fail(term.span, owner == name ? "`in` takes a table of one column" : "no column " + quoted(name),

@@ -26,6 +26,7 @@ struct CompileOptions {
   bool packet_output = false;  // -w: a printed result that is still packets stays so, instead of becoming a summary
   int64_t lateness = kSecond;
   TimeZone zone;
+  size_t table_memory = SIZE_MAX;                                                    // for all lookup tables together
   std::function<void(const std::string& path)> on_file = [](const std::string&) {};  // each table and import
 };
 

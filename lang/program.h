@@ -37,6 +37,8 @@ class Compilation {
   std::set<std::string> params_used;
   std::string record_type = options.record_type;
   std::map<std::string, std::shared_ptr<const LookupTable>> tables;  // by path
+  std::map<const LookupTable::Column*, Expr> table_lists;
+  size_t table_memory_left = options.table_memory;
   std::unordered_map<Expr, Unit> units;
   std::map<const Declaration*, Type> enums;
   Expr element = nullptr;  // see Layout::element()

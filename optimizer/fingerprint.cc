@@ -57,7 +57,9 @@ class Fingerprint {
     }
     if (const auto* s = node.as<TableSpec>()) {
       for (const LookupTable::Column& column : s->table->columns) {
-        for (const Value& cell : column.cells) add(hash_value(cell));
+        for (size_t i = 0; i < column.cells.size(); ++i) {
+          add(column.cells.is_null(i) ? 0 : hash_cell(column.type, column.cells.cell(i), 1));
+        }
       }
     }
   }

@@ -73,6 +73,7 @@ void bind_options(nb::module_& module) {
       .def_rw("record_type", &QueryOptions::record_type)
       .def_rw("lateness", &QueryOptions::lateness)
       .def_rw("time_zone", &QueryOptions::time_zone)
+      .def_rw("memory", &QueryOptions::memory)
       .def_rw("stores_states", &QueryOptions::stores_states)
       .def_rw("loads_states", &QueryOptions::loads_states)
       .def_rw("share", &QueryOptions::share);

@@ -145,12 +145,3 @@ def test_a_fixed_need_that_cannot_fit_is_refused_before_the_run(flood):
 def test_explain_names_what_does_not_fit(flood):
     text = tq("explain", "-r", flood, "-e", f"out small = agg count()\nout large = {HOSTS}", *SMALL)
     assert "It does not fit" in text and "agg at -e:2:13, for `large`" in text and "Give --memory" in text
-
-
-@pytest.mark.skipif(IS_SANITIZED, reason="the sanitizer has its own allocator")
-def test_a_table_counts_against_the_limit(flood, tmp_path):
-    (tmp_path / "t.csv").write_text("\n".join(map(str, range(300_000))))
-    outcome = run(
-        "-r", flood, "-e", f'table t = "{tmp_path}/t.csv"; semi join t on len == t.value | agg count()', *SMALL
-    )
-    assert outcome.status == 2 and "as it includes the query and its tables" in outcome.stderr

@@ -50,9 +50,9 @@ void send_table(const LookupTable& table, Receiver& receiver) {
   for (size_t i = 0; i < size; ++i) {
     const Row row = frame.add_row({});
     for (size_t c = 0; c < types.size(); ++c) {
-      const Value& cell = table.columns[c].cells[i];
-      std::memcpy(frame.columns[c].cell(row), cell.cell(), types[c]->width);
-      frame.columns[c].nulls()[row] = cell.is_null();
+      const TableCells& cells = table.columns[c].cells;
+      std::memcpy(frame.columns[c].cell(row), cells.cell(i), types[c]->width);
+      frame.columns[c].nulls()[row] = cells.is_null(i);
     }
     if (frame.room() > 0 && i + 1 < size) continue;
     receiver.push(frame.view());

@@ -26,6 +26,7 @@ class QueryOptions:
     record_type: str
     lateness: str
     time_zone: str
+    memory: str
     stores_states: bool
     loads_states: bool
     share: str

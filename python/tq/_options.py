@@ -72,6 +72,7 @@ def query_options(query: Paths, options: Options) -> _engine.QueryOptions:
     result.record_type = as_text(options.get("record_type"))
     result.lateness = as_text(options.get("lateness"))
     result.time_zone = as_text(options.get("tz"))
+    result.memory = as_text(options.get("memory"))
     return result
 
 

@@ -15,6 +15,8 @@ namespace {
 constexpr std::string_view kTableSpaces[] = {" ", "\t", {"\0", 1}, "\u00a0", "\u202f", "\u200b", "\u3000"};
 
 std::string_view without_spaces(std::string_view text) {
+  const auto is_plain = [](char c) { return c > ' ' && !(c & 0x80); };
+  if (text.empty() || (is_plain(text.front()) && is_plain(text.back()))) return text;
   for (size_t before = 0; before != text.size();) {
     before = text.size();
     for (const std::string_view space : kTableSpaces) {
@@ -25,82 +27,10 @@ std::string_view without_spaces(std::string_view text) {
   return text;
 }
 
-// RFC 4180, with any separator. A quote inside a cell that does not start with one is an ordinary character.
-class RowReader {
- public:
-  RowReader(std::string_view text, char separator) : rest_(text), separator_(separator) {}
-
-  // The line on which a quoted cell was left open, or went on after its closing quote; 0 if there is none.
-  size_t bad_quote_line() const { return bad_quote_line_; }
-
-  std::vector<TableRow> read(size_t limit) {
-    std::vector<TableRow> rows;
-    bool gap = false;
-    for (; !rest_.empty() && rows.size() < limit && !bad_quote_line_; ++line_) {
-      const std::string_view start = without_spaces(rest_.substr(0, rest_.find('\n')));
-      if (is_remark(start, rows.empty())) {
-        take_until("\n");
-        rest_.remove_prefix(!rest_.empty());
-        continue;
-      }
-      TableRow row{line_, gap};
-      for (bool more = true; more; rest_.remove_prefix(!rest_.empty())) {
-        row.cells.push_back(read_cell());
-        more = !rest_.empty() && rest_[0] != '\n';
-      }
-      gap = std::ranges::all_of(row.cells, [](const TableCell& cell) { return cell.text.empty(); });
-      if (!gap) rows.push_back(std::move(row));
-    }
-    return rows;
-  }
-
- private:
-  bool is_remark(std::string_view line, bool is_first) const {
-    // A header may name its first column `#`.
-    if (is_first && line.size() > 1 && line[0] == '#' && line[1] == separator_) return false;
-    return line.starts_with('#') || line.starts_with("//") || line.starts_with("```") ||
-           (line.starts_with(';') && separator_ != ';') || (is_first && line.size() == 5 && line.starts_with("sep="));
-  }
-  std::string_view take_until(std::string_view stops) {
-    const std::string_view taken = rest_.substr(0, rest_.find_first_of(stops));
-    rest_.remove_prefix(taken.size());
-    return taken;
-  }
-  TableCell read_cell() {
-    const char stops[] = {separator_, '\n'};
-    while (rest_.starts_with(' ')) rest_.remove_prefix(1);
-    if (!rest_.starts_with('"')) {
-      std::string_view text = take_until({stops, 2});
-      // A list may have a remark after each entry.
-      if (separator_ == '\n') text = text.substr(0, std::min(text.find(" #"), text.find("\t#")));
-      return {std::string(without_spaces(text))};
-    }
-    const size_t first_line = line_;
-    std::string text;
-    bool closed = false;
-    while (rest_.starts_with('"')) {
-      if (closed) text += '"';
-      rest_.remove_prefix(1);
-      text += take_until("\"");
-      closed = !rest_.empty();
-      rest_.remove_prefix(closed);
-    }
-    line_ += std::ranges::count(text, '\n');
-    if (!closed || !without_spaces(take_until({stops, 2})).empty()) bad_quote_line_ = first_line;
-    return {std::string(without_spaces(text)), true};
-  }
-
-  std::string_view rest_;
-  char separator_;
-  size_t line_ = 1;
-  size_t bad_quote_line_ = 0;
-};
-
 // How many of the first rows a separator splits into the commonest number of cells; 0 unless that is above one.
 size_t rows_in_agreement(std::string_view text, char separator) {
   std::map<size_t, size_t> rows_of_width;
-  RowReader reader(text, separator);
-  for (const TableRow& row : reader.read(200)) ++rows_of_width[row.cells.size()];
+  for (const TableRow& row : RowReader(text, separator).read_some(200)) ++rows_of_width[row.cells.size()];
   const size_t unsplit = std::exchange(rows_of_width[1], 0);
   size_t best = 0;
   size_t split = 0;
@@ -111,7 +41,8 @@ size_t rows_in_agreement(std::string_view text, char separator) {
   return split >= unsplit ? best : 0;
 }
 
-char find_separator(const TableRows& table, std::string_view text) {
+char find_separator(const TableText& table) {
+  const std::string_view text = table.text;
   if (text.starts_with("sep=") && text.find('\n') == 5) return text[4];
   char best = '\n';
   char rival = 0;
@@ -133,21 +64,98 @@ char find_separator(const TableRows& table, std::string_view text) {
 
 }  // namespace
 
-void TableRows::fail(size_t line, const std::string& cause) const {
-  throw UsageError(fmt::format("{}:{}: {}", path, line, cause));
+const std::string& TableRow::text_at(size_t column) const {
+  static const std::string none;
+  return column < cells.size() ? cells[column].text : none;
 }
 
-TableRows split_table(const std::string& path, std::string_view text) {
-  TableRows table{path};
-  if (text.starts_with("PK\x03\x04")) table.fail(1, "this is a spreadsheet or an archive; save the table as CSV");
-  table.separator = find_separator(table, text);
-  RowReader reader(text, table.separator);
-  table.rows = reader.read(SIZE_MAX);
-  if (reader.bad_quote_line()) {
-    table.fail(reader.bad_quote_line(),
-               "a quoted cell must end with its closing quote; write a quote within it as \"\"");
+bool RowReader::read(TableRow& row) {
+  for (row.follows_gap = false; !rest_.empty() && fault_.empty(); ++line_) {
+    if (is_remark(without_spaces(rest_.substr(0, rest_.find('\n'))))) {
+      take_until('\n', '\n');
+      rest_.remove_prefix(!rest_.empty());
+      continue;
+    }
+    row.line = line_;
+    size_t width = 0;
+    bool is_empty = true;
+    for (bool more = true; more; rest_.remove_prefix(!rest_.empty())) {
+      // Spreadsheets may pad a row with thousands of empty cells.
+      const size_t column = std::min(width++, kMostTableColumns);
+      if (column == row.cells.size()) row.cells.emplace_back();
+      read_cell(row.cells[column]);
+      more = !rest_.empty() && rest_[0] != '\n';
+      if (row.cells[column].text.empty()) continue;
+      is_empty = false;
+      if (column < kMostTableColumns) continue;
+      fault_ = "a table has at most 1000 columns; write a list with one entry on each line";
+      fault_line_ = row.line;
+    }
+    row.cells.resize(std::min(width, kMostTableColumns));
+    if (!is_empty) {
+      ++line_;
+      return has_given_row_ = true;
+    }
+    row.follows_gap = true;
   }
-  return table;
+  return false;
+}
+
+std::vector<TableRow> RowReader::read_some(size_t count) {
+  std::vector<TableRow> rows;
+  for (TableRow row; rows.size() < count && read(row);) rows.push_back(std::exchange(row, {}));
+  return rows;
+}
+
+bool RowReader::is_remark(std::string_view line) const {
+  // A header may name its first column `#`.
+  if (!has_given_row_ && line.size() > 1 && line[0] == '#' && line[1] == separator_) return false;
+  return line.starts_with('#') || line.starts_with("//") || line.starts_with("```") ||
+         (line.starts_with(';') && separator_ != ';') ||
+         (!has_given_row_ && line.size() == 5 && line.starts_with("sep="));
+}
+
+std::string_view RowReader::take_until(char stop, char other_stop) {
+  size_t size = 0;
+  while (size < rest_.size() && rest_[size] != stop && rest_[size] != other_stop) ++size;
+  return std::exchange(rest_, rest_.substr(size)).substr(0, size);
+}
+
+void RowReader::read_cell(TableCell& cell) {
+  while (rest_.starts_with(' ')) rest_.remove_prefix(1);
+  cell.quoted = rest_.starts_with('"');
+  if (!cell.quoted) {
+    std::string_view text = take_until(separator_, '\n');
+    // A list may have a remark after each entry.
+    if (separator_ == '\n') text = text.substr(0, std::min(text.find(" #"), text.find("\t#")));
+    cell.text = without_spaces(text);
+    return;
+  }
+  const size_t first_line = line_;
+  cell.text.clear();
+  bool closed = false;
+  while (rest_.starts_with('"')) {
+    if (closed) cell.text += '"';
+    rest_.remove_prefix(1);
+    cell.text += take_until('"', '"');
+    closed = !rest_.empty();
+    rest_.remove_prefix(closed);
+  }
+  line_ += std::ranges::count(cell.text, '\n');
+  cell.text = without_spaces(cell.text);
+  if (closed && without_spaces(take_until(separator_, '\n')).empty()) return;
+  fault_ = "a quoted cell must end with its closing quote; write a quote within it as \"\"";
+  fault_line_ = first_line;
+}
+
+TableText::TableText(std::string its_path, std::string its_text)
+    : path(std::move(its_path)), text(std::move(its_text)) {
+  if (text.starts_with("PK\x03\x04")) fail(1, "this is a spreadsheet or an archive; save the table as CSV");
+  separator = find_separator(*this);
+}
+
+void TableText::fail(size_t line, std::string_view cause) const {
+  throw UsageError(fmt::format("{}:{}: {}", path, line, cause));
 }
 
 }  // namespace tq
