@@ -1,5 +1,7 @@
 #include "types/cell_ops.h"
 
+#include <cmath>
+
 #include "base/error.h"
 #include "base/hash.h"
 
@@ -101,8 +103,12 @@ void write_varint(uint64_t value, std::string& out) {
   out += static_cast<char>(value);
 }
 
+void check_stored(bool is_possible) {
+  if (!is_possible) throw RunError("a partial state or a temporary file is damaged");
+}
+
 Bytes read_bytes(Bytes& in, size_t count) {
-  if (count > in.size) throw RunError("stored values end too early");
+  check_stored(count <= in.size);
   const Bytes bytes = in.first(count);
   in = in.from(count);
   return bytes;
@@ -140,7 +146,7 @@ void read_cell(Type type, Bytes& in, void* cell, Arena& arena) {
     store(cell, read_bytes(in, read_varint(in)));
   } else if (type->storage == Storage::List) {
     const size_t size = read_varint(in);
-    if (size > in.size) throw RunError("stored values end too early");
+    check_stored(size <= in.size);
     auto* cells = arena.array<uint8_t>(size * type->element->width);
     for (size_t i = 0; i < size; ++i) read_cell(type->element, in, cells + i * type->element->width, arena);
     store(cell, List{cells, size});
@@ -153,6 +159,8 @@ void read_cell(Type type, Bytes& in, void* cell, Arena& arena) {
     store(cell, read_bytes(in, 1)[0] != 0);
   } else {
     std::memcpy(cell, read_bytes(in, type->width).data, type->width);
+    if (type->storage == Storage::Float) check_stored(!std::isnan(load<double>(cell)));
+    if (type->storage == Storage::Net) check_stored(load<Net>(cell).bits <= 128);
   }
 }
 

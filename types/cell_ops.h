@@ -25,12 +25,14 @@ uint8_t* copy_borrowed(Type type, void* cell, uint8_t* to);
 void write_cell(Type type, const void* cell, std::string& out);
 
 // Reads what write_cell() wrote and moves `in` past it. The cell borrows from `in` and `arena`. Throws RunError if
-// the bytes run out.
+// the bytes run out, or are no value of the type.
 void read_cell(Type type, Bytes& in, void* cell, Arena& arena);
 
 // The pieces of those two, for other formats.
 void write_varint(uint64_t value, std::string& out);
 uint64_t read_varint(Bytes& in);
 Bytes read_bytes(Bytes& in, size_t count);
+// Throws RunError unless what was read is something that tq could have written.
+void check_stored(bool is_possible);
 
 }  // namespace tq

@@ -126,9 +126,11 @@ void Bag::save(std::string& out, AggregateContext& context) {
   write_varint(0, out);
 }
 
-void Bag::load(Bytes& in, Heap& heap) {
+void Bag::load(Bytes& in, bool holds_words, Heap& heap) {
+  constexpr uint64_t kLargestCount = 1ULL << 48;
   const bool nodes = read_varint(in);
   while (const uint64_t number = read_varint(in)) {
+    check_stored(nodes != holds_words && number <= kLargestCount);
     nodes ? add(read_bytes(in, number - 1), heap) : add(tq::load<uint64_t>(read_bytes(in, 8).data), number, heap);
   }
 }

@@ -25,7 +25,7 @@ class Bag {
   std::optional<uint64_t> word_at(const std::function<uint64_t(uint64_t n)>& rank_of, AggregateContext& context);
 
   void save(std::string& out, AggregateContext& context);
-  void load(Bytes& in, Heap& heap);
+  void load(Bytes& in, bool holds_words, Heap& heap);
 
  private:
   void clear_table(Heap& heap);
@@ -45,7 +45,8 @@ struct BagFold {
   void destroy(Bag& bag, Heap& heap) const { bag.destroy(heap); }
   void save(Bag& bag, std::string& out, AggregateContext& context) const { bag.save(out, context); }
   void shed(Bag& bag, AggregateContext& context) const { bag.shed(context); }
-  void load(Bag& bag, Bytes& in, AggregateContext& context) const { bag.load(in, context.heap); }
+  void load(Bag& bag, Bytes& in, AggregateContext& context) const { bag.load(in, holds_words, context.heap); }
+  bool holds_words = true;
 };
 
 }  // namespace tq

@@ -24,6 +24,7 @@ struct NotedValues {
   void load(State& values, Bytes& in, AggregateContext& context) const {
     for (uint64_t left = read_varint(in); left > 0; --left) {
       const uint64_t note = read_varint(in);
+      check_stored(std::isfinite(std::bit_cast<double>(note)));  // true of a place and of a weight
       values.claim(read_bytes(in, read_varint(in)), context.heap).note = note;
     }
   }
@@ -56,7 +57,9 @@ struct Collect : NotedValues {
 
 // In approx_top, a value's note is its weight, as a float.
 double weight_of(const ValueNode* node) { return std::bit_cast<double>(node->note); }
-void add_weight(ValueNode& node, double weight) { node.note = std::bit_cast<uint64_t>(weight_of(&node) + weight); }
+void add_weight(ValueNode& node, double weight) {
+  node.note = std::bit_cast<uint64_t>(std::min(weight_of(&node) + weight, std::numeric_limits<double>::max()));
+}
 
 // 0 for a record that does not count.
 double weight_of(const Record& record) {

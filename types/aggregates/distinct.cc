@@ -29,12 +29,11 @@ struct MovingDistinct {
 struct CountDistinct : BagFold {
   using Input = Record;
   void update(Bag& bag, Record record, AggregateContext& context) const {
-    if (is_word) return bag.add(record.args[0].as<uint64_t>()[record.row], 1, context.heap);
+    if (holds_words) return bag.add(record.args[0].as<uint64_t>()[record.row], 1, context.heap);
     if (const std::optional<Bytes> value = encode_values(record, record.args.size())) bag.add(*value, context.heap);
   }
   uint64_t finish(Bag& bag, AggregateContext& context) const { return bag.count_distinct(context); }
   MovingDistinct moving() const { return {}; }
-  bool is_word;
 };
 
 // 2^14 registers, for a standard error of 0.81%.
@@ -143,7 +142,7 @@ std::optional<AggregateOverload> resolve_count_distinct(Arguments args) {
   const bool is_word = args.size() == 1 && (storage == Storage::Int || storage == Storage::UInt);
   size_t bytes = is_word ? 32 : 32 + sizeof(ValueNode);
   for (const Argument& arg : args) bytes += is_word ? 0 : arg.type->borrows() ? 32 : arg.type->width;
-  return make_aggregate(kInt, CountDistinct{{}, is_word}, {}, bytes, true);
+  return make_aggregate(kInt, CountDistinct{{is_word}}, {}, bytes, true);
 }
 
 std::optional<AggregateOverload> resolve_approx_distinct(Arguments args) {

@@ -140,6 +140,7 @@ struct FloatSpread {
              state.squares + later.squares + step * state.count * share * step};
   }
   std::optional<uint64_t> finish(const State& state, AggregateContext& context) const {
+    check_stored(state.count >= 0 && state.count < 0x1p64);
     return spread(state.squares, static_cast<uint64_t>(state.count), context.report);
   }
   Spread spread;

@@ -31,7 +31,8 @@ struct Ranking {
   }
   // ceil(q n), for q as it was written in decimal: in floating point, 0.07 * 100 is above 7.
   uint64_t rank_of(uint64_t n) const {
-    return std::clamp<uint64_t>(static_cast<uint64_t>(std::ceil(q * static_cast<double>(n) * (1 - 0x1p-50))), 1, n);
+    return std::clamp<uint64_t>(static_cast<uint64_t>(std::ceil(q * static_cast<double>(n) * (1 - 0x1p-50))), 1,
+                                std::max<uint64_t>(n, 1));
   }
   // The middle of the values that share the top 7 bits.
   static uint64_t rounded(uint64_t magnitude) {
@@ -97,7 +98,10 @@ struct Quantile : BagFold {
   }
   std::optional<uint64_t> finish(Bag& bag, AggregateContext& context) const {
     const std::optional<uint64_t> word = bag.word_at([this](uint64_t n) { return ranking.rank_of(n); }, context);
-    return word ? std::optional(ranking.cell_of(*word)) : std::nullopt;
+    if (!word) return std::nullopt;
+    const uint64_t cell = ranking.cell_of(*word);
+    check_stored(ranking.storage != Storage::Float || !std::isnan(std::bit_cast<double>(cell)));
+    return cell;
   }
   TrackedQuantile moving() const { return {ranking}; }
   TrackedQuantile running() const { return {ranking}; }

@@ -12,7 +12,7 @@ struct Count {
   using Input = Record;
   bool update(State& count, Record /*record*/, AggregateContext&) const { return ++count; }
   void remove(State& count, bool /*ticket*/, AggregateContext&) const { --count; }
-  void merge(State& count, State later, AggregateContext&) const { count += later; }
+  void merge(State& count, State later, AggregateContext&) const { __builtin_add_overflow(count, later, &count); }
   int64_t finish(State count, AggregateContext&) const { return count; }
 };
 
@@ -25,7 +25,9 @@ struct WideSum {
   static constexpr bool kTakesNulls = true;
   T update(State& state, T x, AggregateContext&) const { return state.sum += x, x; }
   void remove(State& state, T x, AggregateContext&) const { state.sum -= x; }
-  void merge(State& state, const State& later, AggregateContext&) const { state.sum += later.sum; }
+  void merge(State& state, const State& later, AggregateContext&) const {
+    state.sum = static_cast<Int128>(static_cast<UInt128>(state.sum) + static_cast<UInt128>(later.sum));
+  }
   std::optional<int64_t> finish(const State& state, AggregateContext& context) const {
     return narrow(Int128{state.sum}, std::is_signed_v<T> ? kInt : kUInt, context.report);
   }
