@@ -61,7 +61,10 @@ MessageExtent measure_http_lines(Bytes bytes) {
   while (const auto line = take_http_line(rest)) {
     if (line->empty()) return MessageExtent::of(bytes.size - rest.size(), bytes);
   }
-  return bytes.size < kLargestHttpHead ? MessageExtent::of(bytes.size + 1, bytes) : MessageExtent{};
+  if (bytes.size >= kLargestHttpHead) return {};
+  // The first few bytes may yet prove to be of another protocol.
+  const size_t until = bytes.size > 256 ? kLargestHttpHead : 0;
+  return {.verdict = MessageExtent::Verdict::Incomplete, .size = bytes.size + 1, .open_lines_until = until};
 }
 
 MessageExtent measure_http_chunk(Bytes bytes) {

@@ -15,6 +15,8 @@ struct MessageExtent {
   size_t size = 0;    // of a whole message; for an incomplete one, the least that it can be
   uint64_t body = 0;  // bytes that follow it and that nothing decodes
   uint8_t mode = 0;   // for the next call; what is measured in a mode other than 0 is framing, not a message
+  // For an incomplete one: if not 0, it stays so until an empty line comes, or until it is this long.
+  size_t open_lines_until = 0;
 
   static MessageExtent of(size_t size, Bytes available) {
     return {size <= available.size ? Verdict::Whole : Verdict::Incomplete, size};

@@ -32,8 +32,10 @@ MessageExtent measure_tls(Bytes bytes, uint8_t /*mode*/, const Packet& /*segment
       handshake_size(body) <= kLargestTlsHello) {
     for (size_t carried = size - kTlsRecordHeader; carried < handshake_size(body);) {
       const Bytes next = bytes.from(size);
-      if (!next.has(0, kTlsRecordHeader)) return MessageExtent::of(size + kTlsRecordHeader, bytes);
-      if (!has_tls_record(next) || next[0] != kTlsHandshake) break;
+      if (!next.has(0, kTlsRecordHeader)) {
+        return MessageExtent::of(size + kTlsRecordHeader + handshake_size(body) - carried, bytes);
+      }
+      if (!has_tls_record(next) || next[0] != kTlsHandshake || tls_record_size(next) == kTlsRecordHeader) break;
       carried += tls_record_size(next) - kTlsRecordHeader;
       size += tls_record_size(next);
     }

@@ -34,7 +34,11 @@ Bytes MessageSplitter::split(Bytes bytes, const Packet& segment, const Receiver&
     }
     const MessageExtent extent = measure(bytes, segment);
     if (extent.verdict == MessageExtent::Verdict::Foreign) break;
-    if (extent.verdict == MessageExtent::Verdict::Incomplete) return needed_ = extent.size, bytes;
+    if (extent.verdict == MessageExtent::Verdict::Incomplete) {
+      needed_ = extent.size;
+      open_lines_until_ = extent.open_lines_until;
+      return bytes;
+    }
     if (mode_ == 0) receive(bytes.first(extent.size), bytes.size - extent.size);
     at_body_start_ = mode_ == 0 && extent.body > 0;
     body_ = extent.body;
@@ -48,6 +52,10 @@ void MessageSplitter::feed(Bytes bytes, const Packet& segment, const Receiver& r
   if (partial_.empty()) return void(partial_ = split(bytes, segment, receive).text());
   partial_ += bytes.text();
   if (partial_.size() < needed_) return;
+  if (partial_.size() < open_lines_until_) {
+    const std::string_view latest = Bytes::of(partial_).from(partial_.size() - bytes.size - 2).text();
+    if (latest.find("\n\n") == latest.npos && latest.find("\n\r\n") == latest.npos) return;
+  }
   // What was held on a guess must not hide a message that starts with these bytes.
   if (measure(Bytes::of(partial_), segment).verdict == MessageExtent::Verdict::Foreign) {
     partial_.erase(0, partial_.size() - bytes.size);

@@ -31,6 +31,7 @@ class MessageSplitter {
 
   std::pmr::string partial_;
   size_t needed_ = 0;                  // no use measuring again until `partial_` is this long
+  size_t open_lines_until_ = 0;        // nor until it is this long, unless an empty line comes
   uint64_t body_ = 0;                  // bytes still to pass over
   MeasureMessage protocol_ = nullptr;  // of the last message
   uint8_t mode_ = 0;
