@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <zstd.h>
 
@@ -12,8 +13,22 @@
 namespace tq {
 namespace {
 
-constexpr int kMostOpenOutputs = 32;
-std::atomic<int> open_outputs = 0;
+constexpr size_t kFewOutputs = 32;
+std::atomic<size_t> open_outputs = 0;
+
+// A file without a name lasts only while it is open, so the soft limit on descriptors is raised once many are wanted.
+bool has_descriptor_to_spare() {
+  if (open_outputs < kFewOutputs) return true;
+  static const size_t most = [] {
+    constexpr size_t kLeftForInput = 192;
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    const rlimit raised{limit.rlim_max, limit.rlim_max};
+    const size_t share = (setrlimit(RLIMIT_NOFILE, &raised) == 0 ? limit.rlim_max : limit.rlim_cur) / 8 * 7;
+    return share - std::min(share, kLeftForInput);
+  }();
+  return open_outputs < most;
+}
 
 std::string folder_part(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
@@ -51,7 +66,7 @@ OutputFile::OutputFile(std::string path, const OutputFileOptions& options)
     if (exists && descriptor_) fchmod(descriptor_.get(), status.st_mode & 0777);
   }
   if (!descriptor_) throw file_error(path_, "write");
-  if (!draft_.empty() && open_outputs >= kMostOpenOutputs) descriptor_ = Descriptor();
+  if (!draft_.empty() && open_outputs >= kFewOutputs) descriptor_ = Descriptor();
   if (descriptor_) ++open_outputs;
 }
 
@@ -62,7 +77,7 @@ OutputFile::~OutputFile() {
 
 void OutputFile::create_draft() {
   // A file without a name leaves nothing behind, even after a kill.
-  if (!is_visible_ && open_outputs < kMostOpenOutputs) {
+  if (!is_visible_ && has_descriptor_to_spare()) {
     descriptor_ = Descriptor(open((folder_part(target_) + ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
     if (descriptor_ && access(descriptor_path(descriptor_).c_str(), F_OK) == 0) return;
   }
@@ -111,15 +126,15 @@ void OutputFile::complete() {
 void OutputFile::commit() {
   complete();
   if (target_.empty()) return;
-  while (draft_.empty()) {
-    const std::string name = hidden_draft_name(target_);
+  // A link cannot replace a file, so then it takes another name first.
+  for (std::string name = target_; draft_.empty(); name = hidden_draft_name(target_)) {
     if (linkat(AT_FDCWD, descriptor_path(descriptor_).c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0) {
       draft_ = name;
     } else if (errno != EEXIST) {
       throw file_error(path_, "write");
     }
   }
-  if (rename(draft_.c_str(), target_.c_str()) != 0) throw file_error(path_, "write");
+  if (draft_ != target_ && rename(draft_.c_str(), target_.c_str()) != 0) throw file_error(path_, "write");
   draft_.clear();
   target_.clear();
 }

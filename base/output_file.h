@@ -18,7 +18,8 @@ struct OutputFileOptions {
 
 class OutputFile final : public ByteWriter {
  public:
-  // "-" is stdout. Only so many descriptors are kept open; further files are opened for each write. Throws RunError.
+  // "-" is stdout. Once descriptors run short, further files have a hidden name, and are opened for each write.
+  // Throws RunError.
   explicit OutputFile(std::string path, const OutputFileOptions& options = {});
   ~OutputFile() override;
 

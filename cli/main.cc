@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <system_error>
 
 #include "cli/help.h"
 #include "cli/messages.h"
@@ -41,6 +42,9 @@ int main(int argc, char** argv) {
     return fail(2, error.what());
   } catch (const std::bad_alloc&) {
     return fail(1, "out of memory\nhint: lower --memory to what this process may have");
+  } catch (const std::system_error& error) {
+    if (error.code() != std::errc::resource_unavailable_try_again) return fail(1, error.what());
+    return fail(1, "cannot start a thread: out of memory or of processes\nhint: give fewer --threads");
   } catch (const std::exception& error) {
     return fail(1, error.what());
   }
