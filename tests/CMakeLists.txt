@@ -31,7 +31,9 @@ foreach(script ${scripts})
   string(REGEX REPLACE "test_|\\.py$" "" name ${script})
   add_test(NAME ${name} COMMAND ${TQ_TEST_PYTHON} -m pytest tests/${script} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "TQ=$<TARGET_FILE:tq>;TQ_SANITIZE=${TQ_SANITIZE};PYTHONDONTWRITEBYTECODE=1")
+    ENVIRONMENT "TQ=$<TARGET_FILE:tq>;TQ_SANITIZE=${TQ_SANITIZE};TQ_COVERAGE=${TQ_COVERAGE};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
 
 add_subdirectory(extension)
+add_subdirectory(fuzz)
+set_tests_properties(fuzz/replay PROPERTIES FIXTURES_REQUIRED fuzz_program)

@@ -9,7 +9,10 @@ import pytest
 from harness.command import SHARED
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not there")
-needs_plain_build = pytest.mark.skipif(bool(os.environ.get("TQ_SANITIZE")), reason="needs a build without sanitizers")
+needs_plain_build = pytest.mark.skipif(
+    bool(os.environ.get("TQ_SANITIZE")) or os.environ.get("TQ_COVERAGE") == "ON",
+    reason="needs a build without sanitizers or coverage",
+)
 
 
 def needs_programs(*names: str) -> pytest.MarkDecorator:

@@ -1,0 +1,191 @@
+"""Makes the fuzz targets' first inputs and their fixtures, from the generators and examples of the other tests."""
+
+import bz2
+import gzip
+import lzma
+import re
+import shutil
+import struct
+import subprocess
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import test_cases
+import test_lookup_tables
+import test_model
+import test_protocols
+import test_query_errors
+from harness import ROOT, Packet, erf, ethernet, ip, packets, pcap, pcapng, tcp, tq, udp
+from harness.captures import block, erf_record, interface_block, packet_block, section_block
+from harness.messages import client_hello, dns_query, sized, tls_record
+from harness.traces import trace
+from harness.wire import SECOND
+
+HERE = Path(__file__).parent
+FEW = trace(3, start=SECOND, step=SECOND + 1)
+LINK_TYPES = [11, 16, 18, 19, 51, 112, 117, 119, 163, 192, 204, 205, 206, 219, 0xFF01, 0xFF02, 0xFF03]
+RECORD_TYPES = [
+    "type t record 6 { second: u32, value: u16 le, ts = 1970-01-01 + second * 1s }",
+    "type t record size + 2 { size: u16, kind: string(1), rest: bytes(size - 1) }",
+    "type t record size + 3 sync 0x0002 { mark: u16, size: u8, a: bits(3), b: bits(9) le, c: i24 at 1, d: f32 }",
+    "enum E { A = 1, B }\ntype t record 40 { a: ipv4, b: ipv6, c: mac, d: ascii(3), e: u8 as E, f: bits(1) at bit 87 }",
+    "type m { size: u8, body: bytes(size) }\ntype t record 16 { n: u8, all: m[n], w: u16[2] }\nunnest x = all",
+    "type t record 12 { kind: u8 }\ntype u extends t when kind == 0 { x: f64 le, y: u8 as bool }\nselect u.x, u.y",
+    "type t record 9 { a: u8 }\ntype u at slice(t.this, a) { b: i64, c = b + length(this) }\nagg sum(u.c) by a",
+]
+
+
+def mixed() -> list[Packet]:
+    """Some of everything, over half a minute."""
+    talk = packets("""
+        1 tcp 10.0.0.1:1000 > 10.0.0.2:80 flags=S
+        1.5 tcp 10.0.0.2:80 > 10.0.0.1:1000 flags=SA ack=1
+        2 tcp 10.0.0.1:1000 > 10.0.0.2:80 seq=1 pay=10 repeat=3 step=0.5
+        2.5 tcp 10.0.0.1:1000 > 10.0.0.2:80 flags=FA seq=11
+        4 udp [2001:db8::1]:53 > [2001:db8::2]:999 vlan=5 pay=100 repeat=2
+    """)
+    frames = [frame for frame, _ in [*test_protocols.FIELDS.values(), test_protocols.TUNNELS["vxlan"]]]
+    return talk + [Packet((5 + i) * SECOND, frame[:300], len(frame)) for i, frame in enumerate(frames)]
+
+
+def write_fixtures(folder: Path) -> None:
+    shutil.copytree(HERE / "fixtures", folder, dirs_exist_ok=True)
+    (folder / "mixed.pcap").write_bytes(pcap(mixed()))
+    (folder / "brief.pcap").write_bytes(pcap([replace(p, ts=SECOND + 100 * i) for i, p in enumerate(mixed()[:6])]))
+    (folder / "indexed.pcap").write_bytes(pcap(trace(40, start=SECOND, step=SECOND)))
+
+
+def pcap_seeds(_: Path) -> Iterator[bytes]:
+    for order in "<>":
+        yield from (pcap(FEW, nano=nano, order=order) for nano in (False, True))
+    yield pcap([Packet(0, erf(FEW[:1]), link=197)])
+    records = b"".join(struct.pack("<4I8x", 1, 0, len(p.data), p.length) + p.data for p in FEW)
+    yield struct.pack("<IHH8xII", 0xA1B2CD34, 2, 4, 65535, 1) + records
+
+
+def pcapng_seeds(_: Path) -> Iterator[bytes]:
+    frame = FEW[0].data
+    for order in "<>":
+        one = struct.pack(order + "Q", 1)
+        yield pcapng([replace(p, interface=i, comment="note") for i, p in enumerate(FEW)], order=order)
+        yield b"".join(
+            [
+                section_block(order),
+                interface_block(1, {9: b"\x8a", 13: b"\4", 14: one}, order, snap=60),
+                packet_block(FEW[0], 5, {2: bytes(4), 4: one}, order),
+                block(3, struct.pack(order + "I", len(frame)) + frame, order=order),
+                block(2, struct.pack(order + "HH4I", 0, 1, 0, 9, len(frame), len(frame)) + frame, order=order),
+                block(5, bytes(12), {5: one, 7: one}, order),
+                block(4, bytes(4), order=order),
+            ]
+        )
+    yield pcapng([Packet(0, erf(FEW[:1]), link=197)]) + pcapng(FEW[:1], order=">")
+
+
+def erf_seeds(_: Path) -> Iterator[bytes]:
+    yield erf(FEW)
+    for kind in (1, 3, 4, 5, 7, 9, 22, 27, 48, 0x82):
+        yield erf_record(SECOND, kind, bytes(8) + FEW[0].data[:52], 60, lost=1) * 2
+
+
+def storage_seeds(folder: Path) -> Iterator[bytes]:
+    plain = pcap(FEW)
+    yield from (gzip.compress(plain, level, mtime=0) for level in (0, 9))
+    yield from (bz2.compress(plain, 1), lzma.compress(plain, check=lzma.CHECK_NONE, preset=0))
+    for command in (["zstd", "--no-check"], ["lz4", "--no-frame-crc", "-B4"]):
+        yield subprocess.check_output([*command, "-c"], input=plain, stderr=subprocess.DEVNULL) * 2
+    (folder / "few.pcap").write_bytes(plain)
+    tq("pack", "few.pcap", "-o", "few.zst", cwd=folder)
+    yield (folder / "few.zst").read_bytes()
+    # Seekable, in stored blocks with no checksums, which any change would break.
+    pieces = [plain[:100], plain[100:300], plain[300:]]
+    frames = [
+        struct.pack("<IBI", 0xFD2FB528, 0xA0, len(p)) + struct.pack("<I", len(p) << 3 | 1)[:3] + p for p in pieces
+    ]
+    table = b"".join(struct.pack("<II", len(f), len(p)) for f, p in zip(frames, pieces, strict=True))
+    yield b"".join(frames) + struct.pack("<II", 0x184D2A5E, 33) + table + struct.pack("<IxI", 3, 0x8F92EAB1)
+    (folder / "indexed.pcap.tqi").unlink(missing_ok=True)
+    tq("index", "indexed.pcap", "--every", "1KiB", cwd=folder)
+    yield (folder / "indexed.pcap.tqi").read_bytes()
+
+
+def protocol_seeds(_: Path) -> Iterator[bytes]:
+    def seed(rewriters: int, frames: Iterable[bytes], link: int = 1) -> bytes:
+        return bytes([rewriters, 0]) + b"|PKT".join(struct.pack(">HBx", link, 1) + frame for frame in frames)
+
+    yield from (seed(0, [frame], link) for link, frame, _ in test_protocols.LINKS.values())
+    yield from (seed(0, [bytes(4) + test_protocols.SNAP + test_protocols.V4], link) for link in LINK_TYPES)
+    yield from (seed(0, [frame[:400]]) for frame, _ in test_protocols.FIELDS.values())
+    yield from (seed(i, [frame]) for frame, _ in test_protocols.TUNNELS.values() for i in (0, 1))
+    datagram = udp(53, 53, test_protocols.ANSWER)
+    for hosts in (("10.0.0.1", "10.0.0.2"), ("::1", "::2")):
+        cuts = [(48, 200), (0, 24), (16, 56)]
+        yield seed(3, (ethernet(ip(*hosts, 17, datagram[a:b], offset=a, more=b < 200)) for a, b in cuts))
+    streams = {
+        443: tls_record(client_hello("a.example")[:20]) + tls_record(client_hello("a.example")[20:]),
+        53: sized(2, dns_query(1, "a.example")) * 2,
+        80: b"POST / HTTP/1.1\r\nContent-Length: 3\r\n\r\nabcGET / HTTP/1.1\r\nHost: a\r\n\r\n",
+        81: b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n",
+    }
+    for port, stream in streams.items():
+        segments = [tcp(9, port, stream[a:b], seq=1 + a) for a, b in ((0, 18), (30, 200), (10, 40))]
+        segments = [tcp(9, port, flags="S"), *segments, tcp(9, port, flags="FA", seq=1 + len(stream))]
+        frames = [ip("10.0.0.1", "10.0.0.2", 6, segment) for segment in segments]
+        yield seed(2, [*frames, ip("10.0.0.2", "10.0.0.1", 6, tcp(port, 9, ack=500))], 101)
+    aal5 = (test_protocols.SNAP + test_protocols.V4).ljust(88, b"\0") + struct.pack(">2xH4x", 40)
+    yield seed(2, [b"\0\0\2\x10" + aal5[:48], b"\0\0\2\x12" + aal5[48:]], 0xFF02)
+
+
+def query_seeds(_: Path) -> Iterator[bytes]:
+    texts = [case.parts.get("query", "") for case in test_cases.CASES]
+    texts += [re.sub(r"(?m)^#.*\n", "", path.read_text()) for path in sorted((ROOT / "queries").rglob("*.tq"))]
+    texts += [test_model.random_case(seed)[1].text() for seed in range(30)]
+    texts += [wrong for wrong, *_ in test_query_errors.HABITS + test_query_errors.MISTAKES]
+    texts += (HERE / "fixtures" / "merges.txt").read_text().splitlines()
+    texts += ['import "lib.tq"\ntable t = "t.csv"\nwhere big | left join one t on dst in t.net | each_second']
+    return (text.encode() for text in texts if text)
+
+
+def type_seeds(_: Path) -> Iterator[bytes]:
+    return (text.encode() + b"\0" + b"\0\2\1a\0\1\2\0\2\0" * 8 for text in RECORD_TYPES)
+
+
+def table_seeds(_: Path) -> Iterator[bytes]:
+    yield from test_lookup_tables.SAVED.values()
+    yield from (text.encode() for text in test_lookup_tables.REFUSED.values())
+    yield b"a;b;c;d;e\ntrue;2020-01-01 10:00;1.5s;00-11-22-33-44-55;1.234,5\nn/a;2020-01-01T10:00:01+01:00;2h;-;1e3\n"
+    yield "Ports\n\n80 # web\n0x35\n18446744073709551615\n".encode("utf-32")
+
+
+def partial_seeds(folder: Path) -> Iterator[bytes]:
+    for i, query in enumerate((folder / "merges.txt").read_text().splitlines()):
+        share = ["--share", "1/1"] if "conns" in query else []
+        tq("-e", query, "-r", "mixed.pcap", "-c", 18, "--partial", "part.tqp", *share, cwd=folder)
+        part = (folder / "part.tqp").read_bytes()
+        rows = subprocess.check_output(["zstd", "-dc"], input=part[12:-128])
+        yield bytes([i]) + part[-128:-8] + rows
+        yield bytes([i | 0x80]) + part[-128:-8] + rows * 2
+
+
+SEEDS: dict[str, Callable[[Path], Iterator[bytes]]] = {
+    "query": query_seeds,
+    "partial": partial_seeds,
+    "types": type_seeds,
+    "table": table_seeds,
+    "storage": storage_seeds,
+    "pcapng": pcapng_seeds,
+    "erf": erf_seeds,
+    "pcap": pcap_seeds,
+    "protocols": protocol_seeds,
+}
+
+
+def write_seeds(target: str, fixtures: Path, corpus: Path) -> None:
+    """Writes the fixtures too. The corpus also gets the inputs that once found a fault."""
+    write_fixtures(fixtures)
+    corpus.mkdir(parents=True, exist_ok=True)
+    for i, seed in enumerate(SEEDS[target](fixtures)):
+        (corpus / f"seed-{i}").write_bytes(seed)
+    for finding in (HERE / "findings").glob(f"{target}-*"):
+        shutil.copy(finding, corpus)
