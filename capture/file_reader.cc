@@ -74,8 +74,7 @@ void FileReader::frame(Load& load, bool is_last) {
   Bytes bytes = load.block.bytes();
   if (!framer_) framer_ = detect_format(bytes, is_last, {file_->name(), context_.origins, context_.report});
   while (framer_ && !bytes.empty() && framer_->damage.empty()) {
-    load.make_room();
-    const size_t size = framer_->frame(bytes, load.room);
+    const size_t size = load.frame(*framer_, bytes);
     if (size == 0) break;
     offset_ += size;
     bytes = bytes.from(size);

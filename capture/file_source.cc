@@ -1,8 +1,7 @@
 // Files as a source. Each call of a lane takes a ticket and a guess at the block that it will need, loads that block
 // in parallel with the other lanes, and frames it when its ticket's turn comes. A wrong guess, as at the end of a file
 // or at a jump of the index, costs only a second read, so no record boundary is ever guessed.
-#include <thread>
-
+#include "base/turnstile.h"
 #include "capture/intake.h"
 #include "capture/merge.h"
 
@@ -10,33 +9,10 @@ namespace tq {
 namespace {
 
 // A lane's block and packets, and a frame and its workspace if the input is packed.
-constexpr size_t kLaneMemory = 512 << 10;
-constexpr size_t kPackedLaneMemory = 2560 << 10;
+constexpr size_t kLaneMemory = 768 << 10;
+constexpr size_t kPackedLaneMemory = 3 << 20;
 // Spare buffers for where files overlap.
 constexpr size_t kMergeMemory = 2 << 20;
-
-// Lets tickets through one at a time, in order.
-class Turnstile {
- public:
-  void wait_for(uint32_t ticket) {
-    // A turn takes microseconds, far less than it takes to sleep and be woken.
-    constexpr int kSpins = 2000;
-    for (int i = 0; i < kSpins; ++i) {
-      if (turn_.load(std::memory_order_acquire) == ticket) return;
-#if defined(__x86_64__)
-      __builtin_ia32_pause();
-#endif
-    }
-    for (uint32_t turn = turn_; turn != ticket; turn = turn_) turn_.wait(turn);
-  }
-  void pass() {
-    ++turn_;
-    turn_.notify_all();
-  }
-
- private:
-  alignas(64) std::atomic<uint32_t> turn_ = 0;
-};
 
 class FileSource final : public PacketSource {
  public:
@@ -63,11 +39,13 @@ class FileSource final : public PacketSource {
   class FileLane final : public Lane {
    public:
     explicit FileLane(FileSource& source) : source_(source), load_(source.allowance_) {}
-    std::optional<Chunk> next() override { return source_.next(load_); }
+    std::optional<Chunk> next() override { return source_.next(load_, may_list_); }
+    void allow_lists() override { may_list_ = true; }
 
    private:
     FileSource& source_;
     Load load_;
+    bool may_list_ = false;
   };
 
   ReadContext read_context(const Limits& limits, Report& report) {
@@ -83,7 +61,7 @@ class FileSource final : public PacketSource {
     return limits.filter.empty() ? nullptr : std::make_unique<PacketFilter>(limits.filter, first_origins(), report);
   }
 
-  std::optional<Chunk> next(Load& load) {
+  std::optional<Chunk> next(Load& load, bool may_list) {
     std::unique_lock lock(ticket_mutex_);
     const uint64_t ticket = tickets_++;
     BlockAddress guess = guess_;
@@ -95,24 +73,26 @@ class FileSource final : public PacketSource {
       guess = {};  // if the block is wanted, the failure comes again in turn
     }
 
-    turnstile_.wait_for(static_cast<uint32_t>(ticket));
-    Chunk chunk{.sequence = ticket};
+    turnstile_.enter(ticket);
+    const auto take = [&] { return may_list ? intake_.apply_to_list(load) : Chunk{.packets = intake_.apply(load)}; };
+    Chunk chunk;
     bool is_selected = false;
     try {
       has_ended_ = has_ended_ || !read_in_turn(load, guess, ticket);
       // The first packet is found in turn too, for its time.
       is_selected = !has_ended_ && (intake_.needs_order() || !has_delivered_);
-      if (is_selected) chunk.packets = intake_.apply(load);
+      if (is_selected) chunk = take();
       has_delivered_ |= !chunk.packets.empty();
     } catch (...) {
       has_ended_ = true;
-      turnstile_.pass();
+      turnstile_.leave();
       throw;
     }
     const bool has_ended = has_ended_;
-    turnstile_.pass();
+    turnstile_.leave();
     if (has_ended) return {};
-    if (!is_selected) chunk.packets = intake_.apply(load);
+    if (!is_selected) chunk = take();
+    chunk.sequence = ticket;
     chunk.flush = load.flush;
     return chunk;
   }

@@ -42,6 +42,15 @@ std::span<Packet> Intake::apply(Load& load) {
   return packets;
 }
 
+Chunk Intake::apply_to_list(Load& load) {
+  const bool takes_all = !limits_.range.is_bounded() && !limits_.duration && !limits_.count && !filter_;
+  const Chunk chunk = load.chunk();
+  if (!chunk.list || !takes_all || report_.packets == 0 || origins_.has_unknown_link()) return {.packets = apply(load)};
+  report_.packets += load.count();
+  report_.bytes += load.room.wire_bytes;
+  return chunk;
+}
+
 size_t Intake::keep_in_range(std::span<Packet> packets) {
   TimeRange& range = limits_.range;
   if (limits_.duration && !packets.empty()) {

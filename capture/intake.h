@@ -17,6 +17,8 @@ class Intake {
   bool needs_order() const { return needs_order_; }
   // Returns the packets that are taken, moved to the front of the load.
   std::span<Packet> apply(Load& load);
+  // The same as a chunk, whose packets may be only listed.
+  Chunk apply_to_list(Load& load);
   // Whether no later packet can be taken.
   bool is_complete() const { return is_complete_; }
   // The time of the first packet taken, once there is one. Safe from any thread.

@@ -13,21 +13,21 @@ class Load {
   explicit Load(Allowance& allowance) : block(allowance), grant_(allowance) {}
 
   // Forgets the packets. The next one gets the number after `number`.
-  void clear(uint64_t number = 0) {
-    room = {storage_.data(), storage_.data() + storage_.size(), number};
-    skipped = 0;
-    flush = false;
-  }
+  void clear(uint64_t number = 0);
   // Makes sure that another packet fits.
   void make_room() {
-    if (!room.is_full()) return;
-    const size_t count = storage_.size();
-    grant_.grow_to((2 * count + 16) * sizeof(Packet));
-    storage_.resize(2 * count + 16);
-    room.next = storage_.data() + count;
-    room.end = storage_.data() + storage_.size();
+    if (room.is_full()) grow();
   }
-  std::span<Packet> packets() { return {storage_.data(), room.next}; }
+  // As Framer::frame(). Plain packets are only listed, for as long as there are no others.
+  size_t frame(Framer& framer, Bytes bytes);
+
+  size_t count() const { return room.next - storage_.data(); }
+  // Writes any that are only listed.
+  std::span<Packet> packets();
+  // The packets in whichever form they are.
+  Chunk chunk();
+  // Numbers the packets on from `number`, and returns the latest of their times and `time`.
+  int64_t renumber(uint64_t number, int64_t time);
 
   Block block;
   PacketRoom room;
@@ -37,8 +37,15 @@ class Load {
   bool flush = false;  // the input may now pause
 
  private:
+  void grow();
+
   Grant grant_;
   std::vector<Packet> storage_;
+  FrameList list_;  // of the first packets, which are not yet in `storage_`
+  std::vector<int32_t> starts_;
+  std::vector<uint32_t> caplens_;
+  std::vector<uint32_t> lengths_;
+  std::vector<int64_t> times_;
 };
 
 // A block of a seekable input. Lanes load the blocks that they expect to be wanted before their turn comes.

@@ -135,18 +135,13 @@ bool Merge::pass_through(Load& load, const BlockAddress& preloaded) {
     return false;
   }
   if (is_single_) return true;
-  int64_t latest = load.skipped ? load.skipped_until : TimeRange{}.from;
-  uint64_t number = count_ + load.skipped;
-  for (Packet& packet : load.packets()) {
-    latest = std::max(latest, packet.ts);
-    packet.number = ++number;
-  }
+  const int64_t latest = load.renumber(count_ + load.skipped, load.skipped ? load.skipped_until : TimeRange{}.from);
   if (!waiting_.empty() && Rank{latest, spent_->order} > waiting_.back().rank) {
     std::swap(load, spent_->load);
     spent_->next = 0;
     return false;
   }
-  count_ = number;
+  count_ += load.skipped + load.count();
   return true;
 }
 

@@ -16,6 +16,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-fno-semantic-interposition -fvisibility-inlines-hidden)
 
+# Loops marked `omp simd` are vectorized. It needs no OpenMP library.
+add_compile_options(-fopenmp-simd)
+
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(TQ_WERROR)
   add_compile_options(-Werror)

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/cpu.h"
 #include "types/text.h"
 
 namespace tq {
@@ -17,24 +18,38 @@ std::string duration_flag(int64_t nanoseconds) {
 
 }  // namespace
 
-size_t Clock::read(std::span<const Packet> packets, int64_t* clocks) {
+bool Clock::pass_if_in_order(std::span<const int64_t> times) {
+  const auto is_sorted = [times] {
+    uint64_t descents = 0;
+#pragma omp simd reduction(| : descents)
+    for (size_t i = 1; i < times.size(); ++i) descents |= -static_cast<uint64_t>(times[i - 1] > times[i]);
+    return descents == 0;
+  };
+  if (restarts_next_ || times.front() < now_ || !with_best_vectors(is_sorted)) return false;
+  if (now_ == kLongAgo) start_ = times.front();
+  packets_ += times.size();
+  now_ = times.back();
+  return true;
+}
+
+size_t Clock::read(const Digest& digest, const Packet* packets, int64_t* clocks) {
+  const std::span<const int64_t> times(digest.times, digest.count);
   if (std::exchange(restarts_next_, false)) {
     ++epoch_;
     ++report_.clock_restarts;
     now_ = kLongAgo;
   }
-  if (now_ == kLongAgo && !packets.empty()) start_ = packets[0].ts;
+  if (now_ == kLongAgo && !times.empty()) start_ = times[0];
   int64_t clock = now_;
   const auto lateness = static_cast<uint64_t>(lateness_);
   const uint64_t before = packets_;
   size_t i = 0;
-  for (; i < packets.size() && packets[i].ts >= clock; ++i) clocks[i] = clock = packets[i].ts;
-  was_in_order_ = i == packets.size();
-  for (; i < packets.size(); ++i) {
-    clock = std::max(clock, packets[i].ts);
+  for (; i < times.size(); ++i) {
+    clock = std::max(clock, times[i]);
     clocks[i] = clock;
-    if (static_cast<uint64_t>(clock) - packets[i].ts > lateness) [[unlikely]] {
+    if (static_cast<uint64_t>(clock) - times[i] > lateness) [[unlikely]] {
       packets_ = before + i;
+      digest.write_packets(first_rows(i + 1).last(1));
       if (note_late(packets[i], clock)) break;
     }
   }

@@ -3,6 +3,7 @@
 
 #include "base/report.h"
 #include "executor/batch.h"
+#include "types/digest.h"
 
 namespace tq {
 
@@ -16,11 +17,11 @@ class Clock {
   // How far it has moved since it last started.
   int64_t span() const { return saturated_subtract(now_, start_); }
 
+  // If the next packets' times are in order, so that the clock at each is its own time, moves past them.
+  bool pass_if_in_order(std::span<const int64_t> times);
   // Writes the clock at each packet, and returns how many it did. It stops short before a packet that restarts the
   // clock: the next call starts a new epoch with it.
-  size_t read(std::span<const Packet> packets, int64_t* clocks);
-  // Whether the packets of the last read() were in order, so that the clock at each is its own time.
-  bool was_in_order() const { return was_in_order_; }
+  size_t read(const Digest& digest, const Packet* packets, int64_t* clocks);
   void move_to(int64_t time) { now_ = std::max(now_, time); }
   // Warns of late packets, if there were any.
   void finish() const;
@@ -35,7 +36,6 @@ class Clock {
   int64_t start_ = kLongAgo;
   int64_t now_ = kLongAgo;
   bool restarts_next_ = false;
-  bool was_in_order_ = false;
   uint64_t packets_ = 0;
   uint64_t last_late_ = 0;  // by count of packets
   int late_in_a_row_ = 0;

@@ -8,9 +8,10 @@
 #include <chrono>
 #include <thread>
 
+#include "base/turnstile.h"
 #include "executor/clock.h"
 #include "executor/network.h"
-#include "executor/turnstile.h"
+#include "types/digest.h"
 
 namespace tq {
 namespace {
@@ -18,6 +19,10 @@ namespace {
 // A thread prepares so many batches of its chunk before its turn. Any more are prepared during it.
 constexpr size_t kMostPreparedBatches = 8;
 constexpr auto kPreviewInterval = std::chrono::milliseconds(950);
+
+uint64_t number_of(const Chunk& chunk, size_t i) {
+  return chunk.list ? chunk.list->first_number + i : chunk.packets[i].number;
+}
 
 class Run {
  public:
@@ -36,20 +41,16 @@ class Run {
     std::deque<Worker> workers(runtime_.options.threads);
     for (Worker& worker : workers) {
       worker.lane = source_.open_lane();
+      worker.lane->allow_lists();
       worker.regions.push_back(network_.make_source_region());
     }
     Region& region = *workers[0].regions[0];
     groups_ = network_.independent_leaves(region);
     turnstiles_.resize(groups_.size());
     is_parallel_ = workers.size() > 1;
-    {
-      std::vector<std::jthread> threads;
-      for (size_t i = 1; i < workers.size(); ++i) threads.emplace_back([&, i] { work(workers[i]); });
-      work(workers[0]);
-    }
-    if (failure_) std::rethrow_exception(failure_);
+    on_threads(workers.size(), [&](size_t i) { work(workers[i]); });
     network_.end_previews();
-    region.advance(Stamp::end());
+    end_input(region);
     network_.record_peaks();
     if (Profile* profile = runtime_.options.profile) (*profile)[runtime_.graph.source].time_span = clock_.span();
     clock_.finish();
@@ -65,28 +66,65 @@ class Run {
     bool is_in_order = false;
   };
 
+  // What a batch of the source points to.
+  struct BatchParts {
+    Digest digest;
+    std::array<Column, 2> columns;
+  };
+
   struct Worker {
     std::unique_ptr<Lane> lane;
     std::vector<std::unique_ptr<Region>> regions;
-    std::array<std::array<Column, 2>, kMostPreparedBatches> columns;
+    Digester digester;
+    Digest digest;
+    std::array<BatchParts, kMostPreparedBatches> parts;
     std::vector<Slice> slices;
     std::vector<int64_t> clocks;
     std::vector<uint64_t> ordinals;
   };
 
-  void work(Worker& worker) {
-    try {
-      while (const std::optional<Chunk> chunk = worker.lane->next()) {
-        if (!process(worker, *chunk)) return;
-        if (runtime_.open_results == 0) source_.stop();
+  // Calls `task(i)` on each of `count` threads, and throws the first failure once all have ended.
+  void on_threads(size_t count, const std::function<void(size_t)>& task) {
+    const auto guarded = [&](size_t i) {
+      try {
+        task(i);
+      } catch (...) {
+        abandon(std::current_exception());
       }
-    } catch (...) {
-      const std::lock_guard lock(mutex_);
-      if (!failure_) failure_ = std::current_exception();
-      source_.stop();
-      clock_turn_.abandon();
-      for (Turnstile& turnstile : turnstiles_) turnstile.abandon();
+    };
+    {
+      std::vector<std::jthread> threads;
+      for (size_t i = 1; i < count; ++i) threads.emplace_back(guarded, i);
+      guarded(0);
     }
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+  void abandon(std::exception_ptr failure) {
+    const std::lock_guard lock(mutex_);
+    if (!failure_) failure_ = std::move(failure);
+    source_.stop();
+    clock_turn_.abandon();
+    for (Turnstile& turnstile : turnstiles_) turnstile.abandon();
+  }
+
+  void work(Worker& worker) {
+    while (const std::optional<Chunk> chunk = worker.lane->next()) {
+      if (!process(worker, *chunk)) return;
+      if (runtime_.open_results == 0) source_.stop();
+    }
+  }
+
+  // Much of the work can come now. Groups share it, unless they might then need more memory than there is.
+  void end_input(Region& region) {
+    const bool has_room = runtime_.report.spilled_bytes == 0 && runtime_.budget.used() < runtime_.budget.limit() / 2;
+    if (!is_parallel_ || !has_room || network_.has_partitions()) return region.advance(Stamp::end());
+    std::atomic<size_t> next = 0;
+    on_threads(std::min(runtime_.options.threads, groups_.size()), [&](size_t) {
+      for (size_t g = next++; g < groups_.size(); g = next++) {
+        for (const size_t leaf : groups_[g]) region.advance(leaf, Stamp::end());
+      }
+    });
   }
 
   void slice(Worker& worker, const Chunk& chunk) {
@@ -98,19 +136,21 @@ class Run {
     }
     // Even batches keep a chunk's last one from being tiny.
     const size_t batches = (packets.size() + runtime_.options.batch_size - 1) / runtime_.options.batch_size;
-    const size_t batch_size = batches ? (packets.size() + batches - 1) / batches : 0;
+    const size_t even_size = batches ? (packets.size() + batches - 1) / batches : 0;
+    const size_t batch_size = std::min(round_up(even_size, 32), runtime_.options.batch_size);
     for (size_t begin = 0; begin < packets.size();) {
       size_t count = std::min(batch_size, packets.size() - begin);
       Slice& slice = worker.slices.emplace_back(Slice{.begin = begin, .after = {0, 0, 0}});
       if (is_timed_) {
         const uint64_t epoch = clock_.epoch();
-        count = clock_.read(packets.subspan(begin, count), &worker.clocks[begin]);
+        slice.is_in_order = clock_.pass_if_in_order({worker.digest.times + begin, count});
+        if (!slice.is_in_order)
+          count = clock_.read(worker.digest.part(begin, count), &packets[begin], &worker.clocks[begin]);
         slice.after = {clock_.epoch(), clock_.now()};
-        slice.is_in_order = clock_.was_in_order();
         slice.starts_epoch = clock_.epoch() != epoch;
       }
       slice.end = begin += count;
-      if (needs_ordinals_) slice.after.ordinal = count ? packets[begin - 1].number + 1 : packets[begin].number;
+      if (needs_ordinals_) slice.after.ordinal = count ? number_of(chunk, begin - 1) + 1 : number_of(chunk, begin);
     }
     if (is_timed_ && chunk.idle_clock > clock_.now()) {
       clock_.move_to(chunk.idle_clock);
@@ -118,21 +158,23 @@ class Run {
     }
   }
 
-  Batch batch_of(Worker& worker, const Chunk& chunk, const Slice& slice, std::array<Column, 2>& columns) const {
+  Batch batch_of(Worker& worker, const Chunk& chunk, const Slice& slice, BatchParts& parts) const {
     const std::span<Packet> packets = chunk.packets.subspan(slice.begin, slice.end - slice.begin);
-    if (decodes_) decode_layers(packets);
-    for (size_t i = slice.begin; needs_ordinals_ && i < slice.end; ++i) worker.ordinals[i] = chunk.packets[i].number;
-    columns = {{{type_of(Kind::Packet), packets.data()}, {type_of(Kind::Time), worker.clocks.data() + slice.begin}}};
-    return {std::span(columns).first(slice.is_in_order ? 2 : 1),
+    for (size_t i = slice.begin; needs_ordinals_ && i < slice.end; ++i) worker.ordinals[i] = number_of(chunk, i);
+    parts.digest = worker.digest.part(slice.begin, packets.size());
+    parts.columns = {
+        {{type_of(Kind::Packet), packets.data(), kNoNulls, &parts.digest}, {type_of(Kind::Time), parts.digest.times}}};
+    return {parts.columns,
             first_rows(packets.size()),
             {},
             slice.after.epoch,
-            worker.clocks.data() + slice.begin,
+            slice.is_in_order ? parts.digest.times : worker.clocks.data() + slice.begin,
             worker.ordinals.data() + slice.begin};
   }
 
   // Returns false if another thread has failed.
   bool process(Worker& worker, const Chunk& chunk) {
+    worker.digest = worker.digester.digest(chunk.packets, chunk.list, decodes_);
     const bool takes_clock_turn = is_parallel_ && is_timed_;
     if (takes_clock_turn && !clock_turn_.enter(chunk.sequence)) return false;
     slice(worker, chunk);
@@ -146,7 +188,7 @@ class Run {
     Region& region = *worker.regions[0];
     for (const Slice& slice : worker.slices) {
       if (slice.starts_epoch) region.advance({slice.after.epoch});
-      if (slice.begin < slice.end) region.push(batch_of(worker, chunk, slice, worker.columns[0]));
+      if (slice.begin < slice.end) region.push(batch_of(worker, chunk, slice, worker.parts[0]));
       region.advance(slice.after);
     }
     if (chunk.flush) flush();
@@ -157,7 +199,7 @@ class Run {
   bool process_ahead(Worker& worker, const Chunk& chunk) {
     for (size_t i = 0; i < worker.slices.size(); ++i) {
       if (i == worker.regions.size()) worker.regions.push_back(network_.make_source_region());
-      worker.regions[i]->prepare(batch_of(worker, chunk, worker.slices[i], worker.columns[i]));
+      worker.regions[i]->prepare(batch_of(worker, chunk, worker.slices[i], worker.parts[i]));
     }
     for (size_t g = 0; g < groups_.size(); ++g) {
       if (!turnstiles_[g].enter(chunk.sequence)) return false;

@@ -101,6 +101,15 @@ bool KeyedOperator::apply_policy(size_t count) {
   return true;
 }
 
+void KeyedOperator::fetch_closing(const Batch& batch) const {
+  const KeyTable& windows = groups_->windows();
+  for (const auto fetch : {&KeyTable::fetch_bucket, &KeyTable::fetch_entry}) {
+    for (const Mark& mark : batch.marks) {
+      if (mark.closes(port().window)) (windows.*fetch)(reinterpret_cast<const uint64_t*>(&mark.value));
+    }
+  }
+}
+
 void KeyedOperator::push(const Batch& batch) {
   Batch admitted = batch;
   if (!apply_policy(batch.rows.size())) admitted.rows = {};
@@ -114,6 +123,7 @@ void KeyedOperator::push(const Batch& batch) {
   if (evicts_) {
     for (const Row row : admitted.rows) last_used(entries_[row]) = ++tick_;
   }
+  fetch_closing(batch);
   process(admitted, adds ? missing : Rows());
 }
 

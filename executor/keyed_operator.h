@@ -62,6 +62,9 @@ class KeyedOperator : public UnaryOperator {
   // Evicts or sets `admits_`, as the policy says. Returns false if all rows must be dropped.
   bool apply_policy(size_t count);
 
+  // Starts to fetch the groups of the windows that a batch closes, which have mostly left the caches.
+  void fetch_closing(const Batch& batch) const;
+
   // `entries_` holds each row's group, and `fresh` the rows that started one.
   virtual void process(const Batch& batch, Rows fresh) = 0;
   // Ends these groups early, in order of arrival, and erases them.

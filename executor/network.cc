@@ -156,32 +156,40 @@ std::unique_ptr<Region> Network::make_region(const Node& root, const Exprs& colu
 
 std::unique_ptr<Region> Network::make_source_region() {
   const Node& source = *runtime_.graph.source;
-  // Packets that are in order bring their times as a second column, which is the clock's.
+  // Packets bring their times as a second column.
   return make_region(source, {source.outputs[0], runtime_.graph.packet_time}, parts_);
 }
 
 std::vector<std::vector<size_t>> Network::independent_leaves(const Region& region) const {
-  // An operator is on its own if no row gets from it to a sink or to another input before the input ends.
-  std::unordered_map<const Node*, bool> is_alone;
-  std::unordered_map<const Node*, bool> is_tree;
-  const auto& nodes = runtime_.graph.nodes;
-  const bool emits_early = runtime_.options.overflow == Overflow::Evict || runtime_.options.preview;
-  for (size_t i = nodes.size(); i-- > 0;) {
-    const Node& node = *nodes[i];
-    const auto all_readers = [&](auto& property) {
-      return std::ranges::all_of(readers_.at(&node), [&](const Reader& reader) { return property[reader.node]; });
-    };
-    const bool ends_early = node.is<RunningSpec>() && node.as<RunningSpec>()->stop_after >= 0;
-    is_tree[&node] = node.inputs.size() == 1 && all_readers(is_tree);
-    is_alone[&node] = !emits_early && !ends_early && is_tree[&node] && !node.is<ResultSpec>() &&
-                      (emits_at_end(node) || all_readers(is_alone));
+  // What is evicted, and what a preview shows, depend on how far the other operators have come.
+  const bool is_one_group = runtime_.options.overflow == Overflow::Evict || runtime_.options.preview;
+  std::unordered_map<const Node*, const Node*> joined_to;
+  const auto group_of = [&](const Node* node) {
+    while (joined_to[node] != node) node = joined_to[node] = joined_to[joined_to[node]];
+    return node;
+  };
+  // Each node of the source's region has a copy for each thread, and so joins nothing.
+  for (const auto& node : runtime_.graph.nodes) {
+    const bool is_copied =
+        node->is<SourceSpec>() || (node->is<FilterSpec, ComputeSpec>() && !joined_to.contains(node->input().node));
+    if (is_copied) continue;
+    joined_to[node.get()] = node.get();
+    for (const Port& port : node->inputs) {
+      if (joined_to.contains(port.node)) joined_to[group_of(port.node)] = group_of(node.get());
+    }
   }
-  std::vector<std::vector<size_t>> groups(1);
+  std::vector<std::vector<size_t>> groups;
+  std::unordered_map<const Node*, size_t> places;
   for (size_t leaf = 0; leaf < region.leaf_count(); ++leaf) {
     const Node* node = region.reader_of(leaf).node;
-    (is_alone[node] || parts_.at(node).op->partitions() > 1 ? groups.emplace_back() : groups[0]).push_back(leaf);
+    // A partition emits nothing before the end, which one thread brings to all.
+    const bool is_partition = parts_.at(node).op->partitions() > 1;
+    const size_t place = is_partition
+                             ? groups.size()
+                             : places.try_emplace(is_one_group ? nullptr : group_of(node), groups.size()).first->second;
+    if (place == groups.size()) groups.emplace_back();
+    groups[place].push_back(leaf);
   }
-  if (groups[0].empty()) groups.erase(groups.begin());
   return groups;
 }
 

@@ -50,6 +50,7 @@ void Annotator::send(size_t before) {
   part.rows = rest.first(count);
   part.marks = marks_;
   if (!marks_.empty()) part.epoch = marks_[0].stamp.epoch;
+  if (before_send && count) before_send(part.rows);
   output_.push(part);
   marks_.clear();
   batch_.rows = rest.subspan(count);

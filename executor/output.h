@@ -35,6 +35,8 @@ class Annotator {
  public:
   explicit Annotator(Output& output) : output_(output) {}
 
+  // If set, called with rows that are about to be sent, to complete their columns.
+  std::function<void(Rows)> before_send;
   // Between begin() and end(), marks go before the row that they name; at other times they are sent by end() alone.
   void begin(const Batch& input, std::span<const Column> columns);
   // All rows before `before` must be complete.

@@ -13,6 +13,7 @@ struct Runtime {
   Budget& budget;
   Report& report;
   std::span<Sink* const> sinks;
+  std::mutex sink_mutex;  // held around any call of a sink
   std::atomic<size_t> open_results = 0;
   size_t growing_operators = 1;  // those whose state depends on the data
 

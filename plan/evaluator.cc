@@ -1,6 +1,7 @@
 #include "plan/evaluator.h"
 
 #include "plan/selection.h"
+#include "types/digest.h"
 
 namespace tq {
 namespace {
@@ -140,7 +141,10 @@ void Evaluator::end_call(Step& step) {
 
 Column Evaluator::evaluate(Step* step, Selection selection) {
   if (selection.rows.empty()) return {step->expr->type, kNoNulls};
-  if (is_current(*step, selection)) return step->value;
+  if (is_current(*step, selection) || compute_from_digest(*step, selection)) {
+    if (step->value.digest) step->value.digest->write_packets(selection.rows);
+    return step->value;
+  }
   if (step->expr->kind == ExprKind::Retype) {
     step->value = evaluate(step->args[0], selection);
     step->value.type = step->expr->type;
@@ -151,6 +155,24 @@ Column Evaluator::evaluate(Step* step, Selection selection) {
   step->depth = selection.depth;
   step->serial = lineage_[selection.depth];
   return step->value;
+}
+
+Column Evaluator::pass_on(Step* step, Selection selection) {
+  return step->always_current ? step->value : evaluate(step, selection);
+}
+
+// The value is then good for the whole batch.
+bool Evaluator::compute_from_digest(Step& step, Selection selection) {
+  const DigestField* field = step.expr->overload ? step.expr->overload->from_digest.get() : nullptr;
+  const Digest* digest = field && step.args[0]->always_current ? step.args[0]->value.digest : nullptr;
+  if (!digest || !field->suits(*digest, selection.rows.size())) return false;
+  ColumnBuffer& out = buffer_for(step);
+  field->compute(*digest, out.cell(0), out.nulls());
+  out.set_never_null(!field->may_be_null);
+  step.value = out.view();
+  step.depth = 0;
+  step.serial = lineage_[0];
+  return true;
 }
 
 void Evaluator::compute(Step& step, Selection selection) {
@@ -200,6 +222,11 @@ Selection Evaluator::select(Step* step, Selection selection, Row* buffer) {
     return narrow(selection, rows_flagged(selection.rows, flags, wanted, buffer));
   };
   if (is_current(*step, selection)) return flagged(step->value.as<uint8_t>(), true);
+  if (compute_from_digest(*step, selection)) {
+    const Selection passed = flagged(step->value.as<uint8_t>(), true);
+    release(*step);
+    return passed;
+  }
   if (expr->kind == ExprKind::And) return select_all(*step, selection, buffer);
   if (expr->kind == ExprKind::IsNull) return flagged(evaluate(step->args[0], selection).nulls, true);
   if (expr->kind == ExprKind::Not && expr->args[0]->kind == ExprKind::IsNull) {

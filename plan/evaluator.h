@@ -35,6 +35,8 @@ class Evaluator {
   Selection begin(std::span<const Column> inputs, Rows rows);
   // Valid until the next begin().
   Column evaluate(Step* step, Selection selection);
+  // The same for a column that is only passed on to another evaluator, so that packets need not be written yet.
+  Column pass_on(Step* step, Selection selection);
   // The rows that pass, written to `buffer`, which may hold the selection's own rows.
   Selection select(Step* step, Selection selection, Row* buffer);
 
@@ -49,6 +51,7 @@ class Evaluator {
   void release(Step& step);
   Call call_for(Step& step, Selection selection);
   void end_call(Step& step);
+  bool compute_from_digest(Step& step, Selection selection);
   void compute(Step& step, Selection selection);
   void compute_choice(Step& step, Selection selection);
   Selection select_all(Step& step, Selection selection, Row* buffer);

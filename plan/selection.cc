@@ -5,7 +5,7 @@
 namespace tq {
 
 Rows rows_flagged(Rows rows, const uint8_t* flags, bool wanted, Row* out) {
-  return {out, keep_rows(rows, out, [=](Row row) { return flags[row] == wanted; })};
+  return {out, keep_flagged(rows, flags, wanted, out)};
 }
 
 Rows rows_without(Rows rows, Rows left_out, Row* out) {

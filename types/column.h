@@ -23,14 +23,21 @@ Rows first_rows(size_t count);
 // Whether there is no gap between the rows, so that a loop can count instead of reading them.
 inline bool is_contiguous(Rows rows) { return !rows.empty() && rows.back() + 1U - rows.front() == rows.size(); }
 
+// Whether it pays to work on every row from the first to the last, where that is harmless.
+inline bool is_dense(Rows rows) { return !rows.empty() && rows.back() + 1U - rows.front() <= 2 * rows.size(); }
+
 // kBatchCapacity zeros.
 extern const uint8_t kNoNulls[kBatchCapacity];
+
+struct Digest;
 
 // A borrowed, read-only column.
 struct Column {
   Type type = nullptr;
   const void* data = nullptr;
   const uint8_t* nulls = kNoNulls;  // 1 where the value is null, else 0
+  // Of the same rows, if they are packets straight from the source. An evaluator has it write those that it gives out.
+  const Digest* digest = nullptr;
 
   template <class T>
   const T* as() const {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -54,6 +55,8 @@ enum class Reach : uint8_t {
   Everything,
 };
 
+struct DigestField;
+
 // A function made ready for particular arguments.
 struct Overload {
   Type result = nullptr;
@@ -61,10 +64,11 @@ struct Overload {
   // If not empty, the type of each argument. The binder converts to it (a null literal to anything, between the
   // numbers, an enum to int, an address to a net, a string to bytes) and then resolves the call again.
   std::vector<Type> parameters;
-  SelectKernel select;              // optional, for a bool result
-  unsigned bits = 64;               // as in Argument
-  float cost = 1;                   // roughly nanoseconds for each row; orders conditions
-  Reach reach = Reach::Everything;  // if an argument is a packet
+  SelectKernel select;                             // optional, for a bool result
+  unsigned bits = 64;                              // as in Argument
+  float cost = 1;                                  // roughly nanoseconds for each row; orders conditions
+  Reach reach = Reach::Everything;                 // if an argument is a packet
+  std::shared_ptr<const DigestField> from_digest;  // optional, if the only argument is a packet
 };
 
 using Resolver = std::function<std::optional<Overload>(Arguments)>;

@@ -14,11 +14,11 @@ size_t keep_rows(Rows rows, Row* out, Test test) {
   size_t count = 0;
   size_t i = 0;
   for (; i + 4 <= rows.size(); i += 4) {
-    const Row four[] = {rows[i], rows[i + 1], rows[i + 2], rows[i + 3]};
+    const size_t four[] = {rows[i], rows[i + 1], rows[i + 2], rows[i + 3]};
     const size_t passes[] = {test(four[0]), test(four[1]), test(four[2]), test(four[3])};
 #pragma GCC unroll 4
     for (size_t k = 0; k < 4; ++k) {
-      out[count] = four[k];
+      out[count] = static_cast<Row>(four[k]);
       count += passes[k];
     }
   }
@@ -29,5 +29,8 @@ size_t keep_rows(Rows rows, Row* out, Test test) {
   }
   return count;
 }
+
+// The same for the rows whose flag, 0 or 1, is `wanted`.
+size_t keep_flagged(Rows rows, const uint8_t* flags, bool wanted, Row* out);
 
 }  // namespace tq

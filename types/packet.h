@@ -1,6 +1,7 @@
 // A captured packet or raw record: the value from which every packet field is computed.
 #pragma once
 
+#include <cstddef>
 #include <span>
 #include <string>
 
@@ -55,6 +56,16 @@ struct Packet {
   uint64_t reassembled : 1 = 0;
   Layers layers;
 
+  // One store for each word, which compilers do not manage by themselves.
+  void set(const uint8_t* bytes, uint32_t captured, uint32_t length, int64_t time, const Origin* from, uint64_t ordinal,
+           uint64_t annex = 0) {
+    data = bytes;
+    store(reinterpret_cast<char*>(this) + offsetof(Packet, caplen), captured | uint64_t{length} << 32);
+    ts = time;
+    origin = from;
+    store(reinterpret_cast<char*>(this) + offsetof(Packet, origin) + sizeof(void*), ordinal | annex << 44);
+    store(&layers, uint64_t{0});
+  }
   Bytes bytes() const { return {data, caplen}; }
   Bytes annex() const { return {data + caplen, annex_size}; }
 };

@@ -198,7 +198,16 @@ char* TimePrinter::print(char* out, int64_t time) {
 }
 
 void TimePrinter::move_to(int64_t second) {
+  // Rows that are not in order of time mostly still are of one day.
+  constexpr int64_t kDay = 86'400;
+  const bool is_same_day = zone_.is_utc() && second >= 0 && second_ >= 0 && second / kDay == second_ / kDay;
   second_ = second;
+  if (is_same_day) {
+    const auto time = static_cast<uint32_t>(second % kDay);
+    const uint64_t digits = six_digits(time / 3600 * 10'000 + time / 60 % 60 * 100 + time % 60) | kEightZeros;
+    for (size_t i = 0; i < 3; ++i) store(text_ + sizeof "1970-01-01" + 3 * i, static_cast<uint16_t>(digits >> 16 * i));
+    return;
+  }
   constexpr int64_t kFirstSecond = std::numeric_limits<int64_t>::min() / kSecond;
   const int offset = static_cast<int>(zone_.offset_at(std::max(second, kFirstSecond) * kSecond) / kSecond / 60);
   const time_t local = second + offset * int64_t{60};

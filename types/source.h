@@ -8,7 +8,7 @@
 #include <span>
 #include <string>
 
-#include "types/packet.h"
+#include "types/frame_list.h"
 
 namespace tq {
 
@@ -16,6 +16,8 @@ namespace tq {
 struct Chunk {
   uint64_t sequence = 0;  // the chunk's place in the stream: 0, 1, 2 ... across all the lanes, with no gaps
   std::span<Packet> packets;
+  // If not null, the packets have not been written, and this stands for them.
+  const FrameList* list = nullptr;
   // On a live interface: the clock moves on to this time after the packets, even if there are none.
   int64_t idle_clock = std::numeric_limits<int64_t>::min();
   // The source may now wait for input, so rows emitted so far should reach their reader.
@@ -30,6 +32,8 @@ class Lane {
   // from their threads: they read in parallel where they can, and frame in turn. A call may wait for other lanes' calls
   // in progress, but never for another lane to be called. After a throw, the other lanes end.
   virtual std::optional<Chunk> next() = 0;
+  // Says that the caller can deal with Chunk::list.
+  virtual void allow_lists() {}
 };
 
 class Source {

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "types/keep_rows.h"
+#include "types/protocols/digest_fields.h"
 #include "types/protocols/layers.h"
 
 namespace tq {
@@ -204,6 +205,10 @@ Overload read_header_field(const WireField& field, uint8_t layer_flag) {
     overload.cost = 0.5F;
   }
   overload.reach = Reach::Headers;
+  if (field.encoding != Encoding::Signed && !field.little_endian && end_of(field) - locate.offset <= 4) {
+    overload.from_digest =
+        digest_header_bits(layer_flag, field.bit_offset, field.bit_width, field.type->kind == Kind::Bool);
+  }
   return overload;
 }
 
@@ -216,7 +221,12 @@ Overload has_layers(uint8_t layer_flags) {
     const Packet* packets = call.args[0].as<Packet>();
     return keep_rows(call.rows, passed, [=](Row row) { return (packets[row].layers.flags & layer_flags) != 0; });
   };
-  return {.result = type_of(Kind::Bool), .kernel = kernel, .select = select, .cost = 0.3F, .reach = Reach::Headers};
+  return {.result = type_of(Kind::Bool),
+          .kernel = kernel,
+          .select = select,
+          .cost = 0.3F,
+          .reach = Reach::Headers,
+          .from_digest = digest_has_layers(layer_flags)};
 }
 
 Overload skip_wire_bytes() {

@@ -49,15 +49,7 @@ struct PacketRoom {
 
   bool is_full() const { return next == end; }
   void add(const uint8_t* data, uint32_t caplen, uint32_t len, int64_t ts, const Origin* origin, uint64_t annex = 0) {
-    next->data = data;
-    next->caplen = caplen;
-    next->len = len;
-    next->ts = ts;
-    next->origin = origin;
-    // The three bit fields in one store, which compilers do not manage by themselves.
-    store(reinterpret_cast<char*>(next) + offsetof(Packet, origin) + sizeof(void*), ++number | annex << 44);
-    next->layers = {};
-    ++next;
+    next++->set(data, caplen, len, ts, origin, ++number, annex);
     wire_bytes += len;
   }
 };
@@ -69,6 +61,9 @@ class Framer {
   // Adds the whole records that start `bytes` to `room`, until that is full or it finds damage. Returns the size of
   // what it has dealt with, which exceeds `bytes` if it wants to skip more.
   virtual size_t frame(Bytes bytes, PacketRoom& room) = 0;
+  // As frame(), but only for the plain records that start `bytes`, and only if they can join `list`, which has room for
+  // `capacity`. Whatever it leaves goes to frame(). kPacketSlack bytes can be read after `bytes`.
+  virtual size_t list_plain(Bytes /*bytes*/, FrameList& /*list*/, size_t /*capacity*/) { return 0; }
   // The file ends with bytes that frame() left. Returns whether that is normal.
   virtual bool accept_tail(Bytes /*tail*/) { return false; }
 

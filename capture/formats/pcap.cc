@@ -1,6 +1,7 @@
 // Classic pcap: either byte order, micro- or nanosecond, and Kuznetzov's longer record header.
 #include <fmt/core.h>
 
+#include "base/cpu.h"
 #include "capture/formats/erf.h"
 #include "capture/formats/framer.h"
 #include "capture/formats/pcap_layout.h"
@@ -25,6 +26,38 @@ class PcapFramer final : public Framer {
     const size_t size = frame_records(bytes, room);
     if (erf_) erf_->unwrap_all(first, room);
     return size;
+  }
+
+  // The hottest loop in tq. Its state is copied to locals, which its stores cannot alias.
+  size_t list_plain(Bytes bytes, FrameList& list, size_t capacity) override {
+    constexpr size_t kHeaderSize = classic_pcap::kRecordHeaderSize;
+    if (!origin_ || erf_ || has_unordered_lengths_ || record_header_size_ != kHeaderSize) return 0;
+    if (list.count && list.origin != origin_) return 0;
+    list.origin = origin_;
+    const FrameList out = list;
+    const int64_t tick = tick_;
+    const uint32_t largest = largest_;
+    const uint8_t* record = bytes.data;
+    size_t count = out.count;
+    // A header is read before it is known to be whole, which the block's slack allows.
+    const auto end = reinterpret_cast<uintptr_t>(bytes.data + bytes.size);
+    for (; count < capacity; ++count) {
+      // Each record's place depends on the one before, so the processor cannot fetch ahead by itself.
+      __builtin_prefetch(record + 1024);
+      __builtin_prefetch(record + 1088);
+      const uint32_t caplen = word(record + 8);
+      const uint8_t* data = opaque(record + kHeaderSize);
+      const uintptr_t next = reinterpret_cast<uintptr_t>(data) + caplen;
+      if (caplen - 1 >= largest || next > end) [[unlikely]]
+        break;
+      out.starts[count] = static_cast<int32_t>(data - out.base);
+      out.caplens[count] = caplen;
+      out.lengths[count] = word(record + 12);
+      out.times[count] = word(record) * kSecond + word(record + 4) * tick;
+      record = data + caplen;
+    }
+    list.count = count;
+    return record - bytes.data;
   }
 
  private:
@@ -63,7 +96,6 @@ class PcapFramer final : public Framer {
     return classic_pcap::kFileHeaderSize;
   }
 
-  // The hottest loop in tq. Its state is copied to locals, which the stores to packets cannot alias.
   size_t frame_records(Bytes bytes, PacketRoom& room) {
     const size_t header_size = record_header_size_;
     const int64_t tick = tick_;
@@ -74,9 +106,6 @@ class PcapFramer final : public Framer {
     PacketRoom out = room;
     wanted = header_size;
     while (!out.is_full() && static_cast<size_t>(end - record) >= header_size) {
-      // Each record's place depends on the one before, so the processor cannot fetch ahead by itself.
-      __builtin_prefetch(record + 1024);
-      __builtin_prefetch(record + 1088);
       uint32_t caplen = word(record + 8);
       uint32_t len = word(record + 12);
       if (caplen - 1 >= largest_ordinary) [[unlikely]] {

@@ -53,6 +53,24 @@ class PcapngFramer final : public Framer {
     return at;
   }
 
+  size_t list_plain(Bytes bytes, FrameList& list, size_t capacity) override {
+    if (interfaces_.size() != 1 || has_erf_ || big_endian_) return 0;
+    if (list.count && list.origin != interfaces_[0].origin) return 0;
+    list.origin = interfaces_[0].origin;
+    FrameList out = list;
+    const size_t size =
+        walk_plain_packets<false>(bytes, capacity - list.count,
+                                  [&](const uint8_t* data, uint32_t caplen, uint32_t len, int64_t ts, const Origin*) {
+                                    out.starts[out.count] = static_cast<int32_t>(data - out.base);
+                                    out.caplens[out.count] = caplen;
+                                    out.lengths[out.count] = len;
+                                    out.times[out.count++] = ts;
+                                  });
+    list.count = out.count;
+    if (size) last_time = list.times[list.count - 1];
+    return size;
+  }
+
  private:
   static constexpr size_t kSmallestBlock = 12;
 
@@ -62,15 +80,23 @@ class PcapngFramer final : public Framer {
     return value.size != 8 ? 0 : big_endian_ ? load_be64(value.data) : load<uint64_t>(value.data);
   }
 
-  // The fast path: sound enhanced packet blocks without options. It stops at anything else.
   template <bool kBigEndian>
   size_t frame_plain_packets(Bytes bytes, PacketRoom& room) const {
+    PacketRoom out = room;
+    const size_t size =
+        walk_plain_packets<kBigEndian>(bytes, out.end - out.next, [&](auto... parts) { out.add(parts...); });
+    room = out;
+    return size;
+  }
+
+  // The fast path: at most `room` sound enhanced packet blocks without options. It stops at anything else.
+  template <bool kBigEndian, class Add>
+  [[gnu::always_inline]] size_t walk_plain_packets(Bytes bytes, size_t room, Add add) const {
     const auto word = load_ordered<kBigEndian, uint32_t>;
     const std::span<const SectionInterface> interfaces = interfaces_;
     const uint8_t* block = bytes.data;
     const uint8_t* const end = bytes.data + bytes.size;
-    PacketRoom out = room;
-    while (!out.is_full() && static_cast<size_t>(end - block) > kPacketHeaderSize) {
+    for (; room && static_cast<size_t>(end - block) > kPacketHeaderSize; --room) {
       __builtin_prefetch(block + 1024);
       __builtin_prefetch(block + 1088);
       const size_t size = word(block + 4);
@@ -81,10 +107,9 @@ class PcapngFramer final : public Framer {
         break;
       }
       const int64_t ts = interfaces[id].time_of(uint64_t{word(block + 12)} << 32 | word(block + 16));
-      out.add(block + kPacketHeaderSize, caplen, word(block + 24), ts, interfaces[id].origin);
+      add(block + kPacketHeaderSize, caplen, word(block + 24), ts, interfaces[id].origin);
       block += size;
     }
-    room = out;
     return block - bytes.data;
   }
 

@@ -3,6 +3,7 @@
 // An entry is the key, the first record's carried columns, then the aggregates' states. When it must spill, it writes
 // out its groups as partial states and starts afresh, which is far less than the records would be. If a state can
 // grow without limit, it sheds the large states and refuses new keys instead.
+#include "base/cpu.h"
 #include "executor/keyed_operator.h"
 #include "executor/operators/aggregate_set.h"
 #include "executor/state/row_layout.h"
@@ -13,13 +14,17 @@ namespace {
 
 // How many rows from the first have its id.
 size_t run_length(const uint64_t* ids, Rows rows) {
-  constexpr size_t kAtOnce = 16;
+  constexpr size_t kAtOnce = 32;
   const uint64_t* from = ids + rows[0];
-  size_t count = 0;
-  for (uint64_t differ = 0; is_contiguous(rows) && count + kAtOnce <= rows.size(); count += kAtOnce) {
-    for (size_t i = 0; i < kAtOnce; ++i) differ |= from[count + i] ^ *from;
-    if (differ) break;
-  }
+  size_t count = with_best_vectors([from, in_a_row = is_contiguous(rows) ? rows.size() : 0] {
+    size_t same = 0;
+    for (uint64_t differ = 0; same + kAtOnce <= in_a_row; same += kAtOnce) {
+#pragma omp simd reduction(| : differ)
+      for (size_t i = 0; i < kAtOnce; ++i) differ |= from[same + i] ^ *from;
+      if (differ) break;
+    }
+    return same;
+  });
   while (count < rows.size() && ids[rows[count]] == *from) ++count;
   return count;
 }

@@ -1,5 +1,6 @@
 #include "executor/operators/join_index.h"
 
+#include "base/cpu.h"
 #include "plan/selection.h"
 
 namespace tq {
@@ -94,7 +95,20 @@ uint64_t JoinIndex::arrived_before(Stamp stamp) {
   return counted_;
 }
 
+// What is dropped has mostly left the caches, so each of its parts is fetched some records ahead.
+void JoinIndex::fetch_oldest() const {
+  constexpr size_t kAhead = 6;
+  if (arrivals_.size() <= 3 * kAhead) return;
+  if (const Entry far = arrivals_[3 * kAhead].bucket) prefetch(&bucket(far));
+  if (const Entry nearer = arrivals_[2 * kAhead].bucket) {
+    table_.fetch_bucket(reinterpret_cast<const uint64_t*>(nearer));
+    prefetch(&bucket(nearer).front());
+  }
+  if (const Entry near = arrivals_[kAhead].bucket) prefetch(bucket(near).front().row);
+}
+
 void JoinIndex::drop_oldest() {
+  fetch_oldest();
   const Entry entry = arrivals_[0].bucket;
   arrivals_.pop_front();
   if (!entry) return;

@@ -76,6 +76,7 @@ class JoinIndex {
   };
 
   Bucket& bucket(Entry entry) const { return *reinterpret_cast<Bucket*>(entry + keys_.layout().words() * 8); }
+  void fetch_oldest() const;
   void drop_oldest();
 
   const JoinSpec spec_;

@@ -16,6 +16,7 @@ class ResultOperator final : public UnaryOperator {
   }
 
   void push(const Batch& batch) override {
+    const std::lock_guard lock(runtime_.sink_mutex);
     in_stream_order(
         batch, [&](Rows rows) { sink_.write(batch.columns, rows); },
         [&](const Mark& mark) {
@@ -24,13 +25,19 @@ class ResultOperator final : public UnaryOperator {
   }
 
   void advance(Stamp stamp) override {
-    if (is_open_ && (stamp.is_end() || sink_.is_abandoned())) {
+    if (is_open_ && (stamp.is_end() || is_abandoned())) {
       is_open_ = false;
       --runtime_.open_results;
     }
   }
 
  private:
+  // It does not wait for another result's rows to be written, since it is asked again soon.
+  bool is_abandoned() {
+    const std::unique_lock lock(runtime_.sink_mutex, std::try_to_lock);
+    return lock && sink_.is_abandoned();
+  }
+
   Sink& sink_;
   const Expr window_;
   bool is_open_;

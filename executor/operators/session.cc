@@ -68,6 +68,7 @@ class SessionOperator final : public KeyedOperator {
   void process(const Batch& batch, Rows /*fresh*/) override {
     columns_.assign(batch.columns.begin(), batch.columns.begin() + static_cast<ptrdiff_t>(carried_));
     for (const size_t i : wanted_) columns_.push_back(outputs_[i].view());
+    if (spec_.connections) annotator_.before_send = [&](Rows rows) { name_endpoints(batch, rows); };
     annotator_.begin(batch, columns_);
     in_stream_order(
         batch, [&](Rows rows) { spec_.connections ? add_packets(batch, rows) : add_records(batch, rows); },
@@ -77,8 +78,16 @@ class SessionOperator final : public KeyedOperator {
 
   void finish_batch() {
     annotator_.end();
+    annotator_.before_send = nullptr;
     // Rows later in a batch may point to an entry whose session has closed, so it goes only now.
+    constexpr size_t kAhead = 16;
+    auto ahead = closed_.begin();
+    const auto fetch_next = [&] {
+      if (ahead != closed_.end()) groups_->table().fetch_bucket(reinterpret_cast<const uint64_t*>(*ahead++));
+    };
+    for (size_t i = 0; i < kAhead; ++i) fetch_next();
     for (const Entry entry : closed_) {
+      fetch_next();
       if (session(entry).id == 0 && std::exchange(session(entry).limit, kLongAgo) != kLongAgo) groups_->erase(entry);
     }
     closed_.clear();
@@ -105,42 +114,78 @@ class SessionOperator final : public KeyedOperator {
 
   void add_packets(const Batch& batch, Rows rows) {
     const auto ints = [&](size_t arg) { return batch.columns[args_[arg]].as<int64_t>(); };
-    const std::array addresses = {batch.columns[args_[kSrc]].as<Addr>(), batch.columns[args_[kDst]].as<Addr>()};
-    const std::array ports = {ints(kSport), ints(kDport)};
-    const int64_t* protos = ints(kProto);
     const int64_t* flags = ints(kTcpFlags);
     const int64_t* seqs = ints(kTcpSeq);
     const int64_t* lengths = ints(kTcpLen);
-    for (const Row row : rows) {
-      if (batch.clocks[row] >= timers_.next_deadline()) fire_timers(batch.clocks[row], row);
-      // Any order of the endpoints serves, so long as both directions agree on it.
-      const Addr& src = addresses[0][row];
-      const Addr& dst = addresses[1][row];
-      const bool from_low =
-          src.lo != dst.lo ? src.lo < dst.lo : std::pair(src.hi, ports[0][row]) < std::pair(dst.hi, ports[1][row]);
-      const Segment segment{from_low, flags[row], static_cast<uint32_t>(seqs[row]),
+    const int64_t* clocks = batch.clocks;
+    int64_t* ids = outputs_[kWindowId].as<int64_t>();
+    int64_t* starts = outputs_[kWindowTs].as<int64_t>();
+    bool* from_client = outputs_[kFromClient].as<bool>();
+    bool* is_resent = outputs_[kRetransmission].as<bool>();
+    const bool wants_resent = is_wanted(node_.outputs[kRetransmission]);
+    const std::array<bool, kBatchCapacity> from_low = order_endpoints(batch, rows);
+    for (const size_t row : rows) {
+      if (clocks[row] >= timers_.next_deadline()) [[unlikely]]
+        fire_timers(clocks[row], row);
+      const Segment segment{from_low[row], flags[row], static_cast<uint32_t>(seqs[row]),
                             static_cast<uint32_t>(lengths[row])};
       Session& open = session(entries_[row]);
+      // One branch for all that is rare, since which packets those are cannot be predicted.
+      const bool is_plain = (open.id != 0) & !(segment.flags & (Segment::kSyn | Segment::kFin | Segment::kRst));
+      const auto note = [&] {
+        open.last = clocks[row];
+        ids[row] = open.id;
+        starts[row] = open.ts;
+        from_client[row] = open.connection.is_from_client(segment);
+        if (wants_resent) is_resent[row] = open.connection.note_data(segment);
+      };
+      if (is_plain) [[likely]] {
+        note();
+        continue;
+      }
       if (open.id && open.connection.is_ended_by(segment))
         close(entries_[row], batch.stamp(row), batch.sequence(row), row);
       if (!open.id) {
         start(batch, row);
         open.connection.open(segment);
       }
-      note_record(open, batch, row);
-      const bool from_client = open.connection.is_from_client(segment);
-      outputs_[kConnProto].as<int64_t>()[row] = protos[row];
-      outputs_[kClient].as<Addr>()[row] = addresses[!from_client][row];
-      outputs_[kClientPort].as<int64_t>()[row] = ports[!from_client][row];
-      outputs_[kServer].as<Addr>()[row] = addresses[from_client][row];
-      outputs_[kServerPort].as<int64_t>()[row] = ports[from_client][row];
-      outputs_[kFromClient].as<bool>()[row] = from_client;
-      outputs_[kRetransmission].as<bool>()[row] = open.connection.note_data(segment);
+      note();
       if (open.connection.note_ending(segment)) {
         open.limit = std::min(open.limit, saturated_add(open.last, kLinger));
         timers_.set({open.limit, open.id, entries_[row]}, 1);
       }
     }
+  }
+
+  // Whether each packet's source is the lower of its ends. Any order serves, so long as both directions agree on it.
+  std::array<bool, kBatchCapacity> order_endpoints(const Batch& batch, Rows rows) const {
+    const Addr* sources = batch.columns[args_[kSrc]].as<Addr>();
+    const Addr* destinations = batch.columns[args_[kDst]].as<Addr>();
+    std::array<bool, kBatchCapacity> from_low;
+    for (const size_t row : rows) {
+      from_low[row] = sources[row].lo < destinations[row].lo;
+      if (sources[row].lo != destinations[row].lo) [[likely]]
+        continue;
+      from_low[row] = std::pair(sources[row].hi, batch.columns[args_[kSport]].as<int64_t>()[row]) <
+                      std::pair(destinations[row].hi, batch.columns[args_[kDport]].as<int64_t>()[row]);
+    }
+    return from_low;
+  }
+
+  // The columns that follow from `from_client`. They are filled apart from the state, just before rows are sent.
+  void name_endpoints(const Batch& batch, Rows rows) {
+    const auto* from_client = outputs_[kFromClient].as<uint8_t>();
+    const auto choose = [&]<class T>(T, size_t output, size_t if_from_client, size_t otherwise) {
+      const T* const sides[] = {batch.columns[args_[otherwise]].as<T>(), batch.columns[args_[if_from_client]].as<T>()};
+      T* cells = outputs_[output].as<T>();
+      for (const size_t row : is_wanted(node_.outputs[output]) ? rows : Rows())
+        cells[row] = sides[from_client[row]][row];
+    };
+    choose(int64_t{}, kConnProto, kProto, kProto);
+    choose(Addr{}, kClient, kSrc, kDst);
+    choose(Addr{}, kServer, kDst, kSrc);
+    choose(int64_t{}, kClientPort, kSport, kDport);
+    choose(int64_t{}, kServerPort, kDport, kSport);
   }
 
   void note_record(Session& open, const Batch& batch, Row row) {
@@ -198,7 +243,10 @@ class SessionOperator final : public KeyedOperator {
   // Closes these entries' sessions in order of their first records.
   void close_in_order(std::pmr::vector<std::pair<int64_t, Entry>>& open, Stamp stamp, uint64_t cause, size_t before) {
     std::ranges::sort(open);
-    for (const auto& [id, entry] : open) {
+    constexpr size_t kAhead = 8;
+    for (size_t i = 0; i < open.size(); ++i) {
+      if (i + kAhead < open.size()) __builtin_prefetch(&session(open[i + kAhead].second));
+      const auto [id, entry] = open[i];
       if (id) close(entry, stamp, {cause, static_cast<uint64_t>(id)}, before);
     }
   }

@@ -2,6 +2,7 @@
 // closes. A record of overlapping windows is repeated for each.
 #include <fmt/core.h>
 
+#include "base/cpu.h"
 #include "executor/operator.h"
 #include "executor/operators/window_grid.h"
 #include "executor/state/groups.h"
@@ -12,6 +13,13 @@ namespace tq {
 namespace {
 
 constexpr int64_t kMostFilledWindows = 1'000'000;
+
+void fill_cells(int64_t* cells, size_t begin, size_t end, int64_t value) {
+  with_best_vectors([=] {
+#pragma omp simd
+    for (size_t row = begin; row < end; ++row) cells[row] = value;
+  });
+}
 
 class TimeWindowOperator final : public UnaryOperator {
  public:
@@ -25,6 +33,7 @@ class TimeWindowOperator final : public UnaryOperator {
         horizon_(node.input().holds) {
     emits_.insert(emits_.end(), {node.outputs[kWindowId], node.outputs[kWindowTs]});
     if (spec_.step != spec_.size) emitter_.emplace(output_, emits_);
+    reads_[0].unread = emitter_ ? 0 : carried_;
     ids_.set_never_null(true);
     starts_.set_never_null(true);
   }
@@ -100,8 +109,8 @@ class TimeWindowOperator final : public UnaryOperator {
       } else if (times == clocks && !outer_) {
         // The times are in order, so the run's end can be searched for.
         k = std::partition_point(rows.begin() + static_cast<ptrdiff_t>(k) + 1, rows.end(), continues) - rows.begin();
-        std::fill(ids + first, ids + rows[k - 1] + 1, current_[0].id);
-        if (is_wanted(node_.outputs[kWindowTs])) std::fill(starts + first, starts + rows[k - 1] + 1, current_[0].start);
+        fill_cells(ids, first, rows[k - 1] + 1, current_[0].id);
+        if (is_wanted(node_.outputs[kWindowTs])) fill_cells(starts, first, rows[k - 1] + 1, current_[0].start);
       } else {
         const Window only = current_[0];
         do {

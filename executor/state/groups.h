@@ -40,12 +40,14 @@ class Groups {
     } while (part.size() == most);
   }
 
+  // The table in which for_each_in() looks for a window.
+  const KeyTable& windows() const { return is_listed_ ? windows_ : table_; }
   // Both go in order of arrival within a window. The visitor may erase the entry that it is given, if the groups are
   // ordered or belong to the one window.
   template <class Visitor>
   void for_each_in(int64_t window, Visitor visitor) {
     const auto key = static_cast<uint64_t>(window);
-    const Entry found = (is_listed_ ? windows_ : table_).find(&key);
+    const Entry found = windows().find(&key);
     if (found) is_listed_ ? walk(list_in(found), visitor) : visitor(found);
   }
   template <class Visitor>

@@ -1,5 +1,6 @@
 #include "executor/state/key_layout.h"
 
+#include "base/cpu.h"
 #include "types/cell_ops.h"
 
 namespace tq {
@@ -14,19 +15,45 @@ bool is_packed(const KeyLayout::Key& key) {
 
 unsigned packed_bits(const KeyLayout::Key& key) { return key.type->storage == Storage::Bool ? 1 : key.bits; }
 
-template <size_t Words>
-void hash_keys(const uint64_t* words, size_t stride, size_t count, uint64_t seed, Rows rows, uint64_t* hashes) {
-  for (const Row row : rows) hashes[row] = KeyLayout::hash_words(words + row * stride, Words ? Words : count, seed);
+// Calls `body(row)` for each row, and for those between if they are few, so that the loop can be vectorized.
+template <class Body>
+void for_rows_or_span(Rows rows, Body body) {
+  with_best_vectors([=] {
+    if (is_dense(rows)) {
+      const size_t end = rows.back() + size_t{1};
+#pragma omp simd
+      for (size_t row = rows.front(); row < end; ++row) body(row);
+    } else {
+      for (const size_t row : rows) body(row);
+    }
+  });
 }
 
-// Writes `bits(row)` into one word of each key.
-template <class Bits>
-void write_bits(uint64_t* word, size_t stride, bool replace, Rows rows, Bits bits) {
-  if (replace) {
-    for (const Row row : rows) word[row * stride] = bits(row);
-  } else {
-    for (const Row row : rows) word[row * stride] |= bits(row);
+template <size_t Words>
+void hash_keys(const uint64_t* words, size_t stride, size_t count, uint64_t seed, Rows rows, uint64_t* hashes) {
+  const auto hash = [=](size_t row) {
+    hashes[row] = hash_words(words + row * (Words ? Words : stride), Words ? Words : count, seed);
+  };
+  if (rows.size() * 8 < (rows.back() + size_t{1} - rows.front()) * 7) {
+    for (const size_t row : rows) hash(row);
+    return;
   }
+#pragma GCC unroll 4
+  for (size_t row = rows.front(), end = rows.back() + size_t{1}; row < end; ++row) hash(row);
+}
+
+// Copies a cell of `Words` words for each row.
+template <size_t Words>
+void scatter_words(const uint64_t* cells, Rows rows, uint64_t* word, size_t stride) {
+#pragma GCC unroll 4
+  for (const size_t row : rows) std::memcpy(word + row * stride, cells + row * Words, Words * 8);
+}
+
+// Sets, or adds to, the bits of a word that several parts share.
+template <class Bits>
+void write_bits(uint64_t* word, bool replace, Rows rows, Bits bits) {
+  if (replace) return for_rows_or_span(rows, [=](size_t row) { word[row] = bits(row); });
+  for_rows_or_span(rows, [=](size_t row) { word[row] |= bits(row); });
 }
 
 }  // namespace
@@ -57,39 +84,48 @@ KeyLayout::KeyLayout(const std::vector<Key>& keys) {
   if (has_blob_) words_ += 3;
 }
 
-void KeyLayout::encode_part(const Part& part, const Column& column, Rows rows, uint64_t* words) const {
+// The parts are joined in a flat array, where vector instructions can do it, and then copied to the keys.
+void KeyLayout::encode_shared_word(size_t index, std::span<const Column> columns, Rows rows, uint64_t* words) const {
+  uint64_t flat[kBatchCapacity];
+  uint64_t* word = words_ == 1 ? words : flat;
+  for (const Part& part : parts_) {
+    const Column& column = columns[part.key.column];
+    const uint8_t* nulls = column.nulls;
+    const uint64_t shift = part.value.shift;
+    if (part.null && part.null->word == index) {
+      write_bits(word, part.null->starts_word, rows,
+                 [=, at = uint64_t{part.null->shift}](size_t row) { return uint64_t{nulls[row]} << at; });
+    } else if (!is_packed(part.key) || part.value.word != index) {
+      continue;
+    } else if (part.key.type->storage == Storage::Bool) {
+      write_bits(word, part.value.starts_word, rows, [=, flags = column.as<uint8_t>()](size_t row) {
+        return uint64_t{flags[row] | nulls[row] * 2U} << shift;
+      });
+    } else {
+      write_bits(word, part.value.starts_word, rows,
+                 [=, cells = column.as<uint64_t>(), bits = uint64_t{part.key.bits}](size_t row) {
+                   return (cells[row] | uint64_t{nulls[row]} << bits) << shift;
+                 });
+    }
+  }
+  if (words_ > 1) scatter_words<1>(flat, rows, words + index, words_);
+}
+
+void KeyLayout::encode_whole_part(const Part& part, const Column& column, Rows rows, uint64_t* words) const {
   const size_t stride = words_;
   uint64_t* word = words + part.value.word;
-  const uint8_t* nulls = column.nulls;
-  const uint64_t* cells = column.as<uint64_t>();
-  const unsigned shift = part.value.shift;
   const Storage storage = part.key.type->storage;
-  if (storage == Storage::Bool) {
-    write_bits(word, stride, part.value.starts_word, rows,
-               [=, flags = column.as<uint8_t>()](Row row) { return uint64_t{flags[row] | nulls[row] * 2U} << shift; });
-  } else if (is_packed(part.key)) {
-    const uint64_t scale = uint64_t{1} << shift;
-    const uint64_t null_bit = scale << part.key.bits;
-    write_bits(word, stride, part.value.starts_word, rows,
-               [=](Row row) { return cells[row] * scale | nulls[row] * null_bit; });
-  } else if (storage == Storage::Float) {
+  if (storage == Storage::Float) {
     // Adding zero turns -0 into 0.
-    write_bits(word, stride, true, rows,
-               [&](Row row) { return std::bit_cast<uint64_t>(column.as<double>()[row] + 0.0); });
-  } else if (storage == Storage::Addr) {
-    for (const size_t row : rows) {
-      word[row * stride] = cells[2 * row];
-      word[row * stride + 1] = cells[2 * row + 1] | nulls[row] * kNullAddressKey;
-    }
-  } else {
-    visit_storage(storage, [&]<class T>(T) {
-      for (const Row row : rows) store(word + row * stride, column.as<T>()[row]);
-    });
+    for (const size_t row : rows) store(word + row * stride, column.as<double>()[row] + 0.0);
+    return;
   }
-  if (part.null) {
-    write_bits(words + part.null->word, stride, part.null->starts_word, rows,
-               [=, at = part.null->shift](Row row) { return uint64_t{nulls[row]} << at; });
-  }
+  visit_storage(storage, [&]<class T>(T) { scatter_words<sizeof(T) / 8>(column.as<uint64_t>(), rows, word, stride); });
+  if (storage != Storage::Addr || !column.may_be_null()) return;
+  const uint8_t* end = column.nulls + rows.back() + 1;
+  for (const uint8_t* at = column.nulls + rows.front();
+       (at = static_cast<const uint8_t*>(std::memchr(at, 1, end - at)));)
+    word[(at++ - column.nulls) * stride + 1] = kNullAddressKey;
 }
 
 void KeyLayout::encode_blobs(std::span<const Column> columns, Rows rows, KeyBatch& out) const {
@@ -109,21 +145,40 @@ void KeyLayout::encode_blobs(std::span<const Column> columns, Rows rows, KeyBatc
   }
 }
 
+// Null unless the key is one column's cell as it stands.
+const uint64_t* KeyLayout::cells_as_keys(std::span<const Column> columns, Rows rows) const {
+  const Key& key = parts_[0].key;
+  const Column& column = columns[key.column];
+  const Storage storage = key.type->storage;
+  if (parts_.size() > 1 || parts_[0].null || has_blob_ || is_packed(key) || storage == Storage::Float) return nullptr;
+  const bool has_null_address = storage == Storage::Addr && column.may_be_null() &&
+                                std::memchr(column.nulls + rows.front(), 1, rows.back() + 1U - rows.front()) &&
+                                std::ranges::any_of(rows, [&](Row row) { return column.nulls[row]; });
+  return has_null_address ? nullptr : column.as<uint64_t>();
+}
+
+void KeyLayout::encode_words(std::span<const Column> columns, Rows rows, KeyBatch& out) const {
+  out.words_.resize(out.hashes_.size() * words_ + 1);
+  out.first_ = out.words_.data();
+  for (const Part& part : parts_) {
+    if (!part.key.type->borrows() && !is_packed(part.key))
+      encode_whole_part(part, columns[part.key.column], rows, out.words_.data());
+  }
+  for (const auto& [index, bits] : shared_words_) encode_shared_word(index, columns, rows, out.words_.data());
+  if (has_blob_) encode_blobs(columns, rows, out);
+}
+
 void KeyLayout::encode(std::span<const Column> columns, Rows rows, KeyBatch& out) const {
   if (rows.empty()) return;
   out.stride_ = words_;
-  if (out.hashes_.size() <= rows.back()) {
-    out.hashes_.resize(std::bit_ceil(rows.back() + 1U));
-    out.words_.resize(out.hashes_.size() * words_ + 1);
-  }
-  for (const Part& part : parts_) {
-    if (!part.key.type->borrows()) encode_part(part, columns[part.key.column], rows, out.words_.data());
-  }
-  if (has_blob_) encode_blobs(columns, rows, out);
+  if (out.hashes_.size() <= rows.back()) out.hashes_.resize(std::bit_ceil(rows.back() + 1U));
+  out.first_ = parts_.empty() ? nullptr : cells_as_keys(columns, rows);
+  if (!out.first_) encode_words(columns, rows, out);
   static constexpr std::array kHashers = {hash_keys<0>, hash_keys<1>, hash_keys<2>, hash_keys<3>,
                                           hash_keys<4>, hash_keys<5>, hash_keys<6>};
   const size_t count = compared_words();
-  kHashers[count < kHashers.size() ? count : 0](out.words_.data(), words_, count, seed_, rows, out.hashes_.data());
+  kHashers[count < kHashers.size() && !has_blob_ ? count : 0](out.first_, words_, count, seed_, rows,
+                                                              out.hashes_.data());
 }
 
 void KeyLayout::decode(size_t index, std::span<uint8_t* const> keys, ColumnBuffer& out, Arena& arena) const {

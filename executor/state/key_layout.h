@@ -16,13 +16,14 @@ class KeyLayout;
 // The packed keys of a batch and their hashes, by row.
 class KeyBatch {
  public:
-  const uint64_t* words(size_t row) const { return words_.data() + row * stride_; }
+  const uint64_t* words(size_t row) const { return first_ + row * stride_; }
   uint64_t hash(size_t row) const { return hashes_[row]; }
   const uint64_t* hashes() const { return hashes_.data(); }
 
  private:
   friend class KeyLayout;
 
+  const uint64_t* first_ = nullptr;  // in `words_`, or in the one column whose cells are the keys
   size_t stride_ = 0;
   std::vector<uint64_t> words_;
   std::vector<uint64_t> hashes_;
@@ -47,20 +48,16 @@ class KeyLayout {
   size_t words() const { return words_; }
   // Those that are equal if the keys are.
   size_t compared_words() const { return words_ - (has_blob_ ? 2 : 0); }
+  // How many of the low bits a key of one word can have set; 64 for any other key.
+  unsigned used_bits() const { return words_ == 1 && !shared_words_.empty() ? shared_words_[0].second : 64; }
   bool has_blob() const { return has_blob_; }
   Bytes blob(const uint64_t* key) const { return load<Bytes>(key + words_ - 2); }
   uint64_t hash(const uint64_t* key) const { return hash_words(key, compared_words(), seed_); }
 
+  // `out` may borrow from the columns.
   void encode(std::span<const Column> columns, Rows rows, KeyBatch& out) const;
   // Sets row i of `out` to the value of key number `index` in `keys[i]`. It may borrow from the blob and `arena`.
   void decode(size_t index, std::span<uint8_t* const> keys, ColumnBuffer& out, Arena& arena) const;
-
-  static uint64_t hash_words(const uint64_t* key, size_t count, uint64_t seed) {
-    uint64_t hash = seed;
-    size_t i = 0;
-    for (; i + 1 < count; i += 2) hash = fold_multiply(key[i] ^ std::rotl(seed, 23), key[i + 1] ^ hash);
-    return fold_multiply(hash ^ (i < count ? key[i] : 0), 0x9e3779b97f4a7c15);
-  }
 
  private:
   struct Place {
@@ -75,7 +72,10 @@ class KeyLayout {
   };
 
   Place place_bits(unsigned bits);
-  void encode_part(const Part& part, const Column& column, Rows rows, uint64_t* words) const;
+  const uint64_t* cells_as_keys(std::span<const Column> columns, Rows rows) const;
+  void encode_words(std::span<const Column> columns, Rows rows, KeyBatch& out) const;
+  void encode_shared_word(size_t index, std::span<const Column> columns, Rows rows, uint64_t* words) const;
+  void encode_whole_part(const Part& part, const Column& column, Rows rows, uint64_t* words) const;
   void encode_blobs(std::span<const Column> columns, Rows rows, KeyBatch& out) const;
 
   std::vector<Part> parts_;

@@ -1,11 +1,10 @@
 // A paged hash table from packed keys to fixed-size entries that never move.
 //
-// An entry is the key's words, then a payload that starts as zero bytes. The index is an open-addressed array of
-// (32 bits of hash, entry number), so growing it reads no entry. A batch is looked up with its slots and entries
-// prefetched well ahead, which hides most of the cost of a table that does not fit the caches.
+// An entry is the key's words, then a payload that starts as zero bytes. A batch is looked up with its buckets and
+// entries prefetched well ahead, which hides most of the cost of a table that does not fit the caches.
 #pragma once
 
-#include "base/heap.h"
+#include "executor/state/key_index.h"
 #include "executor/state/key_layout.h"
 
 namespace tq {
@@ -30,6 +29,9 @@ class KeyTable {
   // The key must be missing.
   Entry add(const uint64_t* key);
   void erase(Entry entry);
+  // Each starts to fetch what find() or erase() will read for a key: the first step, and, some time later, the second.
+  void fetch_bucket(const uint64_t* key) const;
+  void fetch_entry(const uint64_t* key) const;
   // Keeps the memory.
   void clear();
 
@@ -37,9 +39,7 @@ class KeyTable {
   template <class Visitor>
   void for_each(Visitor visitor) const {
     for (size_t number = 0; !has_erased_ && number < size_; ++number) visitor(entry_at(number));
-    for (size_t i = 0; has_erased_ && i < slots_.size(); ++i) {
-      if (slots_[i]) visitor(entry_of(slots_[i]));
-    }
+    if (has_erased_) index_.for_each_number([&](size_t number) { visitor(entry_at(number)); });
   }
   Entry entry_at(size_t number) const {
     return pages_[number >> page_shift_] + (number & (page_entries() - 1)) * entry_size_;
@@ -48,13 +48,18 @@ class KeyTable {
  private:
   template <size_t Words>
   size_t look_up_words(const KeyBatch& keys, Rows rows, bool add, Entry* entries, Row* missing);
+  template <size_t Words>
+  Rows look_up_at_home(const KeyBatch& keys, Rows rows, Entry* entries, Row* unfound) const;
+  Entry& direct_place(uint64_t key);
+  bool has_direct_array(size_t rows);
+  Rows look_up_directly(const KeyBatch& keys, Rows rows, Entry* entries, Row* unfound) const;
   size_t page_entries() const { return size_t{1} << page_shift_; }
-  Entry entry_of(uint64_t slot) const { return entry_at(static_cast<uint32_t>(slot) - 1); }
+  // `Words` is that of a key with no blob, or 0 for any key.
+  template <size_t Words>
   bool equal(const uint64_t* key, Entry entry) const;
-  size_t slots_needed(size_t count) const;
   void reserve(size_t count);
   template <size_t Words>
-  Entry insert(const uint64_t* key, uint64_t hash, size_t slot);
+  Entry insert(const uint64_t* key, uint64_t hash);
   void release_blob(Entry entry);
 
   const KeyLayout& layout_;
@@ -62,9 +67,10 @@ class KeyTable {
   size_t entry_size_;
   unsigned page_shift_;
   std::pmr::vector<Entry> pages_;
-  std::pmr::vector<uint64_t> slots_;  // with a few more at the end, always empty, that a look-up may read
-  size_t mask_ = 0;
-  unsigned slot_shift_ = 64;
+  KeyIndex index_;
+  // For short keys, once they have been looked up often enough to pay for it: the entry of each possible key, or null.
+  std::pmr::vector<Entry> direct_;
+  size_t rows_looked_up_ = 0;
   size_t size_ = 0;
   size_t numbered_ = 0;       // entries ever taken from the pages
   size_t ever_numbered_ = 0;  // the same before any clear(); those beyond are still zero

@@ -41,7 +41,10 @@ class Timers {
     for (Lane& lane : lanes_) {
       for (; !lane.empty() && lane.front().deadline == now; lane.pop_front()) due_.push_back(lane.front());
       if (!lane.empty()) next_ = std::min(next_, lane.front().deadline);
-      if (lane.size() > kAhead) __builtin_prefetch(lane[kAhead].entry);
+      if (lane.size() <= kAhead) continue;
+      // An entry mostly spans two cache lines.
+      __builtin_prefetch(lane[kAhead].entry);
+      __builtin_prefetch(lane[kAhead].entry + 63);
     }
     for (; !others_.empty() && others_.front().deadline == now; others_.pop_back()) {
       due_.push_back(others_.front());
@@ -63,7 +66,7 @@ class Timers {
 
  private:
   using Lane = std::pmr::deque<Timer>;
-  static constexpr size_t kAhead = 4;
+  static constexpr size_t kAhead = 8;
   static bool later(const Timer& a, const Timer& b) { return a.deadline > b.deadline; }
 
   std::array<Lane, 2> lanes_;

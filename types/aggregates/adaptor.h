@@ -31,6 +31,13 @@ class FoldAggregate final : public Aggregate {
 
   void update(States states, std::span<const Column> args, Rows rows, AggregateContext& context) const override {
     const FoldInput<Fold> in(args);
+    if constexpr (requires { &Fold::update_run; }) {
+      if (in.skips_none()) {
+#pragma GCC unroll 4
+        for (const size_t row : rows) fold_.update(own(states[row]), in[row], context);
+        return;
+      }
+    }
     for (const Row row : rows) {
       if (!in.skips(row)) fold_.update(own(states[row]), in[row], context);
     }
@@ -40,7 +47,12 @@ class FoldAggregate final : public Aggregate {
     // A local copy can live in registers.
     std::conditional_t<HoldsMemory<Fold>, Own&, Own> total = own(state);
     if (!HoldsMemory<Fold> && in.skips_none() && is_contiguous(rows)) {
-      for (size_t row = rows.front(), end = row + rows.size(); row < end; ++row) fold_.update(total, in[row], context);
+      if constexpr (requires { &Fold::update_run; }) {
+        fold_.update_run(total, in, rows.front(), rows.size());
+      } else {
+        for (size_t row = rows.front(), end = row + rows.size(); row < end; ++row)
+          fold_.update(total, in[row], context);
+      }
     } else {
       for (const Row row : rows) {
         if (!in.skips(row)) fold_.update(total, in[row], context);

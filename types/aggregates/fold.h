@@ -8,6 +8,7 @@
 //
 // Optional members:
 //   remove(State&, Ticket, AggregateContext&)    forgets the oldest record; update() then returns its Ticket
+//   update_run(State&, in, first, count)         a quicker update() for rows in a row of a FoldInput
 //   moving(), running()                          another fold to use in that role; it needs no save() or load(),
 //                                                and no merge() if it has remove()
 //   destroy(State&, Heap&), save(), load()       for a state that holds memory of the heap

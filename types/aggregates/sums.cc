@@ -1,4 +1,5 @@
 // count, sum, any, all and bit_or.
+#include "base/cpu.h"
 #include "types/aggregates/adaptor.h"
 #include "types/functions/numbers.h"
 
@@ -11,6 +12,9 @@ struct Count {
   using State = int64_t;
   using Input = Record;
   bool update(State& count, Record /*record*/, AggregateContext&) const { return ++count; }
+  void update_run(State& count, const FoldInput<Count>& /*in*/, size_t /*first*/, size_t more) const {
+    count += static_cast<State>(more);
+  }
   void remove(State& count, bool /*ticket*/, AggregateContext&) const { --count; }
   void merge(State& count, State later, AggregateContext&) const { __builtin_add_overflow(count, later, &count); }
   int64_t finish(State count, AggregateContext&) const { return count; }
@@ -45,6 +49,20 @@ struct NaturalSum {
       asm volatile("");  // a branch, unlike a conditional move, stays out of the loop's chain of additions
       sum = kOverflowed;
     }
+  }
+  // Each half of the values is summed apart, so that neither can overflow.
+  void update_run(State& sum, const FoldInput<NaturalSum>& in, size_t first, size_t count) const {
+    const UInt128 total = with_best_vectors([in, first, end = first + count] {
+      uint64_t low = 0;
+      uint64_t high = 0;
+#pragma omp simd reduction(+ : low, high)
+      for (size_t row = first; row < end; ++row) {
+        low += in[row] & 0xffffffff;
+        high += in[row] >> 32;
+      }
+      return (UInt128{high} << 32) + low;
+    });
+    sum = static_cast<uint64_t>(std::min<UInt128>(total + sum, kOverflowed));
   }
   void merge(State& sum, State later, AggregateContext&) const {
     sum = (sum | later) >= kOverflowed ? kOverflowed : std::min(sum + later, kOverflowed);

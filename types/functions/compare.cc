@@ -1,6 +1,7 @@
 // The operators == != < <= > >=, and the test of a range.
 #include "types/functions/compare.h"
 
+#include "base/cpu.h"
 #include "types/functions/list_tests.h"
 #include "types/functions/numbers.h"
 
@@ -37,7 +38,20 @@ Overload with_swapped_operands(const Overload& overload) {
 
 // Every comparison of an integer with a constant is this one subtraction and test. The range may wrap around.
 Overload in_wrapping_range(uint64_t low, uint64_t high) {
-  return lift_test([low, span = high - low](uint64_t x) { return x - low <= span; }, 0.5);
+  const uint64_t span = high - low;
+  const auto select = [=](const Call& call, Row* passed) {
+    const uint64_t* cells = call.args[0].as<uint64_t>();
+    const uint8_t* nulls = call.args[0].nulls;
+    const auto holds = [=](size_t row) { return size_t{cells[row] - low <= span} & ~size_t{nulls[row]}; };
+    if (!is_contiguous(call.rows)) return keep_rows(call.rows, passed, holds);
+    uint8_t flags[kBatchCapacity];
+    with_best_vectors([holds, out = &flags[0], begin = size_t{call.rows.front()}, end = call.rows.back() + size_t{1}] {
+#pragma omp simd
+      for (size_t row = begin; row < end; ++row) out[row] = holds(row);
+    });
+    return keep_flagged(call.rows, flags, true, passed);
+  };
+  return condition(select, 0.5);
 }
 
 Overload in_integer_range(Type type, Int128 low, Int128 high) {

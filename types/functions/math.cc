@@ -1,4 +1,6 @@
 // Functions of numbers.
+#include "base/cpu.h"
+#include "base/hash.h"
 #include "types/cell_ops.h"
 #include "types/functions/numbers.h"
 
@@ -32,15 +34,20 @@ std::optional<Overload> resolve_extreme(int sign, Arguments args) {
 std::optional<Overload> resolve_hash(Arguments args) {
   if (args.empty()) return std::nullopt;
   const auto kernel = [](const Call& call, ColumnBuffer& out) {
-    for (const Row row : call.rows) {
-      uint64_t hash = 0;
-      bool all_null = true;
-      for (const Column& arg : call.args) {
-        hash = arg.nulls[row] ? hash + 1 : hash_cell(arg.type, arg.cell(row), hash);
-        all_null &= arg.nulls[row] != 0;
+    // A column at a time, since each row's steps wait for one another.
+    uint64_t* hashes = out.as<uint64_t>();
+    uint8_t* all_null = out.nulls();
+    for (const Row row : call.rows) out.set_null(row);
+    for (const Column arg : call.args) {
+      const bool is_word = arg.type->storage == Storage::Int || arg.type->storage == Storage::UInt;
+      for (const size_t row : call.rows) {
+        const uint64_t hash = is_word ? opaque(hash_word(arg.as<uint64_t>()[row], hashes[row]))
+                                      : hash_cell(arg.type, arg.cell(row), hashes[row]);
+        hashes[row] = arg.nulls[row] ? hashes[row] + 1 : hash;
+        all_null[row] &= arg.nulls[row];
       }
-      all_null ? out.set_null(row) : out.set(row, hash >> 1);
     }
+    for (const Row row : call.rows) hashes[row] = all_null[row] ? 0 : hashes[row] >> 1;
   };
   return Overload{.result = kInt, .kernel = kernel, .bits = 63, .cost = 5};
 }

@@ -28,6 +28,33 @@ class NetSet {
   std::vector<Net> nets_;
 };
 
+// The same for a few nets. It tries them all, which costs less than a search's mispredicted branches.
+class FewNets {
+ public:
+  static constexpr size_t kMost = 8;
+
+  explicit FewNets(std::span<const Net> nets) {
+    for (const Net& net : nets) families_[net.base.is_v4()].push_back({net.base, Addr{~0ULL, ~0ULL}.masked(net.bits)});
+  }
+  bool contains(const Addr& address) const {
+    const auto is_in = [&](const std::vector<Range>& ranges) {
+      bool found = false;
+      for (const auto& [base, mask] : ranges)
+        found |= (((address.hi & mask.hi) ^ base.hi) | ((address.lo & mask.lo) ^ base.lo)) == 0;
+      return found;
+    };
+    const bool is_v4 = (address.hi | ((address.lo ^ Addr::kV4Tag) >> 32)) == 0;
+    return is_in(families_[1]) | (is_in(families_[0]) & !is_v4);
+  }
+
+ private:
+  struct Range {
+    Addr base;
+    Addr mask;
+  };
+  std::vector<Range> families_[2];
+};
+
 // An open-addressing index of a constant list's cells.
 class CellSet {
  public:
@@ -86,6 +113,10 @@ Value numbers_as(Type type, const Value& list) {
 Overload in_constant_list(Type type, const Value& list) {
   constexpr uint64_t kLargestBitmap = 1 << 20;
   const Type element = list.type()->element;
+  if (element == kNet && type == kAddr && list.as<List>().size <= FewNets::kMost) {
+    const auto nets = std::make_shared<const FewNets>(list.as<List>().as<Net>());
+    return lift_test([nets](const Addr& address) { return nets->contains(address); }, 4);
+  }
   if (element == kNet) {
     const auto set = std::make_shared<const NetSet>(list.as<List>().as<Net>());
     if (type == kNet) return lift_test([set](const Net& net) { return set->contains(net); }, 10);

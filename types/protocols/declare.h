@@ -5,6 +5,7 @@
 
 #include "types/functions/lift.h"
 #include "types/protocol.h"
+#include "types/protocols/digest_fields.h"
 #include "types/protocols/layers.h"
 
 namespace tq {
@@ -84,6 +85,14 @@ template <class F>
 bool define_packet_field(const char* name, Type result, F field, unsigned bits = 64, float cost = 1,
                          Reach reach = Reach::Headers) {
   return define_kernel(name, "", {kPacket}, result, packet_kernel(field), {bits, cost, reach});
+}
+
+// The same for a field that a digest can give too.
+bool define_digested_field(const char* name, Type result, Kernel for_packets, DigestForm for_digests, Traits traits);
+template <class F>
+bool define_packet_field(const char* name, Type result, F field, DigestForm for_digests, unsigned bits = 64,
+                         float cost = 1, Reach reach = Reach::Headers) {
+  return define_digested_field(name, result, packet_kernel(field), std::move(for_digests), {bits, cost, reach});
 }
 
 // Registers `name(packet)`: the bytes from the IP or transport header that a bit of Layers::flags stands for.

@@ -59,31 +59,33 @@ Speculated<int64_t> unless_negative(int64_t length) { return only_if(length >= 0
 
 const bool kShortFieldsDefined[] = {
     define_packet_field(
-        "_ts", kTime, [](const Packet& p) { return p.ts; }, 64, 0.5, Reach::Record),
+        "_ts", kTime, [](const Packet& p) { return p.ts; }, digest_time(), 64, 0.5, Reach::Record),
     define_packet_field(
-        "_len", kInt, [](const Packet& p) { return p.len; }, 32, 0.5, Reach::Record),
+        "_len", kInt, [](const Packet& p) { return p.len; }, digest_length(), 32, 0.5, Reach::Record),
     define_packet_field(
         "_caplen", kInt, [](const Packet& p) { return p.caplen; }, 32, 0.5, Reach::Everything),
     define_packet_field(
-        "_src", kAddr, [](const Packet& p) { return address_of(p, 0); }, 64, 2),
+        "_src", kAddr, [](const Packet& p) { return address_of(p, 0); }, digest_address(0), 64, 2),
     define_packet_field(
-        "_dst", kAddr, [](const Packet& p) { return address_of(p, 1); }, 64, 2),
+        "_dst", kAddr, [](const Packet& p) { return address_of(p, 1); }, digest_address(1), 64, 2),
     define_packet_field(
         "_proto", kInt,
         [](const Packet& p) {
           return Speculated<int64_t>{p.layers.proto, (p.layers.flags & kHasProto) != 0};
         },
-        8),
+        digest_proto(), 8),
     define_packet_field(
-        "_sport", kInt, [](const Packet& p) { return port_of(p, 0); }, 16),
+        "_sport", kInt, [](const Packet& p) { return port_of(p, 0); }, digest_header_bits(kHasPorts, 0, 16, false), 16),
     define_packet_field(
-        "_dport", kInt, [](const Packet& p) { return port_of(p, 1); }, 16),
+        "_dport", kInt, [](const Packet& p) { return port_of(p, 1); }, digest_header_bits(kHasPorts, 16, 16, false),
+        16),
     define_packet_field(
-        "_flow", kFlow, [](const Packet& p) { return flow_of(p); }, 64, 5),
+        "_flow", kFlow, [](const Packet& p) { return flow_of(p); }, digest_flow(), 64, 5),
     define_packet_field(
-        "_iplen", kInt, [](const Packet& p) { return unless_negative(ip_length(p)); }, 32, 2),
+        "_iplen", kInt, [](const Packet& p) { return unless_negative(ip_length(p)); }, digest_ip_length(), 32, 2),
     define_packet_field(
-        "_paylen", kInt, [](const Packet& p) { return unless_negative(payload_of(p).length); }, 32, 4),
+        "_paylen", kInt, [](const Packet& p) { return unless_negative(payload_of(p).length); }, digest_payload_length(),
+        32, 4),
     define_packet_field(
         "_transport_payload", kBytes,
         [](const Packet& p) {

@@ -40,7 +40,7 @@ std::optional<List> sack_edges(const Call& call, Bytes blocks, int64_t side) {
 const bool kTcpDefined[] = {
     define_flagged_header("_tcp_header", kHasTcp),
     define_packet_field(
-        "_tcp_len", kInt, [](const Packet& p) { return tcp_length(p); }, 32, 4),
+        "_tcp_len", kInt, [](const Packet& p) { return tcp_length(p); }, digest_tcp_length(), 32, 4),
     define("_tcp_option", "", {kBytes, kInt}, kBytes,
            [](Bytes options, int64_t kind) { return find_tcp_option(options, kind); }, {.cost = 5}),
     define("_sack_edges", "", {kBytes, kInt}, list_of(kInt),

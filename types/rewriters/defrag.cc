@@ -139,7 +139,7 @@ class Defrag final : public Rewriter {
     }
     return count;
   }
-  void finish() override { datagrams_.clear(); }
+  void finish() override { datagrams_.finish(); }
 
  private:
   std::optional<Packet> add(const Packet& packet) {

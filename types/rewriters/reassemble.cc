@@ -13,14 +13,14 @@ namespace tq {
 namespace {
 
 constexpr int64_t kReassemblyTimeout = 300 * kSecond;
+constexpr size_t kRowsAhead = 4;
 constexpr size_t kAal5TrailerSize = 8;
 constexpr size_t kLargestAal5Packet = round_up(0xffff + kAal5TrailerSize, kAtmPayloadSize);
 
 struct ConnectionKey {
   using End = std::array<uint64_t, 3>;  // an address and a port
-  End low;
-  End high;
-  bool operator==(const ConnectionKey&) const = default;
+  End ends[2];                          // the low one and the high one
+  bool operator==(const ConnectionKey& other) const { return std::memcmp(this, &other, sizeof other) == 0; }
 };
 
 // `side` is 0 for the sender and 1 for the receiver.
@@ -29,6 +29,16 @@ ConnectionKey::End end_of(const Packet& segment, size_t side) {
   const uint64_t port = load<uint16_t>(segment.data + segment.layers.transport + side * 2);
   if (segment.layers.flags & kHasIpv4) return {0, load<uint32_t>(ip + 12 + side * 4), port};
   return {load<uint64_t>(ip + 8 + side * 16), load<uint64_t>(ip + 16 + side * 16), port | 1 << 16};
+}
+
+// Returns which of the key's ends sent the segment. Any order serves, so long as both directions agree on it.
+size_t find_key(const Packet& segment, ConnectionKey& key) {
+  const ConnectionKey::End sender = end_of(segment, 0);
+  const ConnectionKey::End receiver = end_of(segment, 1);
+  const size_t side = sender[1] != receiver[1] ? sender[1] > receiver[1] : sender > receiver;
+  key.ends[side] = sender;
+  key.ends[1 - side] = receiver;
+  return side;
 }
 
 // Both directions are kept together, so that a segment and its acknowledgment cost one look-up.
@@ -55,7 +65,9 @@ class Reassemble final : public Rewriter {
   size_t rewrite(const Packet* in, Rows rows, Packet* out, Row* kept) override {
     derived_.start_batch();
     size_t count = 0;
-    for (const Row row : rows) {
+    for (size_t k = 0; k < rows.size(); ++k) {
+      fetch_ahead(in, rows, k);
+      const Row row = rows[k];
       const Bytes cell = atm_cell_of(in[row]);
       const std::optional<Packet> packet = cell.empty() ? in[row] : add_cell(cell, in[row]);
       if (!packet) continue;
@@ -65,11 +77,21 @@ class Reassemble final : public Rewriter {
     return count;
   }
   void finish() override {
-    streams_.clear();
-    circuits_.clear();
+    streams_.finish();
+    circuits_.finish();
   }
 
  private:
+  // Most connections have left the caches since their last segment.
+  void fetch_ahead(const Packet* in, Rows rows, size_t k) {
+    if (k + 2 * kRowsAhead < rows.size() && in[rows[k + 2 * kRowsAhead]].layers.flags & kHasTcp) {
+      ConnectionKey key;
+      find_key(in[rows[k + 2 * kRowsAhead]], key);
+      streams_.fetch_slot(coming_[k % coming_.size()] = streams_.hash_of(key));
+    }
+    streams_.fetch_entry(coming_[(k + kRowsAhead) % coming_.size()]);
+  }
+
   std::optional<Packet> add_cell(Bytes cell, const Packet& packet) {
     const bool is_user_cell = cell.has(0, kAtmHeaderSize + kAtmPayloadSize) && !(cell[3] & 8);
     if (!is_user_cell) return packet;
@@ -100,10 +122,8 @@ class Reassemble final : public Rewriter {
     if (payload.length < 0 || !header.has(0, 14)) return segment;
     const uint8_t flags = header[13];
     const uint32_t seq = load_be32(header.data + 4) + (flags & kTcpSyn ? 1 : 0);
-    const ConnectionKey::End sender = end_of(segment, 0);
-    const ConnectionKey::End receiver = end_of(segment, 1);
-    const size_t side = sender > receiver;
-    const ConnectionKey key = side ? ConnectionKey{receiver, sender} : ConnectionKey{sender, receiver};
+    ConnectionKey key;
+    const size_t side = find_key(segment, key);
     StreamPair* pair = payload.length > 0 || (flags & kTcpSyn) ? &streams_.touch(key, segment.ts) : streams_.find(key);
     if (!pair) return segment;
     if ((flags & kTcpSyn) && !pair->from[side].start_at(seq)) {
@@ -139,6 +159,7 @@ class Reassemble final : public Rewriter {
   PendingTable<uint64_t, Circuit> circuits_;
   DerivedPackets derived_;
   std::string messages_;
+  std::array<uint64_t, 2 * kRowsAhead> coming_{};  // the hashes of the next rows
 };
 
 const bool kReassembleRegistered = register_rewriter({

@@ -1,0 +1,32 @@
+// The short form of a run of plain packets: from one interface, numbered in a row, with no annex. It costs less than
+// half as much to write as the packets, which many queries never need.
+#pragma once
+
+#include "types/packet.h"
+
+namespace tq {
+
+struct FrameList {
+  // Each array can be read this far past `count`.
+  static constexpr size_t kSlack = 8;
+  // No packet starts farther from `base`.
+  static constexpr size_t kFarthestStart = 1 << 28;
+
+  size_t count = 0;
+  const uint8_t* base = nullptr;
+  const Origin* origin = nullptr;
+  uint64_t first_number = 0;
+  int32_t* starts = nullptr;
+  uint32_t* caplens = nullptr;
+  uint32_t* lengths = nullptr;
+  int64_t* times = nullptr;
+
+  void write_packet(size_t i, Packet& packet) const {
+    packet.set(base + starts[i], caplens[i], lengths[i], times[i], origin, first_number + i);
+  }
+  FrameList part(size_t begin, size_t size) const {
+    return {size, base, origin, first_number + begin, starts + begin, caplens + begin, lengths + begin, times + begin};
+  }
+};
+
+}  // namespace tq
