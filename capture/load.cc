@@ -1,18 +1,18 @@
 #include "capture/load.h"
 
-#include "base/cpu.h"
+#include <utility>
 
 namespace tq {
 namespace {
 
 // With its places in a list, and in the digest that its reader makes.
-constexpr size_t kBytesPerPacket = sizeof(Packet) + 20 + 64;
+constexpr size_t kBytesPerPacket = sizeof(Packet) + 24 + 68;
 
 }  // namespace
 
 void Load::clear(uint64_t number) {
   room = {storage_.data(), storage_.data() + storage_.size(), number};
-  list_.count = 0;
+  listed_.list.count = 0;
   skipped = 0;
   flush = false;
 }
@@ -24,52 +24,51 @@ void Load::grow() {
   storage_.resize(capacity);
   room.next = storage_.data() + count;
   room.end = storage_.data() + capacity;
+  listed_.capacity = capacity;
   const auto grown = [capacity](auto& array) {
     array.resize(capacity + FrameList::kSlack);
     return array.data();
   };
-  list_.starts = grown(starts_);
-  list_.caplens = grown(caplens_);
-  list_.lengths = grown(lengths_);
-  list_.times = grown(times_);
+  listed_.list.starts = grown(starts_);
+  listed_.list.caplens = grown(caplens_);
+  listed_.list.lengths = grown(lengths_);
+  listed_.list.times = grown(times_);
 }
 
 size_t Load::frame(Framer& framer, Bytes bytes) {
   make_room();
   const size_t before = count();
+  FrameList& list = listed_.list;
   if (before == 0) {
-    list_.base = bytes.data;
-    list_.first_number = room.number + 1;
+    list.base = bytes.data;
+    list.first_number = room.number + 1;
+    listed_.last_time = listed_.signs = 0;
   }
-  const bool may_list = list_.count == before && bytes.size < FrameList::kFarthestStart / 2;
-  const size_t size = may_list ? framer.list_plain(bytes, list_, storage_.size()) : 0;
+  const bool may_list = list.count == before && bytes.size < FrameList::kFarthestStart / 2;
+  const size_t size = may_list ? framer.list_plain(bytes, listed_) : 0;
   if (size == 0) return framer.frame(bytes, room);
-  room.next += list_.count - before;
-  room.number += list_.count - before;
-  room.wire_bytes += with_best_vectors([lengths = list_.lengths, before, end = list_.count] {
-    uint64_t sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (size_t i = before; i < end; ++i) sum += lengths[i];
-    return sum;
-  });
+  list.is_in_order = listed_.signs >= 0;
+  room.next += list.count - before;
+  room.number += list.count - before;
+  room.wire_bytes += std::exchange(listed_.wire_bytes, 0);
   return size;
 }
 
 std::span<Packet> Load::packets() {
-  for (size_t i = 0; i < list_.count; ++i) list_.write_packet(i, storage_[i]);
-  list_.count = 0;
+  for (size_t i = 0; i < listed_.list.count; ++i) listed_.list.write_packet(i, storage_[i]);
+  listed_.list.count = 0;
   return {storage_.data(), room.next};
 }
 
 Chunk Load::chunk() {
-  if (list_.count == 0 || list_.count < count()) return {.packets = packets()};
-  return {.packets = {storage_.data(), room.next}, .list = &list_};
+  if (listed_.list.count == 0 || listed_.list.count < count()) return {.packets = packets()};
+  return {.packets = {storage_.data(), room.next}, .list = &listed_.list};
 }
 
 int64_t Load::renumber(uint64_t number, int64_t time) {
-  list_.first_number = number + 1;
-  for (size_t i = 0; i < list_.count; ++i) time = std::max(time, list_.times[i]);
-  for (size_t i = list_.count; i < count(); ++i) {
+  listed_.list.first_number = number + 1;
+  for (size_t i = 0; i < listed_.list.count; ++i) time = std::max(time, listed_.list.times[i]);
+  for (size_t i = listed_.list.count; i < count(); ++i) {
     time = std::max(time, storage_[i].ts);
     storage_[i].number = number + 1 + i;
   }

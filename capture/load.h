@@ -41,10 +41,10 @@ class Load {
 
   Grant grant_;
   std::vector<Packet> storage_;
-  FrameList list_;  // of the first packets, which are not yet in `storage_`
+  ListRoom listed_;  // of the first packets, which are not yet in `storage_`
   std::vector<int32_t> starts_;
   std::vector<uint32_t> caplens_;
-  std::vector<uint32_t> lengths_;
+  std::vector<int64_t> lengths_;
   std::vector<int64_t> times_;
 };
 

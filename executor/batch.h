@@ -59,6 +59,7 @@ struct Batch {
   const uint64_t* ordinals = nullptr;
   const Sequence* sequences = nullptr;  // by row; null unless the operator has spilled
   const KeyBatch* keys = nullptr;       // by row, if the receiver asked for keys
+  const void* ids_in_runs = nullptr;    // the cells of a window id that never returns to an earlier value, if any
 
   Stamp stamp(Row row) const { return {epoch, clocks[row], ordinals[row]}; }
   Sequence sequence(Row row) const { return sequences ? sequences[row] : Sequence(); }

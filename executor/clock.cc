@@ -18,14 +18,15 @@ std::string duration_flag(int64_t nanoseconds) {
 
 }  // namespace
 
-bool Clock::pass_if_in_order(std::span<const int64_t> times) {
+bool Clock::pass_if_in_order(const FrameList& packets) {
+  const std::span<const int64_t> times(packets.times, packets.count);
   const auto is_sorted = [times] {
     uint64_t descents = 0;
 #pragma omp simd reduction(| : descents)
     for (size_t i = 1; i < times.size(); ++i) descents |= -static_cast<uint64_t>(times[i - 1] > times[i]);
     return descents == 0;
   };
-  if (restarts_next_ || times.front() < now_ || !with_best_vectors(is_sorted)) return false;
+  if (restarts_next_ || times.front() < now_ || !(packets.is_in_order || with_best_vectors(is_sorted))) return false;
   if (now_ == kLongAgo) start_ = times.front();
   packets_ += times.size();
   now_ = times.back();

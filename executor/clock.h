@@ -18,7 +18,7 @@ class Clock {
   int64_t span() const { return saturated_subtract(now_, start_); }
 
   // If the next packets' times are in order, so that the clock at each is its own time, moves past them.
-  bool pass_if_in_order(std::span<const int64_t> times);
+  bool pass_if_in_order(const FrameList& packets);
   // Writes the clock at each packet, and returns how many it did. It stops short before a packet that restarts the
   // clock: the next call starts a new epoch with it.
   size_t read(const Digest& digest, const Packet* packets, int64_t* clocks);

@@ -143,7 +143,7 @@ class Run {
       Slice& slice = worker.slices.emplace_back(Slice{.begin = begin, .after = {0, 0, 0}});
       if (is_timed_) {
         const uint64_t epoch = clock_.epoch();
-        slice.is_in_order = clock_.pass_if_in_order({worker.digest.times + begin, count});
+        slice.is_in_order = clock_.pass_if_in_order(worker.digest.FrameList::part(begin, count));
         if (!slice.is_in_order)
           count = clock_.read(worker.digest.part(begin, count), &packets[begin], &worker.clocks[begin]);
         slice.after = {clock_.epoch(), clock_.now()};

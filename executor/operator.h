@@ -11,7 +11,6 @@ namespace tq {
 struct Reads {
   Exprs columns;
   std::optional<KeyLayout> keys;  // if set, the batch brings packed keys too
-  size_t unread = 0;              // it only passes on so many of the first, where they are
 
   // The column's place; it is added if new.
   size_t add(Expr column);

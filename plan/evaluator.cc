@@ -157,19 +157,19 @@ Column Evaluator::evaluate(Step* step, Selection selection) {
   return step->value;
 }
 
-Column Evaluator::pass_on(Step* step, Selection selection) {
-  return step->always_current ? step->value : evaluate(step, selection);
-}
-
 // The value is then good for the whole batch.
 bool Evaluator::compute_from_digest(Step& step, Selection selection) {
   const DigestField* field = step.expr->overload ? step.expr->overload->from_digest.get() : nullptr;
   const Digest* digest = field && step.args[0]->always_current ? step.args[0]->value.digest : nullptr;
   if (!digest || !field->suits(*digest, selection.rows.size())) return false;
-  ColumnBuffer& out = buffer_for(step);
-  field->compute(*digest, out.cell(0), out.nulls());
-  out.set_never_null(!field->may_be_null);
-  step.value = out.view();
+  if (field->array) {
+    step.value = {step.expr->type, digest->*field->array};
+  } else {
+    ColumnBuffer& out = buffer_for(step);
+    field->compute(*digest, out.cell(0), out.nulls());
+    out.set_never_null(!field->may_be_null);
+    step.value = out.view();
+  }
   step.depth = 0;
   step.serial = lineage_[0];
   return true;

@@ -35,8 +35,6 @@ class Evaluator {
   Selection begin(std::span<const Column> inputs, Rows rows);
   // Valid until the next begin().
   Column evaluate(Step* step, Selection selection);
-  // The same for a column that is only passed on to another evaluator, so that packets need not be written yet.
-  Column pass_on(Step* step, Selection selection);
   // The rows that pass, written to `buffer`, which may hold the selection's own rows.
   Selection select(Step* step, Selection selection, Row* buffer);
 

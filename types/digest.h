@@ -48,6 +48,10 @@ struct Digest : FrameList, HeaderPlaces {
   Digest part(size_t begin, size_t size) const {
     return {FrameList::part(begin, size), from(begin), unwritten ? unwritten + begin : nullptr, 0, has_headers};
   }
+  // Writes and returns the four bytes at `offset` from each place, as they lie in memory.
+  const uint32_t* gather(const int32_t* places, size_t offset, uint32_t* words) const;
+  // Reading the packets' bytes costs more than the rest of a field, so the words that hold several are read once.
+  const uint32_t* transport_word(size_t index) const;
   // Must be called before these rows' packets are read.
   void write_packets(Rows rows) const;
 };
@@ -56,13 +60,13 @@ struct Digest : FrameList, HeaderPlaces {
 struct DigestField {
   // Writes the cells and null flags of all the digest's rows, and perhaps of a few more.
   std::function<void(const Digest& digest, void* cells, uint8_t* nulls)> compute;
-  bool needs_headers = true;
+  int64_t* FrameList::*array = nullptr;  // in place of that, if the cells are there already
   bool may_be_null = true;
 
   // Whether that is possible, and cheaper than computing so many rows from their packets.
   bool suits(const Digest& digest, size_t rows) const {
     constexpr size_t kRowsForOnePacket = 8;
-    return (digest.has_headers || !needs_headers) && rows * kRowsForOnePacket >= digest.count;
+    return array || (digest.has_headers && rows * kRowsForOnePacket >= digest.count);
   }
 };
 
@@ -77,6 +81,7 @@ class Digester {
   Digest with_own_arrays(size_t count);
 
   std::vector<int64_t> times_;
+  std::vector<int64_t> lengths_;
   std::vector<Layers> layers_;
   std::vector<int32_t> words_;
 };

@@ -18,14 +18,16 @@ struct FrameList {
   uint64_t first_number = 0;
   int32_t* starts = nullptr;
   uint32_t* caplens = nullptr;
-  uint32_t* lengths = nullptr;
+  int64_t* lengths = nullptr;
   int64_t* times = nullptr;
+  bool is_in_order = false;  // known to be, by time
 
   void write_packet(size_t i, Packet& packet) const {
-    packet.set(base + starts[i], caplens[i], lengths[i], times[i], origin, first_number + i);
+    packet.set(base + starts[i], caplens[i], static_cast<uint32_t>(lengths[i]), times[i], origin, first_number + i);
   }
   FrameList part(size_t begin, size_t size) const {
-    return {size, base, origin, first_number + begin, starts + begin, caplens + begin, lengths + begin, times + begin};
+    return {size,          base,       origin, first_number + begin, starts + begin, caplens + begin, lengths + begin,
+            times + begin, is_in_order};
   }
 };
 

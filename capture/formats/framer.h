@@ -54,6 +54,30 @@ struct PacketRoom {
   }
 };
 
+// Where a framer lists plain packets. Its loop works on a copy, which the stores to the arrays cannot alias.
+struct ListRoom {
+  FrameList list;
+  size_t capacity = 0;
+  uint64_t wire_bytes = 0;
+  int64_t last_time = 0;
+  int64_t signs = 0;  // negative if some time, or some step from one to the next, is
+
+  // Whether packets from there can be added.
+  bool admit(const Origin* origin) {
+    if (list.count == 0) list.origin = origin;
+    return list.origin == origin;
+  }
+  void add(const uint8_t* data, uint32_t caplen, uint32_t len, int64_t ts) {
+    list.starts[list.count] = static_cast<int32_t>(data - list.base);
+    list.caplens[list.count] = caplen;
+    list.lengths[list.count] = len;
+    list.times[list.count++] = ts;
+    wire_bytes += len;
+    signs |= ts | static_cast<int64_t>(static_cast<uint64_t>(ts) - static_cast<uint64_t>(last_time));
+    last_time = ts;
+  }
+};
+
 class Framer {
  public:
   virtual ~Framer() = default;
@@ -61,9 +85,9 @@ class Framer {
   // Adds the whole records that start `bytes` to `room`, until that is full or it finds damage. Returns the size of
   // what it has dealt with, which exceeds `bytes` if it wants to skip more.
   virtual size_t frame(Bytes bytes, PacketRoom& room) = 0;
-  // As frame(), but only for the plain records that start `bytes`, and only if they can join `list`, which has room for
-  // `capacity`. Whatever it leaves goes to frame(). kPacketSlack bytes can be read after `bytes`.
-  virtual size_t list_plain(Bytes /*bytes*/, FrameList& /*list*/, size_t /*capacity*/) { return 0; }
+  // As frame(), but only for the plain records that start `bytes`. Whatever it leaves goes to frame(). kPacketSlack
+  // bytes can be read after `bytes`.
+  virtual size_t list_plain(Bytes /*bytes*/, ListRoom& /*room*/) { return 0; }
   // The file ends with bytes that frame() left. Returns whether that is normal.
   virtual bool accept_tail(Bytes /*tail*/) { return false; }
 

@@ -28,36 +28,11 @@ class PcapFramer final : public Framer {
     return size;
   }
 
-  // The hottest loop in tq. Its state is copied to locals, which its stores cannot alias.
-  size_t list_plain(Bytes bytes, FrameList& list, size_t capacity) override {
-    constexpr size_t kHeaderSize = classic_pcap::kRecordHeaderSize;
-    if (!origin_ || erf_ || has_unordered_lengths_ || record_header_size_ != kHeaderSize) return 0;
-    if (list.count && list.origin != origin_) return 0;
-    list.origin = origin_;
-    const FrameList out = list;
-    const int64_t tick = tick_;
-    const uint32_t largest = largest_;
-    const uint8_t* record = bytes.data;
-    size_t count = out.count;
-    // A header is read before it is known to be whole, which the block's slack allows.
-    const auto end = reinterpret_cast<uintptr_t>(bytes.data + bytes.size);
-    for (; count < capacity; ++count) {
-      // Each record's place depends on the one before, so the processor cannot fetch ahead by itself.
-      __builtin_prefetch(record + 1024);
-      __builtin_prefetch(record + 1088);
-      const uint32_t caplen = word(record + 8);
-      const uint8_t* data = opaque(record + kHeaderSize);
-      const uintptr_t next = reinterpret_cast<uintptr_t>(data) + caplen;
-      if (caplen - 1 >= largest || next > end) [[unlikely]]
-        break;
-      out.starts[count] = static_cast<int32_t>(data - out.base);
-      out.caplens[count] = caplen;
-      out.lengths[count] = word(record + 12);
-      out.times[count] = word(record) * kSecond + word(record + 4) * tick;
-      record = data + caplen;
-    }
-    list.count = count;
-    return record - bytes.data;
+  size_t list_plain(Bytes bytes, ListRoom& room) override {
+    if (!origin_ || erf_ || has_unordered_lengths_ || record_header_size_ != classic_pcap::kRecordHeaderSize ||
+        !room.admit(origin_))
+      return 0;
+    return tick_ == 1 ? list_records<1>(bytes, room) : list_records<1000>(bytes, room);
   }
 
  private:
@@ -94,6 +69,28 @@ class PcapFramer final : public Framer {
     origin_ = context_.origins.add(std::move(origin));
     saw_header = true;
     return classic_pcap::kFileHeaderSize;
+  }
+
+  // The hottest loop in tq. It reads a header before it knows that to be whole.
+  template <int64_t kTick>
+  size_t list_records(Bytes bytes, ListRoom& room) const {
+    const auto end = reinterpret_cast<uintptr_t>(bytes.data + bytes.size);
+    const uint32_t largest = largest_;
+    const uint8_t* record = bytes.data;
+    ListRoom out = room;
+    while (out.list.count < out.capacity) {
+      // Each record's place depends on the one before, so the processor cannot fetch ahead by itself.
+      __builtin_prefetch(record + 1024);
+      __builtin_prefetch(record + 1088);
+      const uint32_t caplen = word(record + 8);
+      const uint8_t* data = opaque(record + classic_pcap::kRecordHeaderSize);
+      if (caplen - 1 >= largest || reinterpret_cast<uintptr_t>(data) + caplen > end) [[unlikely]]
+        break;
+      out.add(data, caplen, word(record + 12), word(record) * kSecond + word(record + 4) * kTick);
+      record = data + caplen;
+    }
+    room = out;
+    return record - bytes.data;
   }
 
   size_t frame_records(Bytes bytes, PacketRoom& room) {

@@ -53,21 +53,14 @@ class PcapngFramer final : public Framer {
     return at;
   }
 
-  size_t list_plain(Bytes bytes, FrameList& list, size_t capacity) override {
-    if (interfaces_.size() != 1 || has_erf_ || big_endian_) return 0;
-    if (list.count && list.origin != interfaces_[0].origin) return 0;
-    list.origin = interfaces_[0].origin;
-    FrameList out = list;
-    const size_t size =
-        walk_plain_packets<false>(bytes, capacity - list.count,
-                                  [&](const uint8_t* data, uint32_t caplen, uint32_t len, int64_t ts, const Origin*) {
-                                    out.starts[out.count] = static_cast<int32_t>(data - out.base);
-                                    out.caplens[out.count] = caplen;
-                                    out.lengths[out.count] = len;
-                                    out.times[out.count++] = ts;
-                                  });
-    list.count = out.count;
-    if (size) last_time = list.times[list.count - 1];
+  size_t list_plain(Bytes bytes, ListRoom& room) override {
+    if (interfaces_.size() != 1 || has_erf_ || big_endian_ || !room.admit(interfaces_[0].origin)) return 0;
+    ListRoom out = room;
+    const size_t size = walk_plain_packets<false>(bytes, out.capacity - out.list.count,
+                                                  [&](const uint8_t* data, uint32_t caplen, uint32_t len, int64_t ts,
+                                                      const Origin*) { out.add(data, caplen, len, ts); });
+    room = out;
+    if (size) last_time = room.last_time;
     return size;
   }
 

@@ -154,7 +154,10 @@ class AggregateOperator final : public KeyedOperator {
     for (Rows rest = batch.rows; !rest.empty();) {
       const uint64_t* ids = port().window ? batch.columns[window_column_].as<uint64_t>() : nullptr;
       const uint64_t id = ids ? ids[rest[0]] : kNoKey;
-      const size_t count = ids ? run_length(ids, rest) : rest.size();
+      const auto is_in_run = [=](Row row) { return ids[row] == id; };
+      const size_t count = !ids || (ids == batch.ids_in_runs && is_in_run(rest.back())) ? rest.size()
+                           : ids == batch.ids_in_runs ? std::ranges::partition_point(rest, is_in_run) - rest.begin()
+                                                      : run_length(ids, rest);
       Entry entry = groups_->table().find(&id);
       if (!entry) start_group(entry = groups_->add(&id), batch, rest[0]);
       update(batch, rest.first(count), entry);

@@ -124,7 +124,10 @@ class SessionOperator final : public KeyedOperator {
     bool* is_resent = outputs_[kRetransmission].as<bool>();
     const bool wants_resent = is_wanted(node_.outputs[kRetransmission]);
     const std::array<bool, kBatchCapacity> from_low = order_endpoints(batch, rows);
-    for (const size_t row : rows) {
+    constexpr size_t kAhead = 8;
+    for (size_t k = 0; k < rows.size(); ++k) {
+      const size_t row = rows[k];
+      __builtin_prefetch(&session(entries_[rows[std::min(k + kAhead, rows.size() - 1)]]).last);
       if (clocks[row] >= timers_.next_deadline()) [[unlikely]]
         fire_timers(clocks[row], row);
       const Segment segment{from_low[row], flags[row], static_cast<uint32_t>(seqs[row]),

@@ -33,7 +33,6 @@ class TimeWindowOperator final : public UnaryOperator {
         horizon_(node.input().holds) {
     emits_.insert(emits_.end(), {node.outputs[kWindowId], node.outputs[kWindowTs]});
     if (spec_.step != spec_.size) emitter_.emplace(output_, emits_);
-    reads_[0].unread = emitter_ ? 0 : carried_;
     ids_.set_never_null(true);
     starts_.set_never_null(true);
   }
@@ -44,7 +43,8 @@ class TimeWindowOperator final : public UnaryOperator {
     } else {
       columns_.assign(batch.columns.begin(), batch.columns.begin() + static_cast<ptrdiff_t>(carried_));
       columns_.insert(columns_.end(), {ids_.view(), starts_.view()});
-      annotator_.begin(batch, columns_);
+      const bool is_in_order = !outer_ && !batch.rows.empty() && batch.columns[ts_column_].data == batch.clocks;
+      annotator_.begin(batch, columns_, is_in_order ? ids_.cell(0) : nullptr);
     }
     in_stream_order(
         batch, [&](Rows rows) { add_rows(batch, rows); }, [&](const Mark& mark) { handle_mark(mark); });

@@ -1,6 +1,7 @@
 #include "types/protocols/digest_fields.h"
 
 #include "base/cpu.h"
+#include "types/digest.h"
 #include "types/keep_rows.h"
 #include "types/protocols/layers.h"
 
@@ -12,7 +13,7 @@ using SixteenBytes [[gnu::vector_size(16)]] = uint8_t;
 
 // `body(digest, cells, nulls)` is compiled for each set of vector instructions.
 template <class Cell, class Body>
-DigestForm vector_field(Body body, bool needs_headers = true, bool may_be_null = true) {
+DigestForm vector_field(Body body, bool may_be_null = true) {
   const auto compute = [body](const Digest& digest, void* cells, uint8_t* nulls) {
     with_best_vectors([=, &digest] {
       const Digest own = digest;  // which the stores cannot change
@@ -20,24 +21,7 @@ DigestForm vector_field(Body body, bool needs_headers = true, bool may_be_null =
       digest.gathered = own.gathered;
     });
   };
-  return std::make_shared<DigestField>(DigestField{compute, needs_headers, may_be_null});
-}
-
-// The four bytes at each place, as they lie in memory.
-inline const uint32_t* gather_words(const Digest& digest, const int32_t* places, size_t offset, uint32_t* words) {
-  const uint8_t* base = digest.base + offset;
-  const size_t count = digest.padded_count();
-#pragma GCC unroll 8
-  for (size_t i = 0; i < count; ++i) words[i] = opaque(load<uint32_t>(base + places[i]));
-  return words;
-}
-
-// Reading the packets' bytes costs more than the rest of a field, so the words that hold several are read once.
-inline const uint32_t* transport_word(const Digest& digest, size_t index) {
-  uint32_t* words = digest.transport_words[index];
-  if (!(digest.gathered >> index & 1)) gather_words(digest, digest.transport, 4 * index, words);
-  digest.gathered |= 1 << index;
-  return words;
+  return std::make_shared<DigestField>(DigestField{.compute = compute, .may_be_null = may_be_null});
 }
 
 inline int32_t mask_if(bool condition) { return -static_cast<int32_t>(condition); }
@@ -82,7 +66,7 @@ struct AddressPlan {
 inline void compute_flows(const Digest& digest, Flow* cells, uint8_t* nulls) {
   const AddressPlan sources(digest, 0);
   const AddressPlan destinations(digest, 1);
-  const uint32_t* wire_ports = transport_word(digest, 0);
+  const uint32_t* wire_ports = digest.transport_word(0);
   // The ends are first written as they come, and then ordered, each step with no branch.
   uint64_t ends[2][2 * kBatchCapacity];
   for (size_t i = 0; i < digest.padded_count(); ++i) {
@@ -115,20 +99,8 @@ inline void compute_flows(const Digest& digest, Flow* cells, uint8_t* nulls) {
 
 }  // namespace
 
-DigestForm digest_time() {
-  const auto body = [](const Digest& digest, int64_t* cells, uint8_t*) {
-    std::copy_n(digest.times, digest.count, cells);
-  };
-  return vector_field<int64_t>(body, false, false);
-}
-
-DigestForm digest_length() {
-  const auto body = [](const Digest& digest, int64_t* cells, uint8_t*) {
-#pragma omp simd
-    for (size_t i = 0; i < digest.padded_count(); ++i) cells[i] = digest.lengths[i];
-  };
-  return vector_field<int64_t>(body, false, false);
-}
+DigestForm digest_time() { return std::make_shared<DigestField>(DigestField{.array = &FrameList::times}); }
+DigestForm digest_length() { return std::make_shared<DigestField>(DigestField{.array = &FrameList::lengths}); }
 
 DigestForm digest_has_layers(uint8_t layer_flags) {
   const auto body = [layer_flags](const Digest& digest, uint8_t* cells, uint8_t*) {
@@ -136,7 +108,7 @@ DigestForm digest_has_layers(uint8_t layer_flags) {
 #pragma omp simd
     for (size_t i = 0; i < digest.padded_count(); ++i) cells[i] = (static_cast<uint8_t>(digest.kinds[i]) & wanted) != 0;
   };
-  return vector_field<uint8_t>(body, true, false);
+  return vector_field<uint8_t>(body, false);
 }
 
 DigestForm digest_proto() {
@@ -176,8 +148,8 @@ DigestForm digest_ip_length() {
 
 DigestForm digest_payload_length() {
   return vector_field<int64_t>([](const Digest& digest, int64_t* cells, uint8_t* nulls) {
-    const uint32_t* udp_words = transport_word(digest, 1);
-    const uint32_t* tcp_words = transport_word(digest, 3);
+    const uint32_t* udp_words = digest.transport_word(1);
+    const uint32_t* tcp_words = digest.transport_word(3);
 #pragma omp simd
     for (size_t i = 0; i < digest.padded_count(); ++i) {
       const bool is_tcp = digest.kinds[i] & kHasTcp;
@@ -197,13 +169,13 @@ DigestForm digest_payload_length() {
 DigestForm digest_tcp_length() {
   return vector_field<int64_t>([](const Digest& digest, int64_t* cells, uint8_t* nulls) {
     const uint32_t unbounded = mask_if(digest.origin->link_type == kLinkAtmTrace);
-    const uint32_t* words = transport_word(digest, 3);
+    const uint32_t* words = digest.transport_word(3);
 #pragma omp simd
     for (size_t i = 0; i < digest.padded_count(); ++i) {
       const auto header = static_cast<int32_t>(words[i] >> 2 & 60);
       const int32_t start = digest.transport[i] + header;
       const int32_t ip_end = digest.network[i] + digest.ip_lengths[i];
-      const uint32_t size = digest.lengths[i] > digest.caplens[i] ? digest.lengths[i] : digest.caplens[i];
+      const uint32_t size = std::max(static_cast<uint32_t>(digest.lengths[i]), uint32_t{digest.caplens[i]});
       const uint32_t frame_size = size | unbounded;
       const auto through_ip = static_cast<uint32_t>(ip_end - digest.starts[i]);
       const int32_t end = digest.starts[i] + static_cast<int32_t>(through_ip < frame_size ? through_ip : frame_size);
@@ -240,8 +212,8 @@ DigestForm digest_header_bits(uint8_t layer_flags, size_t bit_offset, size_t bit
     const uint32_t mask = ~0U >> (32 - bit_width);
     const int32_t* starts = flags & kHasIp ? digest.network : digest.transport;
     BatchWords own_words;
-    const uint32_t* words = is_in_shared_word ? transport_word(digest, bit_offset / 32)
-                                              : gather_words(digest, starts, bit_offset / 8, own_words.data());
+    const uint32_t* words = is_in_shared_word ? digest.transport_word(bit_offset / 32)
+                                              : digest.gather(starts, bit_offset / 8, own_words.data());
 #pragma omp simd
     for (size_t i = 0; i < digest.padded_count(); ++i) {
       const bool present = ((digest.kinds[i] & flags) != 0) & (starts[i] + end <= digest.end[i]);

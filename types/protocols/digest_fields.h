@@ -2,12 +2,13 @@
 // single packets gives.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <memory>
-
-#include "types/digest.h"
 
 namespace tq {
 
+struct DigestField;
 using DigestForm = std::shared_ptr<const DigestField>;
 
 DigestForm digest_time();

@@ -64,13 +64,28 @@ bool place_headers(std::span<Packet> packets, const Digest& digest) {
         walk(done + first + std::countr_zero(left));
     }
   }
-  while (done < digest.count) walk(done++);
+  for (size_t i = done; i < digest.count; ++i) walk(i);
   for (int32_t* places : {digest.network, digest.transport, digest.end, digest.ip_lengths})
     std::fill_n(places + digest.count, kDigestLanes, 0);
   return holds;
 }
 
 }  // namespace
+
+const uint32_t* Digest::gather(const int32_t* places, size_t offset, uint32_t* words) const {
+  const uint8_t* from = base + offset;
+  for (const int32_t* end = places + padded_count(); places != end; places += kDigestLanes, words += kDigestLanes) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kDigestLanes; ++i) words[i] = opaque(load<uint32_t>(from + places[i]));
+  }
+  return words - padded_count();
+}
+
+const uint32_t* Digest::transport_word(size_t index) const {
+  if (gathered >> index & 1) return transport_words[index];
+  gathered |= 1 << index;
+  return gather(transport, 4 * index, transport_words[index]);
+}
 
 void Digest::write_packets(Rows rows) const {
   if (!unwritten) return;
@@ -91,19 +106,21 @@ Digest Digester::with_own_arrays(size_t count) {
   if (times_.size() < count + kDigestLanes) {
     // An odd number of cache lines keeps the arrays from competing for the same sets.
     times_.resize(round_up(count + count / 8 + kDigestLanes, 32) + 16);
+    lengths_.resize(times_.size());
     layers_.resize(times_.size());
-    words_.resize(12 * times_.size());
+    words_.resize(11 * times_.size());
   }
   const auto ints = [&](size_t index) { return words_.data() + index * times_.size(); };
   const auto naturals = [&](size_t index) { return reinterpret_cast<uint32_t*>(ints(index)); };
-  return {{.count = count, .starts = ints(0), .caplens = naturals(1), .lengths = naturals(2), .times = times_.data()},
-          {layers_.data(),
-           naturals(3),
-           ints(4),
-           ints(5),
-           ints(6),
-           ints(7),
-           {naturals(8), naturals(9), naturals(10), naturals(11)}}};
+  return {
+      {.count = count, .starts = ints(0), .caplens = naturals(1), .lengths = lengths_.data(), .times = times_.data()},
+      {layers_.data(),
+       naturals(3),
+       ints(4),
+       ints(5),
+       ints(6),
+       ints(7),
+       {naturals(8), naturals(9), naturals(10), naturals(2)}}};
 }
 
 Digest Digester::digest(std::span<Packet> packets, const FrameList* list, bool decodes) {

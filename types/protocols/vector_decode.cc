@@ -112,6 +112,9 @@ struct EightIpHeaders {
   if (in.origin->link_type == kLinkEthernet) {
     for (size_t i = 0; i < in.count; i += 8) {
       const DecoderConstants& k = *opaque(&kDecoderConstants);
+      // The processor does not look far enough ahead by itself to hide the wait for the second-level cache.
+#pragma GCC unroll 8
+      for (size_t n = 0; n < 8; ++n) __builtin_prefetch(in.base + 20 + in.starts[i + n + FrameList::kSlack]);
       // Bytes 12 to 27 of a frame reach IPv4's protocol number even behind a tag.
       const FourWordsOfEight words([&](size_t n) { return in.base + 12 + in.starts[i + n]; });
       const EightInts tagged = (words.first & k.half) == k.tag;
