@@ -5,6 +5,7 @@
 #include "capture/formats/erf.h"
 #include "capture/formats/framer.h"
 #include "capture/formats/pcap_layout.h"
+#include "capture/formats/pcap_vector.h"
 #include "types/time_zone.h"
 
 namespace tq {
@@ -32,7 +33,8 @@ class PcapFramer final : public Framer {
     if (!origin_ || erf_ || has_unordered_lengths_ || record_header_size_ != classic_pcap::kRecordHeaderSize ||
         !room.admit(origin_))
       return 0;
-    return tick_ == 1 ? list_records<1>(bytes, room) : list_records<1000>(bytes, room);
+    const size_t done = !kBigEndian && may_use_avx2() ? list_pcap_by_fours(bytes, largest_, tick_, room) : 0;
+    return done + list_records(bytes.from(done), room);
   }
 
  private:
@@ -71,11 +73,11 @@ class PcapFramer final : public Framer {
     return classic_pcap::kFileHeaderSize;
   }
 
-  // The hottest loop in tq. It reads a header before it knows that to be whole.
-  template <int64_t kTick>
+  // It reads a header before it knows that to be whole.
   size_t list_records(Bytes bytes, ListRoom& room) const {
     const auto end = reinterpret_cast<uintptr_t>(bytes.data + bytes.size);
     const uint32_t largest = largest_;
+    const int64_t tick = tick_;
     const uint8_t* record = bytes.data;
     ListRoom out = room;
     while (out.list.count < out.capacity) {
@@ -86,7 +88,7 @@ class PcapFramer final : public Framer {
       const uint8_t* data = opaque(record + classic_pcap::kRecordHeaderSize);
       if (caplen - 1 >= largest || reinterpret_cast<uintptr_t>(data) + caplen > end) [[unlikely]]
         break;
-      out.add(data, caplen, word(record + 12), word(record) * kSecond + word(record + 4) * kTick);
+      out.add(data, caplen, word(record + 12), word(record) * kSecond + word(record + 4) * tick);
       record = data + caplen;
     }
     room = out;
