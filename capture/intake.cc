@@ -45,7 +45,8 @@ std::span<Packet> Intake::apply(Load& load) {
 Chunk Intake::apply_to_list(Load& load) {
   const bool takes_all = !limits_.range.is_bounded() && !limits_.duration && !limits_.count && !filter_;
   const Chunk chunk = load.chunk();
-  if (!chunk.list || !takes_all || report_.packets == 0 || origins_.has_unknown_link()) return {.packets = apply(load)};
+  if (!chunk.list || !takes_all || origins_.has_unknown_link()) return {.packets = apply(load)};
+  if (report_.packets == 0) first_time_ = load.time_of(0);
   report_.packets += load.count();
   report_.bytes += load.room.wire_bytes;
   return chunk;

@@ -5,37 +5,33 @@
 namespace tq {
 namespace {
 
+constexpr size_t kUsualSmallestRecord = 76;
 // With its places in a list, and in the digest that its reader makes.
 constexpr size_t kBytesPerPacket = sizeof(Packet) + 24 + 68;
 
 }  // namespace
 
 void Load::clear(uint64_t number) {
-  room = {storage_.data(), storage_.data() + storage_.size(), number};
+  room = {storage_.data(), storage_.data() + listed_.capacity, number};
   listed_.list.count = 0;
   skipped = 0;
   flush = false;
 }
 
-void Load::grow() {
-  const size_t count = storage_.size();
-  const size_t capacity = count + count / 2 + 16;
+void Load::grow(size_t capacity) {
+  const size_t used = count();
   grant_.grow_to(capacity * kBytesPerPacket);
-  storage_.resize(capacity);
-  room.next = storage_.data() + count;
+  room.next = storage_.resize(capacity) + used;
   room.end = storage_.data() + capacity;
   listed_.capacity = capacity;
-  const auto grown = [capacity](auto& array) {
-    array.resize(capacity + FrameList::kSlack);
-    return array.data();
-  };
-  listed_.list.starts = grown(starts_);
-  listed_.list.caplens = grown(caplens_);
-  listed_.list.lengths = grown(lengths_);
-  listed_.list.times = grown(times_);
+  listed_.list.starts = starts_.resize(capacity + FrameList::kSlack);
+  listed_.list.caplens = caplens_.resize(capacity + FrameList::kSlack);
+  listed_.list.lengths = lengths_.resize(capacity + FrameList::kSlack);
+  listed_.list.times = times_.resize(capacity + FrameList::kSlack);
 }
 
 size_t Load::frame(Framer& framer, Bytes bytes) {
+  if (listed_.capacity == 0) grow(std::min(bytes.size, kBlockSize) / kUsualSmallestRecord + 16);
   make_room();
   const size_t before = count();
   FrameList& list = listed_.list;
@@ -55,7 +51,7 @@ size_t Load::frame(Framer& framer, Bytes bytes) {
 }
 
 std::span<Packet> Load::packets() {
-  for (size_t i = 0; i < listed_.list.count; ++i) listed_.list.write_packet(i, storage_[i]);
+  for (size_t i = 0; i < listed_.list.count; ++i) listed_.list.write_packet(i, storage_.data()[i]);
   listed_.list.count = 0;
   return {storage_.data(), room.next};
 }
@@ -67,11 +63,8 @@ Chunk Load::chunk() {
 
 int64_t Load::renumber(uint64_t number, int64_t time) {
   listed_.list.first_number = number + 1;
-  for (size_t i = 0; i < listed_.list.count; ++i) time = std::max(time, listed_.list.times[i]);
-  for (size_t i = listed_.list.count; i < count(); ++i) {
-    time = std::max(time, storage_[i].ts);
-    storage_[i].number = number + 1 + i;
-  }
+  for (size_t i = 0; i < count(); ++i) time = std::max(time, time_of(i));
+  for (size_t i = listed_.list.count; i < count(); ++i) storage_.data()[i].number = number + 1 + i;
   return time;
 }
 

@@ -1,8 +1,7 @@
 // A block of input and the packets in it: what a lane holds between two calls.
 #pragma once
 
-#include <vector>
-
+#include "base/raw_array.h"
 #include "capture/bytes/blocks.h"
 #include "capture/formats/framer.h"
 
@@ -16,12 +15,13 @@ class Load {
   void clear(uint64_t number = 0);
   // Makes sure that another packet fits.
   void make_room() {
-    if (room.is_full()) grow();
+    if (room.is_full()) grow(2 * listed_.capacity + 16);
   }
   // As Framer::frame(). Plain packets are only listed, for as long as there are no others.
   size_t frame(Framer& framer, Bytes bytes);
 
   size_t count() const { return room.next - storage_.data(); }
+  int64_t time_of(size_t i) const { return i < listed_.list.count ? listed_.list.times[i] : storage_.data()[i].ts; }
   // Writes any that are only listed.
   std::span<Packet> packets();
   // The packets in whichever form they are.
@@ -37,15 +37,15 @@ class Load {
   bool flush = false;  // the input may now pause
 
  private:
-  void grow();
+  void grow(size_t capacity);
 
   Grant grant_;
-  std::vector<Packet> storage_;
+  RawArray<Packet> storage_;
   ListRoom listed_;  // of the first packets, which are not yet in `storage_`
-  std::vector<int32_t> starts_;
-  std::vector<uint32_t> caplens_;
-  std::vector<int64_t> lengths_;
-  std::vector<int64_t> times_;
+  RawArray<int32_t> starts_;
+  RawArray<uint32_t> caplens_;
+  RawArray<int64_t> lengths_;
+  RawArray<int64_t> times_;
 };
 
 // A block of a seekable input. Lanes load the blocks that they expect to be wanted before their turn comes.

@@ -124,7 +124,7 @@ bool Merge::read(Load& load, const BlockAddress& preloaded) {
   if (spent_ && heap_.empty() && pass_through(load, preloaded)) return true;
   if (spent_) push(std::move(spent_));
   if (heap_.empty() && waiting_.empty()) return false;
-  interleave(load);
+  if (!hand_over_first(load)) interleave(load);
   return true;
 }
 
@@ -142,6 +142,16 @@ bool Merge::pass_through(Load& load, const BlockAddress& preloaded) {
     return false;
   }
   count_ += load.skipped + load.count();
+  return true;
+}
+
+// What the survey read of a single input needs no copying.
+bool Merge::hand_over_first(Load& load) {
+  if (!is_single_ || waiting_.empty() || waiting_.back().cursor->load.skipped) return false;
+  spent_ = std::move(waiting_.back().cursor);
+  waiting_.clear();
+  std::swap(load, spent_->load);
+  spent_->load.clear();
   return true;
 }
 

@@ -32,8 +32,8 @@ class Merge {
     size_t order = 0;
     size_t next = 0;
 
-    bool is_exhausted() { return load.skipped == 0 && next == load.packets().size(); }
-    Rank rank() { return {load.skipped ? load.skipped_until : load.packets()[next].ts, order}; }
+    bool is_exhausted() { return load.skipped == 0 && next == load.count(); }
+    Rank rank() { return {load.skipped ? load.skipped_until : load.time_of(next), order}; }
     // Reads on until it has packets. Returns false at the end.
     bool refill();
   };
@@ -51,6 +51,7 @@ class Merge {
   void admit_next();
   void push(std::unique_ptr<Cursor> cursor);
   bool pass_through(Load& load, const BlockAddress& preloaded);
+  bool hand_over_first(Load& load);
   void interleave(Load& load);
 
   ReadContext context_;

@@ -4,8 +4,8 @@
 
 #include <array>
 #include <functional>
-#include <vector>
 
+#include "base/raw_array.h"
 #include "types/column.h"
 #include "types/frame_list.h"
 
@@ -80,10 +80,11 @@ class Digester {
  private:
   Digest with_own_arrays(size_t count);
 
-  std::vector<int64_t> times_;
-  std::vector<int64_t> lengths_;
-  std::vector<Layers> layers_;
-  std::vector<int32_t> words_;
+  size_t capacity_ = 0;
+  RawArray<int64_t> times_;
+  RawArray<int64_t> lengths_;
+  RawArray<Layers> layers_;
+  RawArray<int32_t> words_;
 };
 
 }  // namespace tq

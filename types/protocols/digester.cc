@@ -103,14 +103,15 @@ void Digest::write_packets(Rows rows) const {
 }
 
 Digest Digester::with_own_arrays(size_t count) {
-  if (times_.size() < count + kDigestLanes) {
+  if (capacity_ < count + kDigestLanes) {
     // An odd number of cache lines keeps the arrays from competing for the same sets.
-    times_.resize(round_up(count + count / 8 + kDigestLanes, 32) + 16);
-    lengths_.resize(times_.size());
-    layers_.resize(times_.size());
-    words_.resize(11 * times_.size());
+    capacity_ = round_up(count + count / 4 + kDigestLanes, 32) + 16;
+    times_.resize(capacity_);
+    lengths_.resize(capacity_);
+    layers_.resize(capacity_);
+    words_.resize(11 * capacity_);
   }
-  const auto ints = [&](size_t index) { return words_.data() + index * times_.size(); };
+  const auto ints = [&](size_t index) { return words_.data() + index * capacity_; };
   const auto naturals = [&](size_t index) { return reinterpret_cast<uint32_t*>(ints(index)); };
   return {
       {.count = count, .starts = ints(0), .caplens = naturals(1), .lengths = lengths_.data(), .times = times_.data()},
