@@ -60,7 +60,9 @@ void* Heap::carve(size_t size) {
   if (slab_left_ < size + 8) {
     // Slabs double, up to a huge page or a small share of the budget.
     const size_t largest = std::min(kHugePage, std::bit_floor(budget_.limit() / 64));
-    const size_t slab_size = round_up(std::max(size + 8, std::min(slab_total_, largest)), kPage);
+    // A table's first entries are often its busiest, so while memory is plentiful they move to huge pages early.
+    const bool leaps = slab_total_ >= kHugePage / 16 && budget_.used() < budget_.limit() / 8;
+    const size_t slab_size = round_up(std::max(size + 8, leaps ? largest : std::min(slab_total_, largest)), kPage);
     slab_ = static_cast<uint8_t*>(reserve(slab_size));
     slab_left_ = slab_size;
     slab_total_ += slab_size;

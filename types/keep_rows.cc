@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <cstring>
 
 namespace tq {
 namespace {
@@ -28,6 +29,10 @@ constexpr SetBits kSetBits = [] {
 size_t keep_flagged(Rows rows, const uint8_t* flags, bool wanted, Row* out) {
   size_t count = 0;
   if (is_contiguous(rows)) {
+    if (!std::memchr(flags + rows.front(), !wanted, rows.size())) {
+      std::memmove(out, rows.data(), rows.size_bytes());
+      return rows.size();
+    }
     // Eight flags at a time: a product gathers them into one byte, which picks their rows from a table.
     constexpr uint64_t kOnes = 0x0101010101010101;
     constexpr uint64_t kGather = 0x0102040810204080;

@@ -125,7 +125,10 @@ class AggregateOperator final : public KeyedOperator {
   void update(const Batch& batch, Rows all_rows, Entry only) {
     scratch_.clear();
     AggregateContext context = this->context(scratch_);
+    const bool updates_pair = !only && !spec_.merges_states;
+    if (updates_pair) aggregates_.update_count_and_sum(batch, {entries_.data(), payload_offset_});
     for (const AggregateSet::Item& item : aggregates_.items()) {
+      if (item.is_paired && updates_pair) continue;
       const auto* condition = reinterpret_cast<const uint8_t*>(AggregateSet::condition_of(item, batch));
       const Rows rows = condition ? rows_flagged(all_rows, condition, true, passing_.data()) : all_rows;
       const std::span<const Column> args = aggregates_.args_of(item, batch);

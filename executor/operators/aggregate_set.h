@@ -13,6 +13,7 @@ class AggregateSet {
     size_t offset;
     std::vector<size_t> arg_columns;
     std::optional<size_t> condition_column;
+    bool is_paired = false;  // update_count_and_sum() covers it
   };
 
   // Adds their arguments to `reads` and their outputs to `emits`. States are laid out by `state_size`, in order.
@@ -20,6 +21,8 @@ class AggregateSet {
                const std::function<size_t(const Aggregate&)>& state_size = &Aggregate::state_size);
 
   const std::vector<Item>& items() const { return items_; }
+  // If there are a count of all rows and a sum of all, such as of packets and bytes, updates both at once.
+  void update_count_and_sum(const Batch& batch, States groups) const;
   size_t state_size() const { return size_; }
   bool grows() const { return grows_; }
   // Valid until the next call.
@@ -34,6 +37,8 @@ class AggregateSet {
 
  private:
   std::vector<Item> items_;
+  std::optional<size_t> count_;
+  std::optional<size_t> sum_;
   std::vector<size_t> using_heap_;
   std::vector<Column> args_;
   size_t size_ = 0;

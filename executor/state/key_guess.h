@@ -47,7 +47,7 @@ struct KeyGuess {
 
  private:
   // Enough for a read from memory to arrive.
-  static constexpr size_t kRowsBetweenSteps = 3 * kRowsAtOnce;
+  static constexpr size_t kRowsBetweenSteps = 5 * kRowsAtOnce;
 
   // Where the entries of eight rows seem to be. With no guess, it is entry 0.
   struct Places {

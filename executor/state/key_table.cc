@@ -117,6 +117,11 @@ size_t KeyTable::look_up_words(const KeyBatch& keys, Rows rows, bool add, Entry*
   } else if (size_ > 0 && rows.size() >= KeyGuess::kRowsAtOnce) {
     rows = look_up_at_home<Words>(keys, rows, entries, unfound);
   }
+  // A key whose home is full may be in the next bucket, and a new one goes there.
+  for (const Row row : size_&& direct_.empty() ? rows : Rows()) {
+    const KeyIndex::Bucket* home = index_.home(KeyIndex::tag_of(keys.hash(row)));
+    prefetch(home + (home->free_places() == 0));
+  }
   size_t missing_count = 0;
   for (const Row row : rows) {
     const uint64_t* key = keys.words(row);

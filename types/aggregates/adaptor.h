@@ -6,7 +6,7 @@
 namespace tq {
 
 template <class Fold>
-class FoldAggregate final : public Aggregate {
+class FoldAggregate : public Aggregate {
   using Own = typename Fold::State;
   static_assert(alignof(Own) <= 8 && std::is_trivially_copyable_v<Own>);
   // The state of a fold's running() stand-in follows its own.

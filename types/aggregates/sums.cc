@@ -1,6 +1,7 @@
 // count, sum, any, all and bit_or.
 #include "base/cpu.h"
 #include "types/aggregates/adaptor.h"
+#include "types/counter.h"
 #include "types/functions/numbers.h"
 
 namespace tq {
@@ -42,14 +43,8 @@ struct NaturalSum {
   using State = uint64_t;
   using Input = uint64_t;
   static constexpr bool kTakesNulls = true;
-  static constexpr uint64_t kOverflowed = 1ULL << 63;
-  void update(State& sum, uint64_t x, AggregateContext&) const {
-    sum += x;
-    if (sum > kOverflowed) [[unlikely]] {
-      asm volatile("");  // a branch, unlike a conditional move, stays out of the loop's chain of additions
-      sum = kOverflowed;
-    }
-  }
+  static constexpr uint64_t kOverflowed = Counter::kOverflowed;
+  void update(State& sum, uint64_t x, AggregateContext&) const { Counter::add(sum, x); }
   // Each half of the values is summed apart, so that neither can overflow.
   void update_run(State& sum, const FoldInput<NaturalSum>& in, size_t first, size_t count) const {
     const UInt128 total = with_best_vectors([in, first, end = first + count] {
@@ -113,13 +108,21 @@ struct BitOr {
   }
 };
 
+template <class Fold>
+AggregateOverload make_counter(std::vector<Type> parameters) {
+  struct FoldCounter final : FoldAggregate<Fold>, Counter {
+    FoldCounter() : FoldAggregate<Fold>({}), Counter{std::is_same_v<Fold, NaturalSum>} {}
+  };
+  return {kInt, std::make_shared<FoldCounter>(), std::move(parameters)};
+}
+
 MaybeAggregate resolve_count(Arguments args) {
   if (args.size() > 1) return std::nullopt;
   if (!args.empty() && args[0].type == kBool) {
     throw ArgumentError(0, "`count` of a bool would count the false values too",
                         "to count the records that pass, write `count(where ...)`");
   }
-  return make_aggregate(kInt, Count{});
+  return make_counter<Count>({});
 }
 
 MaybeAggregate resolve_sum(Arguments args) {
@@ -132,8 +135,7 @@ MaybeAggregate resolve_sum(Arguments args) {
   if (type == kUInt) return make_aggregate(kUInt, WideSum<uint64_t>{});
   if (type == kDuration) return make_aggregate(kDuration, WideSum<int64_t>{});
   if (!converts(type, kInt)) return std::nullopt;
-  return args[0].bits < 64 ? make_aggregate(kInt, NaturalSum{}, {kInt})
-                           : make_aggregate(kInt, WideSum<int64_t>{}, {kInt});
+  return args[0].bits < 64 ? make_counter<NaturalSum>({kInt}) : make_aggregate(kInt, WideSum<int64_t>{}, {kInt});
 }
 
 AggregateResolver truths_resolver(bool needs_all) {
