@@ -117,10 +117,12 @@ class Run {
 
   // Much of the work can come now. Groups share it, unless they might then need more memory than there is.
   void end_input(Region& region) {
-    const bool has_room = runtime_.report.spilled_bytes == 0 && runtime_.budget.used() < runtime_.budget.limit() / 2;
+    constexpr size_t kRoomForEachThread = 32 << 20;
+    const size_t threads = std::min(runtime_.options.threads, groups_.size());
+    const bool has_room = runtime_.budget.used() + threads * kRoomForEachThread < runtime_.budget.limit() / 4 * 3;
     if (!is_parallel_ || !has_room || network_.has_partitions()) return region.advance(Stamp::end());
     std::atomic<size_t> next = 0;
-    on_threads(std::min(runtime_.options.threads, groups_.size()), [&](size_t) {
+    on_threads(threads, [&](size_t) {
       for (size_t g = next++; g < groups_.size(); g = next++) {
         for (const size_t leaf : groups_[g]) region.advance(leaf, Stamp::end());
       }
