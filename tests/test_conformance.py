@@ -9,19 +9,26 @@ import pytest
 from harness import SHARED, TQ
 from harness.marks import needs_shared
 
-FLAGS = ["--threads 1", "--threads 2 --batch-size 3", "--threads 7", "--no-optimize --batch-size 1"]
+WAYS = [
+    ("avx2", "--threads 1"),
+    ("avx2", "--threads 2 --batch-size 3"),
+    ("avx2", "--threads 7"),
+    ("portable", "--threads 1"),
+    ("portable", "--threads 2 --no-optimize --batch-size 1"),
+    ("portable", "--threads 7"),
+]
 if os.environ.get("TQ_SANITIZE"):
-    FLAGS = ["--threads 2"]
+    WAYS = [("avx2", "--threads 2")]
 # This case expects empty cells for 490 of its 31,249 ATM cells, although they hold those IP and TCP fields.
 DISPUTED = "headers/fields@atm-cells.erf: line 37:"
 
 
 @needs_shared
-@pytest.mark.parametrize("flags", FLAGS)
+@pytest.mark.parametrize(("cpu", "flags"), WAYS)
 @pytest.mark.parametrize("group", ["core", "streams", "types", "tribeca", "headers"])
-def test_group(group, flags):
+def test_group(group, cpu, flags):
     command = [sys.executable, SHARED / "conformance" / "check", "--tq", TQ, group, "--", *flags.split()]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, check=False, env=os.environ | {"TQ_CPU": cpu})
     *failures, score = done.stdout.splitlines()
     failures = [line for line in failures if not line.startswith(DISPUTED)]
     assert not failures and score.startswith(group) and not score.endswith("/0"), done.stdout + done.stderr

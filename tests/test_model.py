@@ -47,9 +47,11 @@ def test_chain(seed, tmp_path):
     (tmp_path / "q.tq").write_text(chain.text())
     (tmp_path / "t.csv").write_text("k,v\n" + "".join(f"{k},{v}\n" for k, v in TABLE))
     expected = [[record[column] for column in chain.columns()] for record in chain.records]
-    for variant in VARIANTS:
-        outcome = run("q.tq", "-r", "in.pcap", "--no-header", "--time", "epoch", *variant.split(), cwd=tmp_path)
-        context = f"in {tmp_path}, with {variant}:\n{chain.text()}\n{outcome.stderr}"
+    for i, variant in enumerate(VARIANTS):
+        cpu = ["avx2", "portable"][(seed // len(SHAPES) + i) % 2]
+        flags = ["--no-header", "--time", "epoch", *variant.split()]
+        outcome = run("q.tq", "-r", "in.pcap", *flags, cwd=tmp_path, env=os.environ | {"TQ_CPU": cpu})
+        context = f"in {tmp_path}, with TQ_CPU={cpu} {variant}:\n{chain.text()}\n{outcome.stderr}"
         assert outcome.status == 0 or (outcome.status == 3 and chain.has_late), context
         assert [cells(line) for line in outcome.stdout.splitlines()] == expected, context
 

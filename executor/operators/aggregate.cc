@@ -14,7 +14,7 @@ namespace {
 
 // How many rows from the first have its id.
 size_t run_length(const uint64_t* ids, Rows rows) {
-  constexpr size_t kAtOnce = 32;
+  static constexpr size_t kAtOnce = 32;
   const uint64_t* from = ids + rows[0];
   size_t count = with_best_vectors([from, in_a_row = is_contiguous(rows) ? rows.size() : 0] {
     size_t same = 0;
