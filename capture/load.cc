@@ -43,6 +43,7 @@ size_t Load::frame(Framer& framer, Bytes bytes) {
   const bool may_list = list.count == before && bytes.size < FrameList::kFarthestStart / 2;
   const size_t size = may_list ? framer.list_plain(bytes, listed_) : 0;
   if (size == 0) return framer.frame(bytes, room);
+  framer.wanted = 0;
   list.is_in_order = listed_.signs >= 0;
   room.next += list.count - before;
   room.number += list.count - before;

@@ -161,8 +161,9 @@ std::unique_ptr<Region> Network::make_source_region() {
 }
 
 std::vector<std::vector<size_t>> Network::independent_leaves(const Region& region) const {
-  // What is evicted, and what a preview shows, depend on how far the other operators have come.
-  const bool is_one_group = runtime_.options.overflow == Overflow::Evict || runtime_.options.preview;
+  // What is evicted or dropped, and what a preview shows, depend on how far the other operators have come.
+  const Overflow policy = runtime_.options.overflow;
+  const bool is_one_group = policy == Overflow::Evict || policy == Overflow::Drop || runtime_.options.preview;
   std::unordered_map<const Node*, const Node*> joined_to;
   const auto group_of = [&](const Node* node) {
     while (joined_to[node] != node) node = joined_to[node] = joined_to[joined_to[node]];

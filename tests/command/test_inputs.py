@@ -5,6 +5,7 @@ import heapq
 import os
 import random
 import resource
+import select
 import signal
 import subprocess
 import threading
@@ -124,6 +125,19 @@ def test_a_quiet_pipe_gives_its_rows_and_can_be_interrupted(encode):
         process.send_signal(signal.SIGINT)
         assert process.wait(20) == 3
         assert b"interrupted" in process.stderr.read()
+
+
+@pytest.mark.parametrize("encode", [pcap, pcapng])
+def test_a_short_packet_does_not_wait_behind_a_long_one_that_came_in_pieces(encode):
+    sent = packets("1 udp len=100\n2 udp len=1000\n3 udp len=80")
+    data, first_end, second_end = encode(sent), len(encode(sent[:1])), len(encode(sent[:2]))
+    command = [TQ, "-r", "-", "--no-header", "-e", "select len"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+        pieces = [data[: first_end + 500], data[first_end + 500 : second_end], data[second_end:]]
+        for piece, packet in zip(pieces, sent, strict=True):
+            process.stdin.write(piece)
+            assert select.select([process.stdout], [], [], 20)[0]
+            assert process.stdout.readline() == b"%d\n" % packet.length
 
 
 @pytest.mark.parametrize(
