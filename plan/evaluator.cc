@@ -157,21 +157,24 @@ Column Evaluator::evaluate(Step* step, Selection selection) {
   return step->value;
 }
 
-// The value is then good for the whole batch.
+// Returns false if the step has no form that serves.
 bool Evaluator::compute_from_digest(Step& step, Selection selection) {
   const DigestField* field = step.expr->overload ? step.expr->overload->from_digest.get() : nullptr;
   const Digest* digest = field && step.args[0]->always_current ? step.args[0]->value.digest : nullptr;
-  if (!digest || !field->suits(*digest, selection.rows.size())) return false;
+  if (!digest) return false;
+  const bool is_whole = field->suits(*digest, selection.rows.size());
+  if (!is_whole && !(field->compute_rows && digest->has_headers && digest->unwritten)) return false;
   if (field->array) {
     step.value = {step.expr->type, digest->*field->array};
   } else {
     ColumnBuffer& out = buffer_for(step);
-    field->compute(*digest, out.cell(0), out.nulls());
+    is_whole ? field->compute(*digest, out.cell(0), out.nulls())
+             : field->compute_rows(*digest, selection.rows, out.cell(0), out.nulls());
     out.set_never_null(!field->may_be_null);
     step.value = out.view();
   }
-  step.depth = 0;
-  step.serial = lineage_[0];
+  step.depth = is_whole ? 0 : selection.depth;
+  step.serial = lineage_[step.depth];
   return true;
 }
 

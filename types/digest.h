@@ -60,7 +60,9 @@ struct Digest : FrameList, HeaderPlaces {
 struct DigestField {
   // Writes the cells and null flags of all the digest's rows, and perhaps of a few more.
   std::function<void(const Digest& digest, void* cells, uint8_t* nulls)> compute;
-  int64_t* FrameList::*array = nullptr;  // in place of that, if the cells are there already
+  // Optional: the same for a few rows, which saves writing their packets.
+  std::function<void(const Digest& digest, Rows rows, void* cells, uint8_t* nulls)> compute_rows;
+  int64_t* FrameList::*array = nullptr;  // in place of both, if the cells are there already
   bool may_be_null = true;
 
   // Whether that is possible, and cheaper than computing so many rows from their packets.

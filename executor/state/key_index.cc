@@ -1,5 +1,7 @@
 #include "executor/state/key_index.h"
 
+#include <vector>
+
 #include "base/bytes.h"
 
 namespace tq {
@@ -23,10 +25,16 @@ void KeyIndex::grow(size_t bucket_count) {
   const std::span old = std::exchange(buckets_, {aligned, bucket_count});
   if (!is_mapped) clear();
   shift_ = 33 - std::bit_width(bucket_count);
+  // Asking a bucket for its free places would wait for the store just before, so they are counted.
+  std::pmr::vector<uint8_t> used(old.empty() ? 0 : bucket_count, &heap_);
   for (const Bucket& bucket : old) {
     for (unsigned left = bucket.free_places() ^ 0xff; left; left &= left - 1) {
       const uint32_t tag = bucket.tags[std::countr_zero(left)];
-      add(tag, bucket.numbers[std::countr_zero(left)] - 1);
+      size_t at = tag >> shift_;
+      while (used[at] == Bucket::kPlaces) at = after(at);
+      const size_t place = used[at]++;
+      buckets_[at].tags[place] = tag;
+      buckets_[at].numbers[place] = bucket.numbers[std::countr_zero(left)];
     }
   }
   if (!old_block.empty()) heap_.give_back(old_block.data(), old_block.size());

@@ -55,7 +55,7 @@ class KeyIndex {
   static uint32_t tag_of(uint64_t hash) { return static_cast<uint32_t>(hash >> 32) | 1; }
 
   // What reserve() would take from the heap.
-  size_t growth_for(size_t keys) const { return holds(keys) ? 0 : buckets_for(keys) * sizeof(Bucket); }
+  size_t growth_for(size_t keys) const { return holds(keys) ? 0 : buckets_for(keys) * (sizeof(Bucket) + 1); }
   // Nothing below may be called before it.
   void reserve(size_t keys) {
     if (!holds(keys)) grow(buckets_for(keys));

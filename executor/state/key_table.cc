@@ -92,6 +92,18 @@ Rows KeyTable::look_up_at_home(const KeyBatch& keys, Rows rows, Entry* entries, 
   return {unfound, count};
 }
 
+// A key whose home is full may be in the next bucket, and a new one goes there.
+void KeyTable::fetch_displaced(const KeyBatch& keys, Rows rows) const {
+  Row displaced[kBatchCapacity];
+  const auto has_full_home = [&](size_t row) {
+    const KeyIndex::Bucket* home = index_.home(KeyIndex::tag_of(keys.hash(row)));
+    const bool is_full = home->free_places() == 0;
+    prefetch(home + is_full);
+    return is_full;
+  };
+  for (const Row row : Rows(displaced, keep_rows(rows, displaced, has_full_home))) fetch_entry_of(keys.hash(row));
+}
+
 bool KeyTable::has_direct_array(size_t rows) {
   if (!direct_.empty() || layout_.used_bits() > kMostDirectBits) return !direct_.empty();
   const size_t size = size_t{1} << layout_.used_bits();
@@ -116,11 +128,7 @@ size_t KeyTable::look_up_words(const KeyBatch& keys, Rows rows, bool add, Entry*
     rows = look_up_directly(keys, rows, entries, unfound);
   } else if (size_ > 0 && rows.size() >= KeyGuess::kRowsAtOnce) {
     rows = look_up_at_home<Words>(keys, rows, entries, unfound);
-  }
-  // A key whose home is full may be in the next bucket, and a new one goes there.
-  for (const Row row : size_&& direct_.empty() ? rows : Rows()) {
-    const KeyIndex::Bucket* home = index_.home(KeyIndex::tag_of(keys.hash(row)));
-    prefetch(home + (home->free_places() == 0));
+    fetch_displaced(keys, rows);
   }
   size_t missing_count = 0;
   for (const Row row : rows) {
@@ -154,8 +162,11 @@ void KeyTable::fetch_bucket(const uint64_t* key) const {
 }
 
 void KeyTable::fetch_entry(const uint64_t* key) const {
-  if (!size_) return;
-  index_.search(KeyIndex::tag_of(layout_.hash(key)), [&](size_t number) {
+  if (size_) fetch_entry_of(layout_.hash(key));
+}
+
+void KeyTable::fetch_entry_of(uint64_t hash) const {
+  index_.search(KeyIndex::tag_of(hash), [&](size_t number) {
     prefetch(entry_at(number));
     prefetch(entry_at(number) + entry_size_ - 1);
     return true;

@@ -50,6 +50,8 @@ class KeyTable {
   size_t look_up_words(const KeyBatch& keys, Rows rows, bool add, Entry* entries, Row* missing);
   template <size_t Words>
   Rows look_up_at_home(const KeyBatch& keys, Rows rows, Entry* entries, Row* unfound) const;
+  void fetch_displaced(const KeyBatch& keys, Rows rows) const;
+  void fetch_entry_of(uint64_t hash) const;
   Entry& direct_place(uint64_t key);
   bool has_direct_array(size_t rows);
   Rows look_up_directly(const KeyBatch& keys, Rows rows, Entry* entries, Row* unfound) const;

@@ -123,6 +123,8 @@ TEST_CASE("a field from a digest equals the field from each packet") {
       const Column args[] = {{type_of(Kind::Packet), first}};
       field.kernel({args, first_rows(digest.count), arena, report}, expected);
       field.from_digest->compute(digest, got.cell(0), got.nulls());
+      if (const auto& by_rows = field.from_digest->compute_rows)
+        by_rows(digest, first_rows(digest.count / 2), got.cell(0), got.nulls());
       for (size_t row = 0; row < digest.count; ++row) {
         wrong += std::memcmp(got.cell(row), expected.cell(row), field.result->width) != 0 ||
                  got.view().nulls[row] != expected.view().nulls[row];

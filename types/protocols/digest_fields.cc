@@ -13,7 +13,7 @@ using SixteenBytes [[gnu::vector_size(16)]] = uint8_t;
 
 // `body(digest, cells, nulls)` is compiled for each set of vector instructions.
 template <class Cell, class Body>
-DigestForm vector_field(Body body, bool may_be_null = true) {
+std::shared_ptr<DigestField> vector_field(Body body, bool may_be_null = true) {
   const auto compute = [body](const Digest& digest, void* cells, uint8_t* nulls) {
     with_best_vectors([=, &digest] {
       const Digest own = digest;  // which the stores cannot change
@@ -96,6 +96,58 @@ inline void compute_flows(const Digest& digest, Flow* cells, uint8_t* nulls) {
   Row absent[kBatchCapacity];
   for (const Row row : Rows(absent, keep_flagged(first_rows(digest.count), nulls, true, absent))) cells[row] = {};
 }
+
+// A big-endian field within four bytes of an IP or transport header.
+class HeaderBits {
+ public:
+  HeaderBits(uint8_t layer_flags, size_t bit_offset, size_t bit_width)
+      : flags_(layer_flags),
+        is_in_shared_word_(!(layer_flags & kHasIp) && bit_offset / 32 < HeaderPlaces().transport_words.size() &&
+                           bit_offset % 32 + bit_width <= 32),
+        offset_(is_in_shared_word_ ? bit_offset / 32 * 4 : bit_offset / 8),
+        end_(static_cast<int32_t>((bit_offset + bit_width + 7) / 8)),
+        shift_(32 - (bit_offset - 8 * offset_) - bit_width),
+        mask_(~0U >> (32 - bit_width)) {}
+
+  template <class Cell>
+  DigestForm form() const {
+    const auto field = vector_field<Cell>([*this](const Digest& digest, Cell* cells, uint8_t* nulls) {
+      const HeaderBits own = *this;
+      const int32_t* starts = own.starts_in(digest);
+      BatchWords own_words;
+      const uint32_t* words =
+          is_in_shared_word_ ? digest.transport_word(offset_ / 4) : digest.gather(starts, offset_, own_words.data());
+#pragma omp simd
+      for (size_t i = 0; i < digest.padded_count(); ++i)
+        own.write(digest.kinds[i], digest.end[i] - starts[i], words[i], cells[i], nulls[i]);
+    });
+    field->compute_rows = [*this](const Digest& digest, Rows rows, void* cells, uint8_t* nulls) {
+      const int32_t* starts = starts_in(digest);
+      for (const size_t i : rows) {
+        write(digest.kinds[i], digest.end[i] - starts[i], load<uint32_t>(digest.base + starts[i] + offset_),
+              static_cast<Cell*>(cells)[i], nulls[i]);
+      }
+    };
+    return field;
+  }
+
+ private:
+  const int32_t* starts_in(const Digest& digest) const { return flags_ & kHasIp ? digest.network : digest.transport; }
+  template <class Cell>
+  void write(uint32_t kind, int32_t captured, uint32_t word, Cell& cell, uint8_t& is_null) const {
+    const bool present = ((kind & flags_) != 0) & (end_ <= captured);
+    const uint32_t value = __builtin_bswap32(word) >> shift_ & mask_ & mask_if(present);
+    cell = sizeof(Cell) == 1 ? value != 0 : value;
+    is_null = !present;
+  }
+
+  uint32_t flags_;
+  bool is_in_shared_word_;
+  size_t offset_;  // of the four bytes
+  int32_t end_;
+  uint32_t shift_;
+  uint32_t mask_;
+};
 
 }  // namespace
 
@@ -203,26 +255,8 @@ DigestForm digest_header(uint8_t layer_flag) {
 }
 
 DigestForm digest_header_bits(uint8_t layer_flags, size_t bit_offset, size_t bit_width, bool as_bool) {
-  const auto body = [=]<class Cell>(const Digest& digest, Cell* cells, uint8_t* nulls) {
-    const uint32_t flags = layer_flags;
-    const auto end = static_cast<int32_t>((bit_offset + bit_width + 7) / 8);
-    const bool is_in_shared_word =
-        !(flags & kHasIp) && bit_offset / 32 < digest.transport_words.size() && bit_offset % 32 + bit_width <= 32;
-    const auto shift = static_cast<uint32_t>(32 - bit_offset % (is_in_shared_word ? 32 : 8) - bit_width);
-    const uint32_t mask = ~0U >> (32 - bit_width);
-    const int32_t* starts = flags & kHasIp ? digest.network : digest.transport;
-    BatchWords own_words;
-    const uint32_t* words = is_in_shared_word ? digest.transport_word(bit_offset / 32)
-                                              : digest.gather(starts, bit_offset / 8, own_words.data());
-#pragma omp simd
-    for (size_t i = 0; i < digest.padded_count(); ++i) {
-      const bool present = ((digest.kinds[i] & flags) != 0) & (starts[i] + end <= digest.end[i]);
-      const uint32_t value = __builtin_bswap32(words[i]) >> shift & mask & mask_if(present);
-      cells[i] = sizeof(Cell) == 1 ? value != 0 : value;
-      nulls[i] = !present;
-    }
-  };
-  return as_bool ? vector_field<uint8_t>(body) : vector_field<int64_t>(body);
+  const HeaderBits bits(layer_flags, bit_offset, bit_width);
+  return as_bool ? bits.form<uint8_t>() : bits.form<int64_t>();
 }
 
 }  // namespace tq
