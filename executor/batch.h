@@ -5,6 +5,7 @@
 #pragma once
 
 #include <utility>
+#include <vector>
 
 #include "base/saturate.h"
 #include "plan/expr.h"
@@ -48,6 +49,12 @@ struct Mark {
   bool closes(Expr window) const { return kind == Kind::Close && tag == window; }
 };
 
+// The rows at which a window id changes within a batch.
+struct WindowRuns {
+  const void* ids = nullptr;  // the cells of that column
+  std::vector<Row> starts;
+};
+
 class KeyBatch;
 
 struct Batch {
@@ -59,7 +66,7 @@ struct Batch {
   const uint64_t* ordinals = nullptr;
   const Sequence* sequences = nullptr;  // by row; null unless the operator has spilled
   const KeyBatch* keys = nullptr;       // by row, if the receiver asked for keys
-  const void* ids_in_runs = nullptr;    // the cells of a window id that never returns to an earlier value, if any
+  const WindowRuns* runs = nullptr;     // if known
 
   Stamp stamp(Row row) const { return {epoch, clocks[row], ordinals[row]}; }
   Sequence sequence(Row row) const { return sequences ? sequences[row] : Sequence(); }

@@ -18,6 +18,7 @@ namespace {
 
 // A thread prepares so many batches of its chunk before its turn. Any more are prepared during it.
 constexpr size_t kMostPreparedBatches = 8;
+constexpr std::array<uint64_t, kBatchCapacity> kNoOrdinals{};
 constexpr auto kPreviewInterval = std::chrono::milliseconds(950);
 
 uint64_t number_of(const Chunk& chunk, size_t i) {
@@ -134,7 +135,7 @@ class Run {
     worker.slices.clear();
     if (worker.clocks.size() < packets.size()) {
       worker.clocks.resize(packets.size());
-      worker.ordinals.resize(packets.size());
+      if (needs_ordinals_) worker.ordinals.resize(packets.size());
     }
     // Even batches keep a chunk's last one from being tiny.
     const size_t batches = (packets.size() + runtime_.options.batch_size - 1) / runtime_.options.batch_size;
@@ -171,7 +172,7 @@ class Run {
             {},
             slice.after.epoch,
             slice.is_in_order ? parts.digest.times : worker.clocks.data() + slice.begin,
-            worker.ordinals.data() + slice.begin};
+            needs_ordinals_ ? worker.ordinals.data() + slice.begin : kNoOrdinals.data()};
   }
 
   // Returns false if another thread has failed.

@@ -27,12 +27,12 @@ void Output::advance(Stamp stamp) {
   receiver_->advance(stamp);
 }
 
-void Annotator::begin(const Batch& input, std::span<const Column> columns, const void* ids_in_runs) {
+void Annotator::begin(const Batch& input, std::span<const Column> columns, const WindowRuns* runs) {
   end();
   batch_ = input;
   batch_.columns = columns;
   batch_.keys = nullptr;
-  batch_.ids_in_runs = ids_in_runs;
+  batch_.runs = runs;
 }
 
 void Annotator::add_mark(const Mark& mark, size_t before) {

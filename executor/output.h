@@ -38,7 +38,7 @@ class Annotator {
   // If set, called with rows that are about to be sent, to complete their columns.
   std::function<void(Rows)> before_send;
   // Between begin() and end(), marks go before the row that they name; at other times they are sent by end() alone.
-  void begin(const Batch& input, std::span<const Column> columns, const void* ids_in_runs = nullptr);
+  void begin(const Batch& input, std::span<const Column> columns, const WindowRuns* runs = nullptr);
   // All rows before `before` must be complete.
   void add_mark(const Mark& mark, size_t before);
   // A mark of the input, if it is wanted.

@@ -47,7 +47,7 @@ void Region::run(std::vector<Branch>& branches, const Batch& batch, Selection se
     for (size_t i = 0; i < outlet.steps.size(); ++i)
       outlet.columns[i] = evaluator_.evaluate(outlet.steps[i], selection);
     outlet.batch = {outlet.columns, selection.rows, batch.marks, batch.epoch, batch.clocks, batch.ordinals};
-    outlet.batch.ids_in_runs = batch.ids_in_runs;
+    outlet.batch.runs = batch.runs;
     if (outlet.reads->keys) {
       outlet.reads->keys->encode(outlet.columns, selection.rows, outlet.keys);
       outlet.batch.keys = &outlet.keys;

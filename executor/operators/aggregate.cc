@@ -3,7 +3,6 @@
 // An entry is the key, the first record's carried columns, then the aggregates' states. When it must spill, it writes
 // out its groups as partial states and starts afresh, which is far less than the records would be. If a state can
 // grow without limit, it sheds the large states and refuses new keys instead.
-#include "base/cpu.h"
 #include "executor/keyed_operator.h"
 #include "executor/operators/aggregate_set.h"
 #include "executor/state/row_layout.h"
@@ -12,20 +11,15 @@
 namespace tq {
 namespace {
 
-// How many rows from the first have its id.
-size_t run_length(const uint64_t* ids, Rows rows) {
-  static constexpr size_t kAtOnce = 32;
-  const uint64_t* from = ids + rows[0];
-  size_t count = with_best_vectors([from, in_a_row = is_contiguous(rows) ? rows.size() : 0] {
-    size_t same = 0;
-    for (uint64_t differ = 0; same + kAtOnce <= in_a_row; same += kAtOnce) {
-#pragma omp simd reduction(| : differ)
-      for (size_t i = 0; i < kAtOnce; ++i) differ |= from[same + i] ^ *from;
-      if (differ) break;
-    }
-    return same;
-  });
-  while (count < rows.size() && ids[rows[count]] == *from) ++count;
+// How many rows from the first have its id; or fewer, but at least one.
+size_t run_length(const Batch& batch, const uint64_t* ids, Rows rows) {
+  if (batch.runs && batch.runs->ids == ids) {
+    const auto next = std::ranges::upper_bound(batch.runs->starts, rows[0]);
+    if (next == batch.runs->starts.end() || *next > rows.back()) return rows.size();
+    return is_contiguous(rows) ? *next - rows[0] : count_leading(rows, [end = *next](Row row) { return row < end; });
+  }
+  size_t count = 1;
+  while (count < rows.size() && ids[rows[count]] == ids[rows[0]]) ++count;
   return count;
 }
 
@@ -157,10 +151,7 @@ class AggregateOperator final : public KeyedOperator {
     for (Rows rest = batch.rows; !rest.empty();) {
       const uint64_t* ids = port().window ? batch.columns[window_column_].as<uint64_t>() : nullptr;
       const uint64_t id = ids ? ids[rest[0]] : kNoKey;
-      const auto is_in_run = [=](Row row) { return ids[row] == id; };
-      const size_t count = !ids || (ids == batch.ids_in_runs && is_in_run(rest.back())) ? rest.size()
-                           : ids == batch.ids_in_runs ? std::ranges::partition_point(rest, is_in_run) - rest.begin()
-                                                      : run_length(ids, rest);
+      const size_t count = ids ? run_length(batch, ids, rest) : rest.size();
       Entry entry = groups_->table().find(&id);
       if (!entry) start_group(entry = groups_->add(&id), batch, rest[0]);
       update(batch, rest.first(count), entry);

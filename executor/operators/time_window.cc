@@ -7,6 +7,7 @@
 #include "executor/operators/window_grid.h"
 #include "executor/state/groups.h"
 #include "executor/state/timers.h"
+#include "plan/selection.h"
 #include "types/text.h"
 
 namespace tq {
@@ -15,6 +16,8 @@ namespace {
 constexpr int64_t kMostFilledWindows = 1'000'000;
 
 void fill_cells(int64_t* cells, size_t begin, size_t end, int64_t value) {
+  // A vector that spans two cache lines takes twice as long to store.
+  for (; begin < end && reinterpret_cast<uintptr_t>(cells + begin) % 32; ++begin) cells[begin] = value;
   with_best_vectors([=] {
 #pragma omp simd
     for (size_t row = begin; row < end; ++row) cells[row] = value;
@@ -43,8 +46,8 @@ class TimeWindowOperator final : public UnaryOperator {
     } else {
       columns_.assign(batch.columns.begin(), batch.columns.begin() + static_cast<ptrdiff_t>(carried_));
       columns_.insert(columns_.end(), {ids_.view(), starts_.view()});
-      const bool is_in_order = !outer_ && !batch.rows.empty() && batch.columns[ts_column_].data == batch.clocks;
-      annotator_.begin(batch, columns_, is_in_order ? ids_.cell(0) : nullptr);
+      runs_.starts.clear();
+      annotator_.begin(batch, columns_, &runs_);
     }
     in_stream_order(
         batch, [&](Rows rows) { add_rows(batch, rows); }, [&](const Mark& mark) { handle_mark(mark); });
@@ -96,6 +99,7 @@ class TimeWindowOperator final : public UnaryOperator {
       const int64_t outer = outer_ ? outers[first] : 0;
       if (reached(clocks[first]) >= timers_.next_deadline()) close_due(reached(clocks[first]), first);
       if (times[first] < from_ || times[first] >= to_ || outer != current_outer_) find_windows(batch, first, outer);
+      if (!emitter_) runs_.starts.push_back(first);
       // The rows that follow mostly belong to the same windows.
       const int64_t from = from_;
       const int64_t to = to_;
@@ -108,7 +112,7 @@ class TimeWindowOperator final : public UnaryOperator {
         while (++k < rows.size() && continues(rows[k]));
       } else if (times == clocks && !outer_) {
         // The times are in order, so the run's end can be searched for.
-        k = std::partition_point(rows.begin() + static_cast<ptrdiff_t>(k) + 1, rows.end(), continues) - rows.begin();
+        k += 1 + count_leading(rows.subspan(k + 1), [=, end = std::min(to, due)](Row row) { return times[row] < end; });
         fill_cells(ids, first, rows[k - 1] + 1, current_[0].id);
         if (is_wanted(node_.outputs[kWindowTs])) fill_cells(starts, first, rows[k - 1] + 1, current_[0].start);
       } else {
@@ -258,6 +262,7 @@ class TimeWindowOperator final : public UnaryOperator {
   std::vector<Column> columns_;
   ColumnBuffer ids_{type_of(Kind::Int)};
   ColumnBuffer starts_{type_of(Kind::Time)};
+  WindowRuns runs_{ids_.cell(0)};
 };
 
 }  // namespace
