@@ -15,7 +15,7 @@ class Load {
   void clear(uint64_t number = 0);
   // Makes sure that another packet fits.
   void make_room() {
-    if (room.is_full()) grow(2 * listed_.capacity + 16);
+    if (room.is_full()) grow(listed_.capacity / 4 * 5 + 16);
   }
   // As Framer::frame(). Plain packets are only listed, for as long as there are no others.
   size_t frame(Framer& framer, Bytes bytes);

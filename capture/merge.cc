@@ -9,6 +9,9 @@ constexpr size_t kSurveyBlockSize = 4 << 10;
 // Beyond this many open files, each gets a small buffer and no thread.
 constexpr size_t kFewOpenFiles = 8;
 constexpr size_t kCrowdedBlockSize = 16 << 10;
+// A raw record can be far smaller than what is kept about it, so a block holds only about so many.
+constexpr size_t kRecordsInBlock = 4096;
+constexpr size_t kSmallRecordSize = 16;
 constexpr size_t kBlocksAhead = 8;
 constexpr size_t kEarlyBytesPerThread = 64 << 20;
 
@@ -90,6 +93,10 @@ BlockOptions Merge::usual_options() const {
     options.block_size = kCrowdedBlockSize;
   } else if (heap_.size() < threads_) {
     options.blocks_ahead = kBlocksAhead;
+  }
+  if (context_.records) {
+    const size_t record_size = context_.records->fixed_size ? context_.records->fixed_size : kSmallRecordSize;
+    options.block_size = std::min(options.block_size, std::bit_floor(record_size) * kRecordsInBlock);
   }
   return options;
 }

@@ -149,3 +149,13 @@ def test_results_on_stdout_do_not_depend_on_the_threads(trace):
     query = "\n".join(f"out r{i} = {text}" for i, (text, _) in enumerate(reversed(expected)))
     outputs = {tq("-e", query, "-r", folder / "plain.pcap", "--threads", threads) for threads in (1, 2, 7)}
     assert len(outputs) == 1
+
+
+@pytest.mark.parametrize("threads", [1, 7])
+def test_the_smallest_records_fit_the_smallest_memory(threads, tmp_path):
+    (tmp_path / "bytes").write_bytes(bytes([3]) * 600_000)
+    (tmp_path / "tiny.pcap").write_bytes(pcap([Packet(START, b"x")] * 60_000))
+    flags = ["--memory", "32MiB", "--threads", threads]
+    records = "type r record 1 { x: u8 }; agg count(), sum(x)"
+    assert rows("-e", records, "--type", "r", "-r", tmp_path / "bytes", *flags) == [["600000", "1800000"]]
+    assert rows("-e", "agg count(), count(src)", "-r", tmp_path / "tiny.pcap", *flags) == [["60000", "0"]]
