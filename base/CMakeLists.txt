@@ -1,1 +1,1 @@
-tq_folder(base PkgConfig::xxhash PkgConfig::zstd)
+tq_folder(base PkgConfig::xxhash PkgConfig::zstd PkgConfig::lz4)

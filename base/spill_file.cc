@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <lz4.h>
 #include <unistd.h>
-#include <zstd.h>
 
 #include <cerrno>
-#include <memory>
+#include <string>
 
 #include "base/error.h"
 
@@ -14,19 +14,13 @@ namespace tq {
 namespace {
 
 // Spilling is on the critical path, so speed counts for more than size.
-constexpr int kSpillLevel = -3;
+constexpr int kSpillAcceleration = 4;
 
-// Shared by a thread's files, of which there may be many.
-struct SpillCodec {
-  std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> compressor{ZSTD_createCCtx(), ZSTD_freeCCtx};
-  std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> decompressor{ZSTD_createDCtx(), ZSTD_freeDCtx};
-  std::string stored;
-};
-
-SpillCodec& spill_codec() {
-  thread_local SpillCodec codec;
-  if (!codec.compressor || !codec.decompressor) throw std::bad_alloc();
-  return codec;
+// At least so many bytes for a compressed block, shared by a thread's files, of which there may be many.
+char* stored_block(size_t size) {
+  thread_local std::string stored;
+  stored.resize(std::max(stored.size(), size));
+  return stored.data();
 }
 
 int open_unnamed(const std::string& folder) {
@@ -53,14 +47,13 @@ void SpillFile::fail(std::string_view action, std::string_view cause) const {
 SpillFile::Block SpillFile::append(Bytes bytes) {
   if (descriptor_ < 0) descriptor_ = open_unnamed(folder_);
   if (descriptor_ < 0) fail("create", std::strerror(errno));
-  SpillCodec& codec = spill_codec();
-  codec.stored.resize(std::max(codec.stored.size(), ZSTD_compressBound(bytes.size)));
-  const size_t stored_size = ZSTD_compressCCtx(codec.compressor.get(), codec.stored.data(), codec.stored.size(),
-                                               bytes.data, bytes.size, kSpillLevel);
-  if (ZSTD_isError(stored_size)) fail("write", ZSTD_getErrorName(stored_size));
+  if (bytes.size > LZ4_MAX_INPUT_SIZE) fail("write", "one value is too large");
+  const int bound = LZ4_compressBound(static_cast<int>(bytes.size));
+  char* stored = stored_block(bound);
+  const size_t stored_size =
+      LZ4_compress_fast(bytes.text().data(), stored, static_cast<int>(bytes.size), bound, kSpillAcceleration);
   for (size_t done = 0; done < stored_size;) {
-    const ssize_t count =
-        pwrite(descriptor_, &codec.stored[done], stored_size - done, static_cast<off_t>(size_ + done));
+    const ssize_t count = pwrite(descriptor_, stored + done, stored_size - done, static_cast<off_t>(size_ + done));
     if (count < 0 && errno != EINTR) fail("write", std::strerror(errno));
     done += std::max<ssize_t>(count, 0);
   }
@@ -71,19 +64,18 @@ SpillFile::Block SpillFile::append(Bytes bytes) {
 }
 
 void SpillFile::read(const Block& block, std::string& out) {
-  SpillCodec& codec = spill_codec();
-  codec.stored.resize(std::max<size_t>(codec.stored.size(), block.stored_size));
+  char* stored = stored_block(block.stored_size);
   for (size_t done = 0; done < block.stored_size;) {
     const ssize_t count =
-        pread(descriptor_, &codec.stored[done], block.stored_size - done, static_cast<off_t>(block.offset + done));
+        pread(descriptor_, stored + done, block.stored_size - done, static_cast<off_t>(block.offset + done));
     if (count == 0) fail("read", "it is shorter than what was written");
     if (count < 0 && errno != EINTR) fail("read", std::strerror(errno));
     done += std::max<ssize_t>(count, 0);
   }
   out.resize(block.size);
-  const size_t size =
-      ZSTD_decompressDCtx(codec.decompressor.get(), out.data(), out.size(), codec.stored.data(), block.stored_size);
-  if (size != block.size) fail("read", "its contents are damaged");
+  const int size =
+      LZ4_decompress_safe(stored, out.data(), static_cast<int>(block.stored_size), static_cast<int>(block.size));
+  if (size != static_cast<int>(block.size)) fail("read", "its contents are damaged");
 }
 
 }  // namespace tq

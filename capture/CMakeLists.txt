@@ -1,5 +1,4 @@
 pkg_check_modules(pcap REQUIRED IMPORTED_TARGET libpcap)
-pkg_check_modules(lz4 REQUIRED IMPORTED_TARGET liblz4)
 find_package(ZLIB REQUIRED)
 find_package(LibLZMA REQUIRED)
 find_package(BZip2 REQUIRED)

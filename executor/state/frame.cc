@@ -15,14 +15,22 @@ size_t row_width(const std::vector<Type>& types) {
   return width;
 }
 
+// Stamps and null flags are often the same in every row, and are then saved once.
 template <class T>
 void save_array(const T* data, size_t count, std::string& out) {
-  if (count) out.append(reinterpret_cast<const char*>(data), count * sizeof(T));
+  if (count == 0) return;
+  const auto* bytes = reinterpret_cast<const char*>(data);
+  const bool is_uniform = std::memcmp(bytes, bytes + sizeof(T), (count - 1) * sizeof(T)) == 0;
+  out += static_cast<char>(is_uniform);
+  out.append(bytes, (is_uniform ? 1 : count) * sizeof(T));
 }
 
 template <class T>
 void load_array(Bytes& in, T* data, size_t count) {
-  if (count) std::memcpy(static_cast<void*>(data), read_bytes(in, count * sizeof(T)).data, count * sizeof(T));
+  if (count == 0) return;
+  const size_t saved = read_bytes(in, 1)[0] ? 1 : count;
+  std::memcpy(static_cast<void*>(data), read_bytes(in, saved * sizeof(T)).data, saved * sizeof(T));
+  std::fill(data + saved, data + count, T(data[0]));
 }
 
 }  // namespace

@@ -73,7 +73,7 @@ std::vector<std::pair<std::string, Overload>> fields_with_digest_forms() {
   std::vector<std::pair<std::string, Overload>> fields;
   const Argument packet[] = {{type_of(Kind::Packet)}};
   for (const char* name : {"_src", "_dst", "_proto", "_sport", "_dport", "_flow", "_iplen", "_paylen", "_tcp_len",
-                           "_ipv4_header", "_ipv6_header", "_tcp_header", "_udp_header"}) {
+                           "_ipv4_header", "_ipv6_header", "_tcp_header", "_udp_header", "_transport_header"}) {
     fields.emplace_back(name, find_functions(name)[0].resolve(packet).value());
   }
   for (const uint8_t layer : {kHasIpv4, kHasIpv6, kHasTcp, kHasUdp}) {

@@ -97,6 +97,23 @@ inline void compute_flows(const Digest& digest, Flow* cells, uint8_t* nulls) {
   for (const Row row : Rows(absent, keep_flagged(first_rows(digest.count), nulls, true, absent))) cells[row] = {};
 }
 
+// The bytes from a place to the end of the IP packet.
+template <class Test>
+DigestForm header_field(int32_t* HeaderPlaces::*place, Test is_present) {
+  return vector_field<uint64_t>([=](const Digest& digest, uint64_t* cells, uint8_t* nulls) {
+    const Test test = is_present;
+    const int32_t* starts = digest.*place;
+    const auto base = reinterpret_cast<intptr_t>(digest.base);
+#pragma omp simd
+    for (size_t i = 0; i < digest.padded_count(); ++i) {
+      const int32_t present = mask_if(test(digest, i));
+      cells[2 * i] = (base + starts[i]) & int64_t{present};
+      cells[2 * i + 1] = (digest.end[i] - starts[i]) & present;
+      nulls[i] = !present;
+    }
+  });
+}
+
 // A big-endian field within four bytes of an IP or transport header.
 class HeaderBits {
  public:
@@ -240,17 +257,13 @@ DigestForm digest_tcp_length() {
 }
 
 DigestForm digest_header(uint8_t layer_flag) {
-  return vector_field<uint64_t>([layer_flag](const Digest& digest, uint64_t* cells, uint8_t* nulls) {
-    const uint32_t flag = layer_flag;
-    const int32_t* starts = flag & kHasIp ? digest.network : digest.transport;
-    const auto base = reinterpret_cast<intptr_t>(digest.base);
-#pragma omp simd
-    for (size_t i = 0; i < digest.padded_count(); ++i) {
-      const int64_t present = mask_if(digest.kinds[i] & flag);
-      cells[2 * i] = (base + starts[i]) & present;
-      cells[2 * i + 1] = (digest.end[i] - starts[i]) & present;
-      nulls[i] = !(digest.kinds[i] & flag);
-    }
+  return header_field(layer_flag & kHasIp ? &Digest::network : &Digest::transport,
+                      [layer_flag](const Digest& digest, size_t i) { return (digest.kinds[i] & layer_flag) != 0; });
+}
+
+DigestForm digest_transport_header() {
+  return header_field(&Digest::transport, [](const Digest& digest, size_t i) {
+    return (digest.transport[i] != digest.starts[i]) & (digest.transport[i] < digest.end[i]);
   });
 }
 

@@ -23,7 +23,9 @@ DigestForm digest_payload_length();
 DigestForm digest_tcp_length();
 // The bytes from the header that one of Layers::flags stands for.
 DigestForm digest_header(uint8_t layer_flag);
-// A big-endian field of that header, which spans at most four bytes. As a bool, it is true if any bit is set.
+// The bytes from the header that `proto` names.
+DigestForm digest_transport_header();
+// A big-endian field of such a header, which spans at most four bytes. As a bool, it is true if any bit is set.
 DigestForm digest_header_bits(uint8_t layer_flags, size_t bit_offset, size_t bit_width, bool as_bool);
 
 }  // namespace tq

@@ -67,7 +67,7 @@ type ip at _ipv4_header(_packet) {        # Internet Protocol version 4
   src: ipv4 at 12                         # Source address
   dst: ipv4 at 16                         # Destination address
   addr = [src, dst]                       # Either address
-  _payload = if(frag_offset == 0 and _words >= 5, slice(this, hdr_len), null)
+  _payload = _transport_header(_packet)
 })"}),
     register_protocol({"ipv6", R"(
 type ipv6 at _ipv6_header(_packet) {                    # Internet Protocol version 6
@@ -90,8 +90,10 @@ type ipv6 at _ipv6_header(_packet) {                    # Internet Protocol vers
   routing.segleft = _ipv6_extension(this, 43)[3]        # Segments left
   _payload = _transport_header(_packet)
 })"}),
-    define("_transport_header", "", {kPacket}, kBytes,
-           [](const Packet& p) { return unless_empty(transport_bytes(p)); }),
+    define_packet_field(
+        "_transport_header", kBytes,
+        [](const Packet& p) { return only_if(!transport_bytes(p).empty(), transport_bytes(p)); },
+        digest_transport_header()),
 };
 
 }  // namespace
