@@ -6,6 +6,7 @@
 #include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "capture/bytes/blocks.h"
 
@@ -26,6 +27,7 @@ class ZstdDecoder final : public Decoder {
     ZSTD_inBuffer in{input.data, is_holding_output_ ? 0 : std::min(input.size, wanted_), 0};
     ZSTD_outBuffer out{room.data(), room.size(), 0};
     const size_t result = ZSTD_decompressStream(context_, &out, &in);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) throw std::bad_alloc();
     if (ZSTD_isError(result)) throw DamageError(ZSTD_getErrorName(result));
     input = input.from(in.pos);
     room = room.subspan(out.pos);
@@ -135,7 +137,11 @@ class Lz4Decoder final : public Decoder {
     size_t read = is_holding_output_ ? 0 : std::min(input.size, wanted_);
     size_t written = room.size();
     const size_t result = LZ4F_decompress(context_, room.data(), &written, input.data, &read, nullptr);
-    if (LZ4F_isError(result)) throw DamageError(LZ4F_getErrorName(result));
+    if (LZ4F_isError(result)) {
+      const std::string_view cause = LZ4F_getErrorName(result);
+      if (cause == "ERROR_allocation_failed") throw std::bad_alloc();
+      throw DamageError(std::string(cause));
+    }
     input = input.from(read);
     room = room.subspan(written);
     is_holding_output_ = room.empty() && result != 0;

@@ -12,7 +12,7 @@ import subprocess
 import pytest
 
 from harness import TQ, pcap, pcapng, run, tq
-from harness.marks import needs_plain_build
+from harness.marks import needs_plain_build, needs_programs
 from harness.traces import START, seconds, trace
 
 TRACE = trace(20_000)
@@ -185,3 +185,11 @@ def test_an_allocation_that_fails(folder, threads):
         assert outcome.status == 1 and "memory" in outcome.stderr, (mib, outcome.stderr)
         failures += 1
     assert failures > 0 and outcome.status == 0
+
+
+@needs_plain_build
+@needs_programs("zstd")
+def test_a_window_that_cannot_be_allocated_is_not_damage():
+    stream = subprocess.check_output(["zstd", "--long=29"], input=WHOLE)
+    outcome = run("-r", "-", "--threads", 1, stdin=stream, **limited(resource.RLIMIT_AS, 400 << 20))
+    assert outcome.status == 1 and "out of memory" in outcome.stderr
