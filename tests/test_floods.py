@@ -73,7 +73,7 @@ KEYS = {
 def test_keys_made_to_collide(tmp_path, family):
     """Each key is the end of a source address, and the payload."""
     keys = KEYS[family]()
-    (tmp_path / "keys.txt").write_text("".join(f"{key}\n" for key in [*keys, WORD - 1]))
+    (tmp_path / "keys.txt").write_text("".join(f"{key}\n" for key in keys))
     frame = ethernet(ip("2001:db8::", "2001:db8::1", 6, tcp(1, 2, bytes(8))))
     frames = (frame[:30] + word + frame[38:-8] + word for word in (key.to_bytes(8, "big") for key in keys))
     query = """

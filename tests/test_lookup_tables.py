@@ -85,3 +85,19 @@ def test_many_nets(tmp_path):
     (tmp_path / "t.txt").write_text("".join(f"{8 + i % 2 * 3}.{i >> 9}.{i >> 1 & 255}.0/24\n" for i in range(100_000)))
     query = 'table t = "t.txt"\nwhere dst in t | select dst'
     assert rows("-e", query, "-r", "-", stdin=PACKETS, cwd=tmp_path) == [["8.8.8.8"]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "key", "expected"),
+    [
+        ("80\n-1\n", "uint(dport) + 0xffffffffffffffaf", []),
+        ("18446744073709551615\n443\n", "dport - 81 + int(dport == 443) * 81", [["443"]]),
+        ("80.0\n53.5\n", "dport", [["80"]]),
+        ("9007199254740993\n9007199254740992\n", "9007199254740992.0 * (dport - 52)", [["53"]]),
+    ],
+)
+def test_a_join_on_numbers_of_two_types_is_hashed_and_exact(cells, key, expected, tmp_path):
+    (tmp_path / "t.txt").write_text(cells)
+    query = f'table t = "t.txt"\njoin t on {key} == t.value | select dport'
+    assert rows("-e", query, "-r", "-", stdin=PACKETS, cwd=tmp_path) == expected
+    assert "hash" in run("explain", "-e", query, cwd=tmp_path).stdout

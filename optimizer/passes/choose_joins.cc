@@ -38,6 +38,18 @@ bool make_hashable(KeyPair& keys, ExprPool& pool) {
   return keys.first->type == keys.second->type && keys.first->type->kind != Kind::List;
 }
 
+// For numbers of different types: keys that are equal wherever the numbers are, but also for a few other pairs.
+bool make_roughly_hashable(KeyPair& keys, ExprPool& pool) {
+  const auto is_number = [](Expr key) { return key->type->is_number() || key->type->kind == Kind::Enum; };
+  if (!is_number(keys.first) || !is_number(keys.second)) return false;
+  const bool has_float = keys.first->type->kind == Kind::Float || keys.second->type->kind == Kind::Float;
+  const auto key_of = [&](Expr key) {
+    return has_float ? convert(pool, key, type_of(Kind::Float)) : pool.retype(key, type_of(Kind::Int));
+  };
+  keys = {key_of(keys.first), key_of(keys.second)};
+  return keys.first && keys.second;
+}
+
 void choose_method(Node& join, ExprPool& pool) {
   JoinSpec& spec = *join.as<JoinSpec>();
   std::vector<KeyPair> keys;
@@ -51,6 +63,7 @@ void choose_method(Node& join, ExprPool& pool) {
                sides->second->type->kind == Kind::Net) {
       prefix = sides;
     } else {
+      if (sides && term->is_call("==") && make_roughly_hashable(*sides, pool)) keys.push_back(*sides);
       rest.push_back(term);
     }
   }
