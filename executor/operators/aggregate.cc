@@ -3,6 +3,7 @@
 // An entry is the key, the first record's carried columns, then the aggregates' states. When it must spill, it writes
 // out its groups as partial states and starts afresh, which is far less than the records would be. If a state can
 // grow without limit, it sheds the large states and refuses new keys instead.
+#include "base/cpu.h"
 #include "executor/keyed_operator.h"
 #include "executor/operators/aggregate_set.h"
 #include "executor/state/row_layout.h"
@@ -111,8 +112,25 @@ class AggregateOperator final : public KeyedOperator {
 
   void process(const Batch& batch, Rows fresh) override {
     for (const Row row : carried_ || ranked_ ? fresh : Rows()) start_group(entries_[row], batch, row);
-    if (!batch.rows.empty()) update(batch, batch.rows, nullptr);
+    update_in_parts(batch);
     handle_marks(batch);
+  }
+
+  // Each aggregate visits the rows' groups, so many aggregates take few rows at a time, whose groups stay in the cache.
+  void update_in_parts(const Batch& batch) {
+    constexpr size_t kCachedBytes = 12 << 10;
+    constexpr size_t kFewestRows = 32;
+    const size_t entry_size = groups_->table().entry_size();
+    const bool has_many = aggregates_.items().size() > 2;
+    const size_t most = has_many ? std::max(kFewestRows, kCachedBytes / round_up(entry_size, 64)) : kBatchCapacity;
+    for (Rows rest = batch.rows; !rest.empty();) {
+      const Rows part = rest.first(std::min(most, rest.size()));
+      rest = rest.subspan(part.size());
+      for (const Row row : rest.first(std::min(most, rest.size()))) {
+        for (size_t at = payload_offset_; at < carried_offset(); at += 64) prefetch(entries_[row] + at);
+      }
+      update(batch, part, nullptr);
+    }
   }
 
   // With `only`, all the rows belong to that group.
@@ -120,7 +138,7 @@ class AggregateOperator final : public KeyedOperator {
     scratch_.clear();
     AggregateContext context = this->context(scratch_);
     const bool updates_pair = !only && !spec_.merges_states;
-    if (updates_pair) aggregates_.update_count_and_sum(batch, {entries_.data(), payload_offset_});
+    if (updates_pair) aggregates_.update_count_and_sum(batch, all_rows, {entries_.data(), payload_offset_});
     for (const AggregateSet::Item& item : aggregates_.items()) {
       if (item.is_paired && updates_pair) continue;
       const auto* condition = reinterpret_cast<const uint8_t*>(AggregateSet::condition_of(item, batch));

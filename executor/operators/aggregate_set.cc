@@ -22,13 +22,13 @@ AggregateSet::AggregateSet(const Node& node, const Demand& demand, Reads& reads,
   if (count_ && sum_) items_[*count_].is_paired = items_[*sum_].is_paired = true;
 }
 
-void AggregateSet::update_count_and_sum(const Batch& batch, States groups) const {
+void AggregateSet::update_count_and_sum(const Batch& batch, Rows rows, States groups) const {
   if (!count_ || !sum_) return;
   const uint64_t* amounts = batch.columns[items_[*sum_].arg_columns[0]].as<uint64_t>();
   const size_t count_at = groups.offset + items_[*count_].offset;
   const size_t sum_at = groups.offset + items_[*sum_].offset;
 #pragma GCC unroll 4
-  for (const size_t row : Rows(batch.rows)) {
+  for (const size_t row : rows) {
     const State group = groups.groups[row];
     ++*reinterpret_cast<uint64_t*>(group + count_at);
     Counter::add(*reinterpret_cast<uint64_t*>(group + sum_at), amounts[row]);

@@ -22,7 +22,7 @@ class AggregateSet {
 
   const std::vector<Item>& items() const { return items_; }
   // If there are a count of all rows and a sum of all, such as of packets and bytes, updates both at once.
-  void update_count_and_sum(const Batch& batch, States groups) const;
+  void update_count_and_sum(const Batch& batch, Rows rows, States groups) const;
   size_t state_size() const { return size_; }
   bool grows() const { return grows_; }
   // Valid until the next call.

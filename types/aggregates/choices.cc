@@ -85,7 +85,12 @@ struct Choice {
     if (is_preferred(preference, keeper.type(), cell, keeper.get(state))) keeper.set(state, cell, heap);
   }
   void update(State& state, Record record, AggregateContext& context) const {
-    offer(state, record.cell(0), context.heap);
+    const Column& column = record.args[0];
+    if (preference > Preference::Last || column.type->width != 8) return offer(state, record.cell(0), context.heap);
+    // The commonest case, with no branch on the data.
+    const bool takes = (column.nulls[record.row] == 0) & ((preference == Preference::Last) | (state.size == 0));
+    const uint64_t mask = -uint64_t{takes};
+    state = {(column.as<uint64_t>()[record.row] & mask) | (state.word & ~mask), state.size | (8 & mask)};
   }
   void merge(State& state, const State& later, AggregateContext& context) const {
     offer(state, keeper.get(later), context.heap);
