@@ -11,7 +11,7 @@ if(Catch2_FOUND)
   set_tests_properties(build_unit PROPERTIES FIXTURES_SETUP unit_tests RUN_SERIAL ON)
   set_tests_properties(unit PROPERTIES FIXTURES_REQUIRED unit_tests)
 else()
-  message(STATUS "Catch2 2.x was not found, so the unit tests are left out")
+  message(STATUS "Only for the tests: Catch2 2.x is missing, so the unit tests are left out; ./setup test installs it")
 endif()
 
 # The first Python that has pytest, which need not be the first on the path.
@@ -22,7 +22,7 @@ foreach(python ${Python3_EXECUTABLE} /usr/bin/python3)
   endif()
 endforeach()
 if(NOT TQ_TEST_PYTHON)
-  message(STATUS "pytest was not found, so the tests of the command will fail")
+  message(STATUS "Only for the tests: pytest is missing; ./setup test installs it")
   set(TQ_TEST_PYTHON python3)
 endif()
 
