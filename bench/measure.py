@@ -22,6 +22,7 @@ class Settings:
     snaplen: int
     seed: int
     runs: int
+    capture: Path | None = None
 
     def trace(self, packets: int = 0) -> Path:
         numbers = [packets or self.packets, self.snaplen, 50000, self.seed]
@@ -40,13 +41,14 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--snaplen", type=int, default=96)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--runs", type=int, default=4, help="of each program; the best counts")
+    parser.add_argument("--capture", type=Path, help="for `library`, in place of a generated trace")
     return parser
 
 
 def settings_of(arguments: argparse.Namespace) -> Settings:
     CACHE.mkdir(exist_ok=True)
     numbers = arguments.threads, arguments.packets, arguments.snaplen, arguments.seed, arguments.runs
-    return Settings(arguments.tq.resolve(), *numbers)
+    return Settings(arguments.tq.resolve(), *numbers, arguments.capture)
 
 
 def program(name: str, *flags: str) -> Path:

@@ -51,7 +51,9 @@ def hand(settings: Settings) -> None:
 def reading(settings: Settings) -> None:
     """counting beside only reading the file"""
     trace = settings.trace()
-    side_by_side("count", settings.query(TOTALS, trace), "plain reading", by_hand("read", trace), settings.runs)
+    # `by_hand read` would flatter tq: its buffer lies 16 bytes into a page, where some processors copy slowly.
+    read = ["dd", f"if={trace}", "of=/dev/null", "bs=256K"]
+    side_by_side("count", settings.query(TOTALS, trace), "plain reading", read, settings.runs)
 
 
 def paper(settings: Settings) -> None:
@@ -123,9 +125,9 @@ def files(settings: Settings) -> None:
 
 def library(settings: Settings) -> None:
     """the shipped queries in one pass beside one at a time, on a tenth of the trace"""
-    trace = settings.trace(settings.packets // 10)
+    trace = settings.capture or settings.trace(settings.packets // 10)
     # split-connections would time the making of a file for each connection.
     names = sorted(path.stem for path in (HERE.parent / "queries").glob("*.tq") if path.stem != "split-connections")
     command = [settings.tq, "run", "-r", trace, "--threads", settings.threads]
-    alone = sum(best([*command, name], 1) for name in names)
+    alone = sum(best([*command, name], min(settings.runs, 2)) for name in names)
     show(f"{len(names)} queries in one pass", best([*command, *names], settings.runs), "one at a time", alone)
