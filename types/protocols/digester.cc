@@ -1,3 +1,6 @@
+// Makes digests, and writes the packets that they stand for.
+#include <algorithm>
+
 #include "base/cpu.h"
 #include "types/digest.h"
 #include "types/protocols/framing.h"
@@ -9,6 +12,8 @@ namespace {
 
 // Packets are decoded so many at a time: few enough that the unusual ones are still in the cache for the walker.
 constexpr size_t kDecodedAtOnce = 256;
+// Those of a digest whose cells are four bytes.
+constexpr size_t kWordArrays = 11;
 
 // Lists packets that have been written. Returns whether they are near enough to one another, and of one link type.
 bool list_packets(std::span<const Packet> packets, bool decodes, FrameList& list) {
@@ -109,19 +114,16 @@ Digest Digester::with_own_arrays(size_t count) {
     times_.resize(capacity_);
     lengths_.resize(capacity_);
     layers_.resize(capacity_);
-    words_.resize(11 * capacity_);
+    words_.resize(kWordArrays * capacity_);
   }
-  const auto ints = [&](size_t index) { return words_.data() + index * capacity_; };
-  const auto naturals = [&](size_t index) { return reinterpret_cast<uint32_t*>(ints(index)); };
-  return {
-      {.count = count, .starts = ints(0), .caplens = naturals(1), .lengths = lengths_.data(), .times = times_.data()},
-      {layers_.data(),
-       naturals(3),
-       ints(4),
-       ints(5),
-       ints(6),
-       ints(7),
-       {naturals(8), naturals(9), naturals(10), naturals(2)}}};
+  size_t taken = 0;
+  const auto ints = [&] { return words_.data() + taken++ * capacity_; };
+  const auto naturals = [&] { return reinterpret_cast<uint32_t*>(ints()); };
+  Digest digest{
+      {.count = count, .starts = ints(), .caplens = naturals(), .lengths = lengths_.data(), .times = times_.data()},
+      {layers_.data(), naturals(), ints(), ints(), ints(), ints()}};
+  std::ranges::generate(digest.transport_words, naturals);
+  return digest;
 }
 
 Digest Digester::digest(std::span<Packet> packets, const FrameList* list, bool decodes) {
@@ -141,8 +143,8 @@ Digest Digester::digest(std::span<Packet> packets, const FrameList* list, bool d
   }
   static_cast<HeaderPlaces&>(digest) = {};
   if (!decodes) return digest;
-  digest.written = digest.count;
-  digest.write_packets({});
+  for (size_t i = 0; list && i < packets.size(); ++i) list->write_packet(i, packets[i]);
+  digest.unwritten = nullptr;
   decode_layers(packets);
   return digest;
 }
