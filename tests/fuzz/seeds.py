@@ -24,7 +24,7 @@ from harness.wire import SECOND
 
 HERE = Path(__file__).parent
 FEW = trace(3, start=SECOND, step=SECOND + 1)
-LINK_TYPES = [11, 16, 18, 19, 51, 112, 117, 119, 163, 192, 204, 205, 206, 219, 0xFF01, 0xFF02, 0xFF03]
+LINK_TYPES = [6, 10, 11, 51, 109, 117, 119, 138, 192, 204, 206, 219, 226, 240, 242, 258, 0xFF01, 0xFF02, 0xFF03]
 RECORD_TYPES = [
     "type t record 6 { second: u32, value: u16 le, ts = 1970-01-01 + second * 1s }",
     "type t record size + 2 { size: u16, kind: string(1), rest: bytes(size - 1) }",
@@ -59,6 +59,7 @@ def write_fixtures(folder: Path) -> None:
 def pcap_seeds(_: Path) -> Iterator[bytes]:
     for order in "<>":
         yield from (pcap(FEW, nano=nano, order=order) for nano in (False, True))
+    yield pcap([Packet(i * SECOND, FEW[0].data[:42]) for i in range(13)])
     yield pcap([Packet(0, erf(FEW[:1]), link=197)])
     records = b"".join(struct.pack("<4I8x", 1, 0, len(p.data), p.length) + p.data for p in FEW)
     yield struct.pack("<IHH8xII", 0xA1B2CD34, 2, 4, 65535, 1) + records

@@ -17,9 +17,11 @@ std::optional<uint64_t> read_in_blocks(const std::string& path, size_t block_siz
   Report report;
   const StopSignal stop;
   uint64_t hash = 0;
+  uint64_t wire_bytes = 0;
   try {
     FileReader reader(path, {allowance, origins, report, stop}, {block_size});
     for (Load load(allowance); reader.read(load);) {
+      wire_bytes += load.room.wire_bytes;
       for (const Packet& packet : load.packets()) {
         require(packet.data + packet.caplen + packet.annex_size <= load.block.bytes().data + load.block.bytes().size,
                 "a packet lies within what was read");
@@ -29,7 +31,7 @@ std::optional<uint64_t> read_in_blocks(const std::string& path, size_t block_siz
   } catch (const RunError&) {
     return {};
   }
-  return hash;
+  return hash ^ wire_bytes;
 }
 
 void read_capture(std::string_view input) {

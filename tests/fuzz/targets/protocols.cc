@@ -12,58 +12,92 @@
 namespace tq::fuzz {
 namespace {
 
-// Each packet has an allocation of its own, which ends with the slack that decoders may load but must not use.
-class LoosePackets final : public Source {
+// Decoders with vector instructions take eight packets of one link type at a time.
+constexpr size_t kPacketsInVector = 8;
+
+class PacketsTwoWays {
  public:
-  explicit LoosePackets(std::string_view input) {
-    const std::vector<std::string_view> records = split(input, "|PKT");
-    origins_.reserve(records.size());
+  explicit PacketsTwoWays(std::string_view input) {
+    std::vector<std::string_view> records = split(input, "|PKT");
+    if (records.empty()) records.emplace_back();
+    for (size_t i = 0; records.size() % kPacketsInVector; ++i) records.push_back(records[i]);
     int64_t time = 1000 * kSecond;
     for (std::string_view record : records) {
       const uint32_t high = take_byte(record);
       const uint32_t link_type = (high == 0xff ? kLinkRawRecord : high << 8) | take_byte(record);
       const int64_t step = static_cast<int8_t>(take_byte(record));
       const uint32_t cut = take_byte(record);
-      const uint32_t size = record.size();
-      std::vector<uint8_t>& data = buffers_.emplace_back(size + kPacketSlack);
-      std::ranges::copy(record, data.begin());
-      packets_.push_back({.data = data.data(),
-                          .caplen = size,
-                          .len = cut == 0xff ? size / 2 : size + cut * cut * cut * cut,
-                          .ts = time += step * step * step * 1'000'000,
-                          .origin = &origins_.emplace_back(Origin{.link_type = link_type}),
-                          .number = packets_.size() + 1});
+      time += step * step * step * 1'000'000;
+      add(record, cut == 0xff ? record.size() / 2 : record.size() + cut * cut * cut * cut, time, link_type);
     }
+    add({}, 0, time, kLinkRawRecord + 0x100);
+    together_.append(kPacketSlack, kFiller);
+    caplens_.resize(caplens_.size() + FrameList::kSlack);
+    lengths_.resize(caplens_.size());
+    starts_.resize(caplens_.size());
+    times_.resize(caplens_.size());
   }
 
-  void fill_slack(uint8_t filler) {
-    for (std::vector<uint8_t>& data : buffers_) std::fill(data.end() - kPacketSlack, data.end(), filler);
-  }
-  void run(const Query& query, const std::vector<Sink*>& sinks) {
-    Budget budget(64 << 20);
-    execute(*query.compiled().graph, *this, sinks, {}, budget, report_);
+  // Each packet has an allocation of its own, which ends with the slack that decoders may load but must not use. The
+  // last packet's link type is like no other, so all are decoded one by one.
+  void run_apart(const Query& query, const std::vector<Sink*>& sinks) {
+    std::vector<Packet> packets = packets_;
+    run(query, sinks, {{.packets = packets}});
   }
 
-  std::unique_ptr<Lane> open_lane() override { return std::make_unique<OneChunk>(packets_); }
-  void stop() override {}
+  // The packets lie in one block, with other bytes between them, and are only listed if they can be.
+  void run_together(const Query& query, const std::vector<Sink*>& sinks) {
+    const FrameList list{packets_.size() - 1, Bytes::of(together_).data, packets_[0].origin, 1,
+                         starts_.data(),      caplens_.data(),           lengths_.data(),    times_.data()};
+    const bool is_listed = origins_.size() == 2;
+    std::vector<Packet> packets = packets_;
+    for (size_t i = 0; i < list.count; ++i)
+      is_listed ? void(packets[i] = {}) : void(packets[i].data = list.base + starts_[i]);
+    run(query, sinks,
+        {{.packets = std::span(packets).first(list.count), .list = is_listed ? &list : nullptr},
+         {.sequence = 1, .packets = std::span(packets).last(1)}});
+  }
 
  private:
-  class OneChunk final : public Lane {
-   public:
-    explicit OneChunk(std::vector<Packet> packets) : packets_(std::move(packets)) {}
-    std::optional<Chunk> next() override {
-      if (std::exchange(is_taken_, true)) return {};
-      return Chunk{.packets = packets_};
-    }
+  static constexpr char kFiller = 0x45;
 
-   private:
-    std::vector<Packet> packets_;
-    bool is_taken_ = false;
+  struct Chunks final : Source, Lane {
+    explicit Chunks(std::span<const Chunk> chunks) : rest(chunks) {}
+    std::unique_ptr<Lane> open_lane() override { return std::make_unique<Chunks>(rest); }
+    void stop() override {}
+    std::optional<Chunk> next() override {
+      if (rest.empty()) return {};
+      return std::exchange(rest, rest.subspan(1))[0];
+    }
+    std::span<const Chunk> rest;
   };
 
-  std::vector<Origin> origins_;
-  std::vector<std::vector<uint8_t>> buffers_;
+  void add(std::string_view bytes, uint32_t length, int64_t time, uint32_t link_type) {
+    std::vector<uint8_t>& own = apart_.emplace_back(bytes.size() + kPacketSlack);
+    std::ranges::copy(bytes, own.begin());
+    const Origin& origin = origins_.try_emplace(link_type, Origin{.link_type = link_type}).first->second;
+    packets_.push_back({own.data(), static_cast<uint32_t>(bytes.size()), length, time, &origin, packets_.size() + 1});
+    starts_.push_back(static_cast<int32_t>(together_.size()));
+    caplens_.push_back(bytes.size());
+    lengths_.push_back(length);
+    times_.push_back(time);
+    together_.append(bytes).append(16, kFiller);
+  }
+
+  void run(const Query& query, const std::vector<Sink*>& sinks, const std::vector<Chunk>& chunks) {
+    Budget budget(64 << 20);
+    Chunks source(chunks);
+    execute(*query.compiled().graph, source, sinks, {}, budget, report_);
+  }
+
+  std::map<uint32_t, Origin> origins_;
   std::vector<Packet> packets_;
+  std::vector<std::vector<uint8_t>> apart_;
+  std::string together_;
+  std::vector<int32_t> starts_;
+  std::vector<uint32_t> caplens_;
+  std::vector<int64_t> lengths_;
+  std::vector<int64_t> times_;
   Report report_;
 };
 
@@ -119,19 +153,17 @@ void decode_packets(std::string_view input) {
   Presence presence;
   presence.is_present.resize(lists.fields.size());
   presence.is_present[take_byte(input) % lists.fields.size()] = true;
-  LoosePackets packets(input);
-  packets.run(selection(rewriters, lists.conditions), {&presence});
+  PacketsTwoWays packets(input);
+  packets.run_apart(selection(rewriters, lists.conditions), {&presence});
 
   for (size_t i = 0; i < lists.fields.size(); ++i) {
     if (!presence.is_present[i]) continue;
     const Query& query = selection(rewriters, lists.fields[i]);
-    const auto hash_with = [&](uint8_t filler) {
-      Results results(query);
-      packets.fill_slack(filler);
-      packets.run(query, results.sinks());
-      return results.finish();
-    };
-    require(hash_with(0) == hash_with(0x45), "no field depends on the bytes after a packet");
+    Results apart(query);
+    Results together(query);
+    packets.run_apart(query, apart.sinks());
+    packets.run_together(query, together.sinks());
+    if (apart.finish() != together.finish()) require(false, ("both ways give the same " + lists.fields[i]).c_str());
   }
 }
 
