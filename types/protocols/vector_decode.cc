@@ -14,9 +14,15 @@ namespace tq {
 namespace {
 
 // A lane for each of eight packets.
-using EightInts [[gnu::vector_size(32), gnu::aligned(4), gnu::may_alias]] = int32_t;
+using EightInts [[gnu::vector_size(32)]] = int32_t;
 
-[[gnu::target("avx2")]] inline EightInts& eight_at(void* at) { return *static_cast<EightInts*>(at); }
+// Not by reference: Clang takes any reference to a vector to be aligned.
+[[gnu::target("avx2")]] inline EightInts eight_at(const void* at) {
+  return EightInts(_mm256_loadu_si256(static_cast<const __m256i*>(at)));
+}
+[[gnu::target("avx2")]] inline void put_eight(void* at, EightInts values) {
+  _mm256_storeu_si256(static_cast<__m256i*>(at), __m256i(values));
+}
 [[gnu::target("avx2")]] inline __m256i load_halves(const void* low, const void* high) {
   return _mm256_loadu2_m128i(static_cast<const __m128i*>(high), static_cast<const __m128i*>(low));
 }
@@ -87,11 +93,11 @@ struct EightIpHeaders {
   const EightInts flags = (is_tcp & k.has_tcp) | (is_udp & k.has_udp) | (k.has_ipv4 - v6);
   const EightInts is_plain = is_tcp | is_udp | (v4 & ~(proto == k.sctp)) | (proto == k.icmpv6);
   const EightInts is_common = ip.is_ip & (v4 | v6) & is_plain & (end > transport) & (k.half > trailer);
-  eight_at(out.network + i) = network;
-  eight_at(out.transport + i) = transport;
-  eight_at(out.end + i) = end;
-  eight_at(out.ip_lengths + i) = ip_length;
-  eight_at(out.kinds + i) = flags | proto << 8;
+  put_eight(out.network + i, network);
+  put_eight(out.transport + i, transport);
+  put_eight(out.end + i, end);
+  put_eight(out.ip_lengths + i, ip_length);
+  put_eight(out.kinds + i, flags | proto << 8);
 
   const auto low = __m256i(ip.network | (ip.network + header_size) << 16);
   const auto high = __m256i(trailer | proto << 16 | flags << 24);
