@@ -27,6 +27,9 @@ class Outcome:
 def run(*arguments: object, stdin: bytes = b"", **options: Any) -> Outcome:
     """`options` go to subprocess.run."""
     command = [str(TQ), *map(str, arguments)]
+    if "preexec_fn" in options:
+        # Under a limit on the size of files, a build with coverage would cut short the counts that all runs share.
+        options.setdefault("env", os.environ | {"GCOV_PREFIX": os.devnull, "GCOV_ERROR_FILE": os.devnull})
     done = subprocess.run(command, input=stdin, capture_output=True, timeout=60, check=False, **options)
     stderr = done.stderr.decode(errors="replace")
     has_crashed = done.returncode not in (0, 1, 2, 3) or "Sanitizer" in stderr or "runtime error" in stderr
