@@ -25,6 +25,8 @@ def lines_run(build: Path) -> dict[tuple[Path, int], bool]:
             path = (build / file["file"]).resolve()
             if not path.is_relative_to(ROOT) or path.relative_to(ROOT).parts[0] not in USES:
                 continue
+            if path.suffix not in (".cc", ".h"):  # the scanner's tables claim lines of its source
+                continue
             path = path.relative_to(ROOT)
             for line in file["lines"]:
                 place = (path, line["line_number"])
