@@ -2,6 +2,7 @@
 file(GLOB fuzz_sources CONFIGURE_DEPENDS support.cc targets/*.cc)
 add_executable(tq_fuzz EXCLUDE_FROM_ALL ${fuzz_sources})
 target_link_libraries(tq_fuzz PRIVATE tq_all)
+target_compile_definitions(tq_fuzz PRIVATE TQ_IS_FUZZING=$<BOOL:${TQ_FUZZ}>)
 if(TQ_FUZZ)
   target_link_options(tq_fuzz PRIVATE -fsanitize=fuzzer)
 else()

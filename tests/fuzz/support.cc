@@ -170,7 +170,8 @@ uint64_t run_query(const Query& query, RunOptions options, std::optional<Format>
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const tq::fuzz::Target target = tq::fuzz::chosen_target();
-  tq::fuzz::limit_cpu_time(tq::fuzz::kMostCpuSeconds);
+  // A replay may be built without optimization, and is no test of speed.
+  tq::fuzz::limit_cpu_time(TQ_IS_FUZZING ? tq::fuzz::kMostCpuSeconds : 0);
   try {
     target({reinterpret_cast<const char*>(data), size});
   } catch (const tq::UsageError&) {
