@@ -62,6 +62,7 @@ def fuzz(target: str, folder: Path, seconds: float) -> Tally | None:
     write_seeds(target, folder / "fixtures", folder / "corpus")
     command = [str(BUILD / "tq_fuzz"), "../corpus", "-artifact_prefix=../", "-max_len=2048", "-print_final_stats=1"]
     command.append("-entropic=0")  # with so many edges, that schedule takes most of the time
+    command.append("-malloc_limit_mb=2100")  # zstd reserves a window of up to 2 GiB, and touches only what it fills
     if target in ("query", "types"):
         write_dictionary(folder / "words")
         command.append("-dict=../words")
