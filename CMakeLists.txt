@@ -9,10 +9,10 @@ include(cmake/options.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/folder.cmake)
 
-foreach(folder base types plan lang optimizer executor capture output queries engine cli)
+foreach(folder base types functions protocols connections records plan lang optimizer executor capture output queries
+               engine cli)
   add_subdirectory(${folder})
 endforeach()
-target_link_libraries(tq_types PUBLIC ${CCTZ_LIBRARY})
 if(TQ_PYTHON)
   add_subdirectory(python)
 endif()

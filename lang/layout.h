@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lang/binder.h"
-#include "types/wire.h"
+#include "protocols/decode/wire.h"
 
 namespace tq {
 

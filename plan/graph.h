@@ -12,7 +12,7 @@
 #include "plan/expr.h"
 #include "plan/outline.h"
 #include "types/aggregate.h"
-#include "types/lookup_table.h"
+#include "records/lookup_table.h"
 #include "types/rewriter.h"
 
 namespace tq {

@@ -1,6 +1,6 @@
 #include "plan/resolve.h"
 
-#include "types/wire.h"
+#include "protocols/decode/wire.h"
 
 namespace tq {
 namespace {

@@ -1,8 +1,2 @@
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
-tq_folder(types PkgConfig::re2)
-
-pkg_check_modules(maxminddb IMPORTED_TARGET libmaxminddb)
-if(maxminddb_FOUND)
-  target_link_libraries(tq_types PUBLIC PkgConfig::maxminddb)
-  target_compile_definitions(tq_types PRIVATE TQ_HAVE_MAXMINDDB)
-endif()
+# Extensions that users put below this folder are built with it.
+tq_folder(types ${CCTZ_LIBRARY})

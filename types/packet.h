@@ -35,7 +35,7 @@ struct Layers {
   uint16_t transport = 0;  // offset of the header that `proto` names; 0 if it is not in this packet
   uint16_t trailer = 0;    // captured bytes after the end of the IP packet
   uint8_t proto = 0;
-  uint8_t flags = 0;  // see types/protocols/layers.h
+  uint8_t flags = 0;  // see protocols/decode/layers.h
 };
 
 // At least this many readable bytes follow every packet's data, so that decoders may load first and check after.

@@ -5,8 +5,8 @@
 
 #include "base/cpu.h"
 #include "types/digest.h"
-#include "types/protocols/layers.h"
-#include "types/wire.h"
+#include "protocols/decode/layers.h"
+#include "protocols/decode/wire.h"
 
 namespace tq {
 

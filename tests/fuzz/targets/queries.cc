@@ -1,6 +1,6 @@
 // What users write: queries, declared types and lookup tables.
 #include "tests/fuzz/support.h"
-#include "types/lookup_table.h"
+#include "records/lookup_table.h"
 
 namespace tq::fuzz {
 namespace {

@@ -1,0 +1,92 @@
+// Look-ups in a MaxMind database.
+#include <array>
+
+#include "functions/lift.h"
+
+#ifdef TQ_HAVE_MAXMINDDB
+#include <maxminddb.h>
+#include <netinet/in.h>
+
+#include <cerrno>
+#endif
+
+namespace tq {
+namespace {
+
+#ifdef TQ_HAVE_MAXMINDDB
+
+class GeoDatabase {
+ public:
+  explicit GeoDatabase(const std::string& path) {
+    const int status = MMDB_open(path.c_str(), MMDB_MODE_MMAP, &database_);
+    if (status == MMDB_SUCCESS) return;
+    throw ArgumentError(1,
+                        path + ": " + (status == MMDB_FILE_OPEN_ERROR ? std::strerror(errno) : MMDB_strerror(status)),
+                        "name a database in MaxMind's .mmdb format, such as GeoLite2");
+  }
+  GeoDatabase(const GeoDatabase&) = delete;
+  GeoDatabase& operator=(const GeoDatabase&) = delete;
+  ~GeoDatabase() { MMDB_close(&database_); }
+
+  // The value at `path` in the address's record; `has_data` is false if there is none.
+  MMDB_entry_data_s find(const Addr& address, std::array<const char*, 3> path) const {
+    sockaddr_in v4{AF_INET, 0, {htonl(static_cast<uint32_t>(address.lo))}};
+    sockaddr_in6 v6{AF_INET6};
+    store(&v6.sin6_addr, std::array{__builtin_bswap64(address.hi), __builtin_bswap64(address.lo)});
+    const void* socket_address = address.is_v4() ? static_cast<void*>(&v4) : &v6;
+    int status = 0;
+    MMDB_lookup_result_s result =
+        MMDB_lookup_sockaddr(&database_, static_cast<const sockaddr*>(socket_address), &status);
+    MMDB_entry_data_s value{};
+    if (status != MMDB_SUCCESS || !result.found_entry) return {};
+    return MMDB_aget_value(&result.entry, &value, path.data()) == MMDB_SUCCESS ? value : MMDB_entry_data_s{};
+  }
+
+ private:
+  MMDB_s database_{};
+};
+
+Kernel geo_kernel(const std::string& file, Type result, std::array<const char*, 3> path) {
+  const auto database = std::make_shared<const GeoDatabase>(file);
+  if (result == kInt) {
+    return lift([=](Addr address) {
+      const MMDB_entry_data_s value = database->find(address, path);
+      return value.has_data && value.type == MMDB_DATA_TYPE_UINT32 ? std::optional<int64_t>(value.uint32)
+                                                                   : std::nullopt;
+    });
+  }
+  return lift([=](const Call& call, Addr address) -> std::optional<Bytes> {
+    const MMDB_entry_data_s value = database->find(address, path);
+    if (!value.has_data || value.type != MMDB_DATA_TYPE_UTF8_STRING) return std::nullopt;
+    return call.arena.copy(std::string_view(value.utf8_string, value.data_size));
+  });
+}
+
+#else
+
+Kernel geo_kernel(const std::string& /*file*/, Type /*result*/, std::array<const char*, 3> /*path*/) {
+  throw ArgumentError(1, "this build of tq cannot read MaxMind databases", "install libmaxminddb-dev, and build again");
+}
+
+#endif
+
+Resolver geo_resolver(Type result, std::array<const char*, 3> path) {
+  return [=](Arguments args) -> std::optional<Overload> {
+    if (args.size() != 2 || args[0].type != kAddr || args[1].type != kString) return std::nullopt;
+    if (!args[1].constant) throw ArgumentError(1, "the database's path must be a constant or a `param`");
+    const std::string file(args[1].constant->as<Bytes>().text());
+    return Overload{.result = result, .kernel = geo_kernel(file, result, path), .cost = 300};
+  };
+}
+
+const bool kGeoDefined[] = {
+    define("geo_country(addr, path)", "The ISO code of an address's country, from a MaxMind database",
+           geo_resolver(kString, {"country", "iso_code"})),
+    define("geo_asn(addr, path)", "The number of an address's autonomous system, from a MaxMind database",
+           geo_resolver(kInt, {"autonomous_system_number"})),
+    define("geo_org(addr, path)", "The name of an address's autonomous system, from a MaxMind database",
+           geo_resolver(kString, {"autonomous_system_organization"})),
+};
+
+}  // namespace
+}  // namespace tq

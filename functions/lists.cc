@@ -1,0 +1,100 @@
+// Making lists, and taking elements and slices of lists, strings and bytes.
+#include "functions/lift.h"
+
+namespace tq {
+namespace {
+
+void make_lists(const Call& call, ColumnBuffer& out) {
+  visit_storage(out.type()->element->storage, [&]<class T>(T) {
+    T* next = call.arena.array<T>(call.rows.size() * call.args.size());
+    for (const Row row : call.rows) {
+      size_t size = 0;
+      for (const Column& arg : call.args) {
+        next[size] = arg.as<T>()[row];
+        size += !arg.nulls[row];
+      }
+      out.as<List>()[row] = {size ? next : nullptr, size};
+      out.nulls()[row] = size == 0;
+      next += size;
+    }
+  });
+}
+
+std::optional<Overload> resolve_list(Arguments args) {
+  for (size_t i = 0; i < args.size(); ++i) {
+    if (args[i].type->element) throw ArgumentError(i, "a list cannot hold a list");
+  }
+  const Type element = common_type(args);
+  if (!element) return std::nullopt;
+  return Overload{list_of(element), make_lists, std::vector(args.size(), element), {}, 64, 3};
+}
+
+// A negative position counts from the end.
+int64_t position_in(size_t size, int64_t position) {
+  return position < 0 ? position + static_cast<int64_t>(size) : position;
+}
+
+void take_elements(const Call& call, ColumnBuffer& out) {
+  const size_t width = out.type()->width;
+  for (const Row row : call.rows) {
+    const List list = call.args[0].as<List>()[row];
+    const auto index = static_cast<size_t>(position_in(list.size, call.args[1].as<int64_t>()[row]));
+    if (index >= list.size || call.args[1].nulls[row]) {
+      out.set_null(row);
+    } else {
+      std::memcpy(out.cell(row), static_cast<const uint8_t*>(list.data) + index * width, width);
+      out.nulls()[row] = 0;
+    }
+  }
+}
+
+std::optional<Overload> resolve_index(Arguments args) {
+  if (args.size() != 2 || !converts(args[1].type, kInt)) return std::nullopt;
+  const Type type = args[0].type;
+  if (type->element) return Overload{type->element, take_elements, {type, kInt}};
+  if (type->storage != Storage::Bytes) return std::nullopt;
+  const auto byte_at = [](Bytes bytes, int64_t position) {
+    const auto index = static_cast<size_t>(position_in(bytes.size, position));
+    return index < bytes.size ? std::optional<int64_t>(bytes[index]) : std::nullopt;
+  };
+  return Overload{kInt, lift(byte_at), {type, kInt}, {}, 8};
+}
+
+// Lists and bytes are both a pointer and a count, here of cells `width` bytes wide.
+std::optional<List> slice_of(List whole, size_t width, int64_t offset, int64_t length) {
+  if (length < 0) return std::nullopt;
+  const size_t start = std::clamp<int64_t>(position_in(whole.size, offset), 0, static_cast<int64_t>(whole.size));
+  return List{static_cast<const uint8_t*>(whole.data) + start * width, std::min<size_t>(length, whole.size - start)};
+}
+
+std::optional<Overload> resolve_slice(Arguments args) {
+  if (args.size() < 2 || args.size() > 3) return std::nullopt;
+  const Type type = args[0].type;
+  if (!type->element && type->storage != Storage::Bytes) return std::nullopt;
+  if (!converts(args[1].type, kInt) || !converts(args.back().type, kInt)) return std::nullopt;
+  const size_t width = type->element ? type->element->width : 1;
+  if (args.size() == 2) {
+    return Overload{
+        type, lift([width](List x, int64_t at) { return slice_of(x, width, at, INT64_MAX); }), {type, kInt}};
+  }
+  return Overload{type,
+                  lift([width](List x, int64_t at, int64_t size) { return slice_of(x, width, at, size); }),
+                  {type, kInt, kInt}};
+}
+
+std::optional<Overload> resolve_length(Arguments args) {
+  if (args.size() != 1 || (!args[0].type->element && args[0].type->storage != Storage::Bytes)) return std::nullopt;
+  return Overload{.result = kInt, .kernel = lift([](List x) { return static_cast<int64_t>(x.size); }), .bits = 40};
+}
+
+const bool kListFunctionsDefined[] = {
+    define("_list", "", resolve_list),
+    register_function(
+        {"[]", "x[i]", "A list's element, or a byte, counted from 0; a negative i counts from the end", resolve_index}),
+    define("slice(x, offset[, length])", "Part of a string, bytes or list; a negative offset counts from the end",
+           resolve_slice),
+    define("length(x)", "The bytes in a string or bytes, or the elements in a list", resolve_length),
+};
+
+}  // namespace
+}  // namespace tq

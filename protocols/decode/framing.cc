@@ -1,0 +1,87 @@
+#include "protocols/decode/framing.h"
+
+#include <array>
+
+#include "protocols/declare.h"
+
+namespace tq {
+namespace {
+
+constexpr size_t kDeepestFraming = 64;
+
+struct FramingSlot {
+  uint32_t key = 0;
+  Framing framing = nullptr;
+  Shortcut shortcut = nullptr;
+};
+
+// Never 0, which marks an empty slot.
+uint32_t framing_key(Numbering numbering, uint32_t number) {
+  return number << 2 | (static_cast<uint32_t>(numbering) + 1);
+}
+
+// An open-addressing table, several times larger than what is registered.
+FramingSlot& framing_slot(Numbering numbering, uint32_t number) {
+  static constinit std::array<FramingSlot, 512> slots{};
+  const uint32_t key = framing_key(numbering, number);
+  size_t index = key * 0x9e3779b1U >> 23;
+  while (slots[index].key && slots[index].key != key) index = (index + 1) % slots.size();
+  return slots[index];
+}
+
+}  // namespace
+
+bool register_framing(Numbering numbering, std::initializer_list<uint32_t> numbers, Framing framing) {
+  for (const uint32_t number : numbers) {
+    FramingSlot& slot = framing_slot(numbering, number);
+    slot = {framing_key(numbering, number), framing, slot.shortcut};
+  }
+  return true;
+}
+
+Framing find_framing(Numbering numbering, uint32_t number) { return framing_slot(numbering, number).framing; }
+
+bool register_shortcut(std::initializer_list<uint32_t> link_types, Shortcut shortcut) {
+  for (const uint32_t link_type : link_types) {
+    FramingSlot& slot = framing_slot(Numbering::LinkType, link_type);
+    slot = {framing_key(Numbering::LinkType, link_type), slot.framing, shortcut};
+  }
+  return true;
+}
+
+Shortcut find_shortcut(uint32_t link_type) { return framing_slot(Numbering::LinkType, link_type).shortcut; }
+
+bool is_known_link_type(uint32_t link_type) {
+  return link_type == kLinkRawRecord || find_framing(Numbering::LinkType, link_type);
+}
+
+Bytes find_header(const Packet& packet, Framing wanted) {
+  Framing framing = find_framing(Numbering::LinkType, packet.origin->link_type);
+  Bytes header = packet.bytes();
+  for (size_t depth = 0; framing && !header.empty() && depth < kDeepestFraming; ++depth) {
+    if (framing == wanted) return header;
+    const Next next = framing(header);
+    framing = next.framing;
+    header = header.from(next.offset);
+  }
+  return {};
+}
+
+bool define_header(const char* name, Framing framing) {
+  const auto kernel = [framing](const Call& call, ColumnBuffer& out) {
+    const auto* packets = call.args[0].as<Packet>();
+    const Origin* starts_with_it = nullptr;
+    for (const Row row : call.rows) {
+      const Packet& packet = packets[row];
+      Bytes header = packet.bytes();
+      if (packet.origin != starts_with_it && packet.origin) {
+        if (find_framing(Numbering::LinkType, packet.origin->link_type) == framing) starts_with_it = packet.origin;
+        header = find_header(packet, framing);
+      }
+      put_result(unless_empty(header), row, out, call.arena);
+    }
+  };
+  return define_kernel(name, "", {kPacket}, kBytes, kernel, {.cost = 8, .reach = Reach::Headers});
+}
+
+}  // namespace tq

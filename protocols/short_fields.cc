@@ -1,0 +1,119 @@
+// The fields that need no protocol's name, and are the same for IPv4 and IPv6.
+#include "protocols/declare.h"
+
+namespace tq {
+namespace {
+
+// Where an address is in the IP header, and how its two words are made.
+struct AddressShape {
+  uint64_t end;
+  uint64_t high_mask;
+  uint64_t low_mask;
+  uint64_t tag;
+};
+// By side, then by the version's flag.
+constexpr AddressShape kAddressShapes[2][4] = {
+    {{16}, {16, 0, ~0U, Addr::kV4Tag}, {24, ~0ULL, ~0ULL}},
+    {{16}, {20, 0, ~0U, Addr::kV4Tag}, {40, ~0ULL, ~0ULL}},
+};
+
+// `side` is 0 for the source and 1 for the destination.
+inline Speculated<Addr> address_of(const Packet& packet, uint64_t side) {
+  size_t version = packet.layers.flags & kHasIp;
+  const size_t end = packet.layers.network + kAddressShapes[side][version].end;
+  version &= -size_t{end <= packet.caplen};
+  const AddressShape& shape = kAddressShapes[side][version];
+  const uint8_t* bytes = packet.data + end - 16;
+  return {{load_be64(bytes) & shape.high_mask, (load_be64(bytes + 8) & shape.low_mask) | shape.tag}, version != 0};
+}
+
+inline Speculated<int64_t> port_of(const Packet& packet, uint64_t side) {
+  const size_t end = packet.layers.transport + 2 * side + 2;
+  // `transport` may lie beyond the captured bytes, but not if there are ports.
+  const bool present = ((packet.layers.flags & kHasPorts) != 0) & (end <= through_ip(packet).size);
+  return only_if<int64_t>(present, load_be16(packet.data + ((end - 2) & -size_t{present})));
+}
+
+inline Speculated<Flow> flow_of(const Packet& packet) {
+  const size_t ports_end = packet.layers.transport + 4;
+  if (!(packet.layers.flags & kHasPorts) || ports_end > through_ip(packet).size) [[unlikely]]
+    return {};
+  Addr a = address_of(packet, 0).value;
+  Addr b = address_of(packet, 1).value;
+  uint64_t a_port = load_be16(packet.data + ports_end - 4);
+  uint64_t b_port = load_be16(packet.data + ports_end - 2);
+  const bool reversed =
+      (a.hi > b.hi) | ((a.hi == b.hi) & ((UInt128{a.lo} << 64 | a_port) > (UInt128{b.lo} << 64 | b_port)));
+  const auto order = [mask = -uint64_t{reversed}](uint64_t& x, uint64_t& y) {
+    const uint64_t difference = (x ^ y) & mask;
+    x ^= difference;
+    y ^= difference;
+  };
+  order(a.hi, b.hi);
+  order(a.lo, b.lo);
+  order(a_port, b_port);
+  return {{a, b, static_cast<uint16_t>(a_port), static_cast<uint16_t>(b_port), packet.layers.proto}, true};
+}
+
+Speculated<int64_t> unless_negative(int64_t length) { return only_if(length >= 0, length); }
+
+const bool kShortFieldsDefined[] = {
+    define_packet_field(
+        "_ts", kTime, [](const Packet& p) { return p.ts; }, digest_time(), 64, 0.5, Reach::Record),
+    define_packet_field(
+        "_len", kInt, [](const Packet& p) { return p.len; }, digest_length(), 32, 0.5, Reach::Record),
+    define_packet_field(
+        "_caplen", kInt, [](const Packet& p) { return p.caplen; }, 32, 0.5, Reach::Everything),
+    define_packet_field(
+        "_src", kAddr, [](const Packet& p) { return address_of(p, 0); }, digest_address(0), 64, 2),
+    define_packet_field(
+        "_dst", kAddr, [](const Packet& p) { return address_of(p, 1); }, digest_address(1), 64, 2),
+    define_packet_field(
+        "_proto", kInt,
+        [](const Packet& p) {
+          return Speculated<int64_t>{p.layers.proto, (p.layers.flags & kHasProto) != 0};
+        },
+        digest_proto(), 8),
+    define_packet_field(
+        "_sport", kInt, [](const Packet& p) { return port_of(p, 0); }, digest_header_bits(kHasPorts, 0, 16, false), 16),
+    define_packet_field(
+        "_dport", kInt, [](const Packet& p) { return port_of(p, 1); }, digest_header_bits(kHasPorts, 16, 16, false),
+        16),
+    define_packet_field(
+        "_flow", kFlow, [](const Packet& p) { return flow_of(p); }, digest_flow(), 64, 5),
+    define_packet_field(
+        "_iplen", kInt, [](const Packet& p) { return unless_negative(ip_length(p)); }, digest_ip_length(), 32, 2),
+    define_packet_field(
+        "_paylen", kInt, [](const Packet& p) { return unless_negative(payload_of(p).length); }, digest_payload_length(),
+        32, 4),
+    define_packet_field(
+        "_transport_payload", kBytes,
+        [](const Packet& p) {
+          const Payload payload = payload_of(p);
+          return Speculated<Bytes>{payload.captured, payload.length >= 0};
+        },
+        64, 4),
+    register_protocol({"_short", R"(
+type _short at _frame(_packet) {
+  ts = _ts(_packet)                       # Time of capture
+  len = _len(_packet)                     # Length on the wire
+  caplen = _caplen(_packet)               # Length captured
+  src = _src(_packet)                     # Source address, IPv4 or IPv6
+  dst = _dst(_packet)                     # Destination address, IPv4 or IPv6
+  proto = _proto(_packet) as IpProto      # Protocol, after any IPv6 extension headers
+  sport = _sport(_packet)                 # TCP, UDP or SCTP source port
+  dport = _dport(_packet)                 # TCP, UDP or SCTP destination port
+  payload = _transport_payload(_packet)   # Captured bytes after the TCP or UDP header
+  iplen = _iplen(_packet)                 # Length of the IP packet on the wire
+  paylen = _paylen(_packet)               # Length of the TCP or UDP payload on the wire
+  flow = _flow(_packet)                   # The five-tuple, equal in both directions
+  communityid = community_id(src, dst, proto, sport ?? icmp.type ?? icmpv6.type, dport ?? icmp.code ?? icmpv6.code)   # Community ID of the flow
+  _dns_info = concat(if(dns.flags.response, "DNS response ", "DNS query "), dns.qry.type, " ", dns.qry.name)
+  _dns_outcome = concat(" ", dns.resp.addr[0]) ?? if(dns.flags.rcode > 0, concat(" rcode=", dns.flags.rcode), "")
+  _detail = _http_start_line(payload) ?? concat("TLS hello ", _tls_server_name(_tls_hello(_tls_handshake(payload))))
+  _info = if(udp, concat(_dns_info, _dns_outcome), concat(_describe(_packet), " ", _detail)) ?? _describe(_packet)
+})"}),
+};
+
+}  // namespace
+}  // namespace tq
