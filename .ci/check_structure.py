@@ -25,6 +25,9 @@ USES = {
     "python": ["engine"],
 }
 
+# The first line of a header that only forwards to the place to which it has moved.
+FORWARDING = "// A released path, kept for extensions."
+
 
 def allowed(folder: str) -> set[str]:
     return {folder}.union(*map(allowed, USES[folder]))
@@ -35,7 +38,7 @@ def wrong_includes(texts: dict[str, str]) -> list[str]:
         f"{path}: may not include {included}/"
         for path, text in texts.items()
         for included in re.findall(r'^#include "(\w+)/', text, re.MULTILINE)
-        if included not in allowed(path.split("/")[0])
+        if included not in allowed(path.split("/")[0]) and not text.startswith(FORWARDING)
     ]
 
 
