@@ -1,8 +1,8 @@
 find_package(BISON 3.6 REQUIRED)
 find_package(FLEX 2.6 REQUIRED)
-bison_target(grammar grammar.y ${CMAKE_CURRENT_BINARY_DIR}/grammar.cc
+bison_target(grammar syntax/grammar.y ${CMAKE_CURRENT_BINARY_DIR}/grammar.cc
   DEFINES_FILE ${CMAKE_CURRENT_BINARY_DIR}/grammar.h COMPILE_FLAGS "-Wall -Wno-precedence -Werror --no-lines")
-flex_target(scanner scanner.l ${CMAKE_CURRENT_BINARY_DIR}/scanner.cc COMPILE_FLAGS --noline)
+flex_target(scanner syntax/scanner.l ${CMAKE_CURRENT_BINARY_DIR}/scanner.cc COMPILE_FLAGS --noline)
 add_flex_bison_dependency(scanner grammar)
 
 tq_folder(lang)

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "lang/binder.h"
+#include "lang/bind/binder.h"
 
 namespace tq {
 namespace {

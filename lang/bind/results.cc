@@ -1,0 +1,111 @@
+// The end of a pipeline: what is printed or written.
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "base/file_name.h"
+#include "lang/bind/binder.h"
+#include "plan/analysis.h"
+
+namespace tq {
+namespace {
+
+NamedValues summary_of(const Stream& stream, Span span, const Env& env) {
+  NamedValues summary = {{"ts", stream.ts}};
+  const Declaration* record = env.program->find(env.compilation().record_type, Declaration::Form::Type);
+  if (record) {
+    for (const std::string& name : member_names({record}, env)) {
+      assign_value(summary, {name, find_packet_field(name, stream.packet, span, env)});
+    }
+  } else {
+    for (const std::string name : {"src", "dst", "proto", "sport", "dport", "len", "_info"}) {
+      summary.push_back({name.substr(name[0] == '_'), built_in_field(name, stream.packet, span, env)});
+    }
+  }
+  for (const NamedValue& column : stream.columns) assign_value(summary, column);
+  return summary;
+}
+
+// The values for each {KEY} in a path.
+NamedValues path_keys(const Name& path, Stream& stream, const Env& env) {
+  NamedValues keys;
+  for (size_t open = path.text.find('{'); open != std::string::npos; open = path.text.find('{', open + 1)) {
+    const size_t close = path.text.find('}', open);
+    if (close == std::string::npos) fail(path.span, "a `{` in this path is never closed");
+    const std::string name = path.text.substr(open + 1, close - open - 1);
+    Expr value = nullptr;
+    std::vector<std::string> open_keys;
+    for (const Scope& scope : stream.scopes) {
+      if (const Expr column = find_value(scope.columns, name)) value = column;
+      for (const NamedValue& column : scope.columns) open_keys.push_back(column.name);
+    }
+    if (!value && name == "ts" && stream.packet) {
+      fail(path.span, "`{ts}` in a path needs a window", R"(write `window 1h | write "{ts}.pcap"`)");
+    }
+    if (!value) value = find_in_record(name, path.span, env.reading(stream));
+    if (!value) {
+      fail(path.span, quoted("{" + name + "}") + " in this path is no key",
+           open_keys.empty() ? "split the stream first: " + quoted("demux " + name)
+                             : "the keys are " + quoted_list(open_keys, "and"));
+    }
+    assign_value(keys, {name, value});
+  }
+  return keys;
+}
+
+bool waits_for_end(const Node* node) {
+  for (; !node->inputs.empty(); node = node->input().node) {
+    if (emits_at_end(*node)) return true;
+    if (node->is<UnionSpec>()) break;
+  }
+  return false;
+}
+
+}  // namespace
+
+Unit unit_of(Expr value, const Compilation& compilation) {
+  const auto found = compilation.units.find(value);
+  if (found != compilation.units.end()) return found->second;
+  return value->kind == ExprKind::Coalesce ? unit_of(value->args[0], compilation) : Unit::None;
+}
+
+void add_result(const std::string& name, Stream stream, Span span, const Env& env) {
+  Compilation& compilation = env.compilation();
+  Result result{.name = name};
+  Port port{stream.node};
+  NamedValues keys;
+  if (stream.written_to) {
+    result.path = stream.written_to->text;
+    keys = path_keys(*stream.written_to, stream, env);
+    // A file can be completed when the innermost window whose time is in its name closes.
+    const Scope* window = stream.innermost_window();
+    if (window && find_value(keys, "ts") == window->columns[0].value) port.window = window->window;
+    if (names_capture_file(result.path) && !stream.packet) {
+      fail(stream.written_to->span, "a capture file takes packets, but these records are rows",
+           "write them before `select` or `agg`, or to a .csv, .tsv or .json file");
+    }
+    for (const Result& other : compilation.graph->outline.results) {
+      if (other.path == result.path) fail(stream.written_to->span, "two results are written to this path");
+    }
+  }
+  stream.close_all_scopes();
+  const bool as_packets = stream.written_to ? names_capture_file(result.path) : compilation.options.packet_output;
+  const NamedValues columns = !stream.packet ? stream.columns
+                              : as_packets   ? NamedValues{{"packet", stream.packet}}
+                                             : summary_of(stream, span, env);
+  for (const auto& [values, schema] :
+       {std::pair(&columns, &result.schema), std::pair(&std::as_const(keys), &result.path_keys)}) {
+    for (const NamedValue& column : *values) {
+      schema->push_back({column.name, column.value->type, unit_of(column.value, compilation)});
+      port.args.push_back(column.value);
+    }
+  }
+  if (port.window) port.args.push_back(port.window);
+  result.has_window_id = port.window;
+  result.emits_at_end = waits_for_end(stream.node);
+  std::vector<Result>& results = compilation.graph->outline.results;
+  compilation.add_node({.spec = ResultSpec{results.size()}, .inputs = {std::move(port)}}, "result", span);
+  results.push_back(std::move(result));
+}
+
+}  // namespace tq

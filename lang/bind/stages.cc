@@ -1,0 +1,262 @@
+// The operators that need no file of their own, and the choice among them all.
+#include <fmt/core.h>
+
+#include "lang/bind/binder.h"
+#include "lang/limits.h"
+#include "lang/syntax/token.h"
+
+namespace tq {
+namespace {
+
+using Verb = Stage::Verb;
+
+void add_filter(Expr condition, const Name& verb, Stream& stream, const Env& env) {
+  append_node({.spec = FilterSpec{}, .inputs = {{.node = stream.node, .args = {condition}}}}, verb, stream, env);
+}
+
+void apply_select(const Stage& stage, Stream& stream, const Env& env) {
+  stream.columns = bind_items(stage.items, env.reading(stream));
+  stream.unprinted.clear();
+  stream.joined.clear();
+  stream.packet = nullptr;
+}
+
+void apply_set(const Stage& stage, Stream& stream, const Env& env) {
+  for (const NamedValue& value : bind_items(stage.items, env.reading(stream))) assign_value(stream.columns, value);
+}
+
+void apply_mux(const Stage& stage, Stream& stream, const Env& env) {
+  std::vector<Scope>& scopes = stream.scopes;
+  if (stage.items.empty() && !scopes.empty() && scopes.back().window) return stream.close_innermost_scope();
+  while (stage.items.empty() && !scopes.empty() && scopes.back().key) stream.close_innermost_scope();
+  for (const Item& item : stage.items) {
+    const std::string wanted = default_name(*name_term(item.name), env);
+    std::vector<std::string> keys;
+    size_t found = scopes.size();
+    for (size_t i = 0; i < scopes.size(); ++i) {
+      if (scopes[i].key && keys.emplace_back(scopes[i].columns[0].name) == wanted) found = i;
+    }
+    if (found == scopes.size()) {
+      fail(item.name.span, quoted(item.name.text) + " is no key of an open `demux`",
+           keys.empty() ? "to merge streams, start a pipeline with `mux(A, B)`"
+                        : "the keys are " + quoted_list(keys, "and"));
+    }
+    stream.close_scope(found);
+  }
+}
+
+// Each record's number in its substream, split further by `more_keys`, counting from 1.
+Expr number_records(const Stage& stage, const Exprs& more_keys, int64_t stop_after, Stream& stream, const Env& env) {
+  check_can_keep_state(stage.head, stream);
+  Port port = stream.scoped_port();
+  port.keys.insert(port.keys.end(), more_keys.begin(), more_keys.end());
+  const bool is_whole_stream = port.keys.empty() && !port.window;
+  const AggregateCall count = make_aggregate("count", {}, {.span = stage.head.span}, env);
+  append_node({.spec = RunningSpec{is_whole_stream ? stop_after : -1}, .inputs = {port}, .aggregates = {count}},
+              stage.head, stream, env);
+  return count.output;
+}
+
+Expr apply_operator(const std::string& symbol, Expr left, int64_t right, const Stage& stage, const Env& env) {
+  return call_function(symbol, {left, env.pool().integer(right)}, {.span = stage.head.span}, env);
+}
+
+Exprs bind_values(const Items& items, Stream& stream, const Env& env) {
+  Exprs values;
+  for (const Item& item : items) {
+    if (!item.name.text.empty()) fail(item.name.span, "this takes values, and names none", "to compare, write `==`");
+    values.push_back(bind_term(*item.value, env.reading(stream)));
+  }
+  return values;
+}
+
+void apply_head(const Stage& stage, Stream& stream, const Env& env) {
+  check_many_rows(stage.head, stream);
+  const int64_t count = bind_count(*stage.items[0].value, env, 0);
+  const Expr number = number_records(stage, {}, count, stream, env);
+  add_filter(apply_operator("<=", number, count, stage, env), stage.head, stream, env);
+}
+
+void apply_distinct(const Stage& stage, Stream& stream, const Env& env) {
+  const Expr number = number_records(stage, bind_values(stage.items, stream, env), -1, stream, env);
+  add_filter(apply_operator("==", number, 1, stage, env), stage.head, stream, env);
+}
+
+void apply_sample(const Stage& stage, Stream& stream, const Env& env) {
+  if (bind_count(*stage.items[0].value, env) != 1) {
+    fail(stage.items[0].value->span, "a sample is one in N", "write `sample 1/100`");
+  }
+  const int64_t period = bind_count(*stage.items[1].value, env);
+  Expr number = stage.keys.empty() ? number_records(stage, {}, -1, stream, env) : nullptr;
+  for (const Expr key : bind_values(stage.keys, stream, env)) {
+    // Null is a key like any other.
+    const Term place{.span = stage.head.span, .head = stage.head};
+    const Expr hash = env.pool().coalesce(call_function("hash", {key}, place, env), env.pool().integer(1));
+    number = number ? call_function("bit_xor", {call_function("hash", {number}, place, env), hash}, place, env) : hash;
+  }
+  add_filter(apply_operator("==", apply_operator("%", number, period, stage, env), 0, stage, env), stage.head, stream,
+             env);
+}
+
+void apply_unnest(const Stage& stage, Stream& stream, const Env& env) {
+  const auto [name, list] = bind_items(stage.items, env.reading(stream))[0];
+  if (list->type->kind != Kind::List) {
+    fail(stage.items[0].value->span, "`unnest` takes a list, but this is of type " + list->type->name, "use `set`");
+  }
+  const Expr element = env.pool().column(name, list->type->element);
+  auto& records = env.program->record_values;
+  if (records.contains(list)) records[element] = records[list];
+  append_node({.spec = UnnestSpec{}, .inputs = {{.node = stream.node, .args = {list}}}, .outputs = {element}},
+              stage.head, stream, env);
+  assign_value(stream.columns, {name, element});
+  stream.one_row_in.reset();
+}
+
+void apply_rewriter(const RewriterKind& kind, const Stage& stage, Stream& stream, const Env& env) {
+  if (!stage.items.empty()) fail(stage.items[0].value->span, quoted(kind.name) + " takes no arguments");
+  if (!stream.packet) {
+    fail(stage.head.span, quoted(kind.name) + " needs packets, but these records are rows",
+         "put it before `select` or `agg`");
+  }
+  if (kind.name != "decap") check_can_keep_state(stage.head, stream);
+  for (const std::string& name : env.program->names_of(Declaration::Form::Decode)) {
+    if (kind.name == "decap" && (name == "vxlan" || name == "geneve" || name == "gtp")) {
+      env.compilation().warn(stage.head.span,
+                             "`decap` finds " + quoted(name) + " only on its usual ports, whatever `decode` says",
+                             "read the inner headers with a `type` that extends " + quoted(name));
+    }
+  }
+  const Expr packet = env.pool().column("packet", type_of(Kind::Packet));
+  append_node(
+      {.spec = RewriteSpec{&kind}, .inputs = {{.node = stream.node, .args = {stream.packet}}}, .outputs = {packet}},
+      stage.head, stream, env);
+  stream.packet = packet;
+}
+
+[[noreturn]] void fail_unknown_operator(const Stage& stage, Stream& stream, const Env& env) {
+  const std::string& name = stage.head.text;
+  if (find_stream(stage.head, env)) {
+    fail(stage.head.span, quoted(name) + " is a stream, which can only start a pipeline",
+         "to combine streams, use `join` or `mux(A, B)`");
+  }
+  std::vector<std::string> names = operator_names();
+  for (const auto form : {Declaration::Form::Op, Declaration::Form::Stream, Declaration::Form::Out}) {
+    std::ranges::copy(env.program->names_of(form), std::back_inserter(names));
+  }
+  std::string hint = operator_hint(name);
+  if (hint.empty() && !find_aggregates(name).empty()) hint = "aggregates go after `agg`";
+  if (const Expr value = find_in_record(name, stage.head.span, env.reading(stream)); value && hint.empty()) {
+    hint = "write " + quoted((value->type->kind == Kind::Bool ? "where " : "select ") + name);
+  }
+  fail(stage.head.span, "no operator or stream " + quoted(name), hint.empty() ? suggest(name, names) : hint);
+}
+
+void apply_named(const Stage& stage, Stream& stream, const Env& env) {
+  if (const Declaration* definition = env.program->find(stage.head.text, Declaration::Form::Op)) {
+    Terms args;
+    for (const Item& item : stage.items) args.push_back(item.value);
+    const Macro macro = enter_macro(*definition, std::move(args), stage.head.span, env);
+    for (const Stage& inner : definition->pipeline) apply_stage(inner, stream, {env.program, &macro});
+  } else if (const RewriterKind* kind = find_rewriter(stage.head.text)) {
+    apply_rewriter(*kind, stage, stream, env);
+  } else {
+    fail_unknown_operator(stage, stream, env);
+  }
+}
+
+void apply_write(const Stage& stage, Stream& stream, const Env& env) {
+  const Term& term = *stage.items[0].value;
+  const Value path = bind_constant(term, env);
+  if (path.type()->kind != Kind::String || path.as<Bytes>().empty()) {
+    fail(term.span, "`write` takes a path", R"(write `write "out.csv"`)");
+  }
+  stream.written_to = Name{std::string(path.as<Bytes>().text()), term.span};
+}
+
+}  // namespace
+
+Node* append_node(Node node, const Name& verb, Stream& stream, const Env& env) {
+  if (++stream.length > kLongestChain) {
+    fail(verb.span, fmt::format("a record would pass through more than {} operators", kLongestChain));
+  }
+  stream.is_table &= node.is<FilterSpec>() || node.is<UnnestSpec>();
+  return stream.node = env.compilation().add_node(std::move(node), verb.text, verb.span);
+}
+
+NamedValues bind_items(const Items& items, const Env& env) {
+  NamedValues values;
+  Env with_siblings = env;
+  with_siblings.siblings = &values;
+  for (const Item& item : items) {
+    const bool is_named = !item.name.text.empty();
+    const Expr value = bind_term(*item.value, with_siblings);
+    if (item.name.text == "ts" && value != env.stream->ts) {
+      fail(item.name.span, "`ts` cannot be assigned", "it is the sort field; choose another name, such as `time`");
+    }
+    if (is_named && find_item(items, item.name.text) != &item) {
+      fail(item.name.span, "the column " + quoted(item.name.text) + " is named twice");
+    }
+    std::string name = is_named ? item.name.text : default_name(*item.value, env);
+    if (!is_named && find_item(items, name)) name += "_2";
+    add_unique_value(values, {name, value});
+  }
+  return values;
+}
+
+void open_demux(const Items& keys, Stream& stream, const Env& env) {
+  size_t index = 0;
+  for (const NamedValue& key : bind_items(keys, env.reading(stream))) {
+    if (find_value(stream.columns, key.name)) assign_value(stream.columns, key);
+    stream.scopes.push_back({.columns = {key}, .key = key.value, .span = keys[index++].value->span});
+  }
+}
+
+void check_can_keep_state(const Name& verb, const Stream& stream) {
+  if (std::ranges::any_of(stream.scopes, &Scope::awaits_agg)) {
+    fail(verb.span, quoted(verb.text) + " cannot come between a moving window and its `agg`",
+         "put it before the window or after the `agg`");
+  }
+}
+
+void check_many_rows(const Name& verb, const Stream& stream) {
+  const auto is_open = [&](Expr scope) {
+    return std::ranges::any_of(stream.scopes,
+                               [&](const Scope& open) { return open.key == scope || open.window == scope; });
+  };
+  if (stream.one_row_in && !stream.one_row_in->empty() && std::ranges::all_of(*stream.one_row_in, is_open)) {
+    fail(verb.span,
+         fmt::format("every substream holds at most one row here, so {} would do nothing", quoted(verb.text)),
+         "add `| mux` before it");
+  }
+}
+
+void apply_stage(const Stage& stage, Stream& stream, const Env& env) {
+  const Descent descent(env.compilation(), stage.head.span);
+  if (stream.written_to) {
+    fail(stage.head.span, "nothing can follow `write`", "name the stream, and read it in two pipelines");
+  }
+  switch (stage.verb) {
+    case Verb::Named: return apply_named(stage, stream, env);
+    case Verb::Nested: fail(stage.head.span, "a pipeline in parentheses can only start a pipeline, or be joined");
+    case Verb::Union: fail(stage.head.span, "`mux(A, B)` can only start a pipeline", "to close a key, write `mux KEY`");
+    case Verb::Where:
+      return add_filter(bind_condition(*stage.items[0].value, env.reading(stream)), stage.head, stream, env);
+    case Verb::Select: return apply_select(stage, stream, env);
+    case Verb::Set: return apply_set(stage, stream, env);
+    case Verb::Demux: return open_demux(stage.items, stream, env);
+    case Verb::Window: return apply_window(stage, stream, env);
+    case Verb::Conns: return apply_conns(stage, stream, env);
+    case Verb::Agg: return apply_agg(stage, stream, env);
+    case Verb::Mux: return apply_mux(stage, stream, env);
+    case Verb::Join: return apply_join(stage, stream, env);
+    case Verb::Top:
+    case Verb::Sort: return apply_order(stage, stream, env);
+    case Verb::Head: return apply_head(stage, stream, env);
+    case Verb::Distinct: return apply_distinct(stage, stream, env);
+    case Verb::Unnest: return apply_unnest(stage, stream, env);
+    case Verb::Sample: return apply_sample(stage, stream, env);
+    case Verb::Write: return apply_write(stage, stream, env);
+  }
+}
+
+}  // namespace tq

@@ -1,0 +1,70 @@
+#include "lang/bind/stream.h"
+
+#include <fmt/core.h>
+
+#include "base/saturate.h"
+
+namespace tq {
+
+Expr find_value(const NamedValues& values, std::string_view name) {
+  const auto found = std::ranges::find(values, name, &NamedValue::name);
+  return found == values.end() ? nullptr : found->value;
+}
+
+void assign_value(NamedValues& values, const NamedValue& value) {
+  const auto found = std::ranges::find(values, value.name, &NamedValue::name);
+  (found == values.end() ? values.emplace_back() : *found) = value;
+}
+
+void add_unique_value(NamedValues& values, NamedValue value) {
+  const std::string stem = value.name;
+  const auto has_stem = [&](const NamedValue& other) { return other.name.starts_with(stem); };
+  // Starting near the count keeps many columns of one name from taking cubic time.
+  const auto taken = std::ranges::count_if(values, has_stem);
+  for (auto n = taken > 16 ? taken + 1 : 2; find_value(values, value.name); ++n)
+    value.name = fmt::format("{}_{}", stem, n);
+  values.push_back(std::move(value));
+}
+
+void Timing::postpone(int64_t shift) {
+  lag = saturated_add(lag, shift);
+  lead = saturated_add(lead, shift);
+  delay = saturated_add(delay, shift);
+}
+
+const Scope* Stream::innermost_window() const {
+  const auto found = std::find_if(scopes.rbegin(), scopes.rend(), [](const Scope& scope) { return scope.window; });
+  return found == scopes.rend() ? nullptr : &*found;
+}
+
+Port Stream::scoped_port() const {
+  Port port{node};
+  for (const Scope& scope : scopes) {
+    if (scope.per_substream) port.keys.clear();
+    if (scope.window) port.window = scope.window;
+    if (scope.key && !std::ranges::count(port.keys, scope.key)) port.keys.push_back(scope.key);
+  }
+  return port;
+}
+
+Port Stream::window_port() const {
+  const Scope* outer = innermost_window();
+  return {.node = node, .window = outer ? outer->window : nullptr, .ts = ts, .holds = timing.holds};
+}
+
+void Stream::close_scope(size_t index) {
+  const Scope& scope = scopes[index];
+  if (scope.awaits_agg) fail(scope.span, "a moving window needs an `agg`", "write `window 5s moving | agg sum(len)`");
+  for (const NamedValue& column : scope.columns) {
+    if (column.name != "ts") assign_value(unprinted, column);
+  }
+  scopes.erase(scopes.begin() + static_cast<ptrdiff_t>(index));
+}
+
+void Stream::close_innermost_scope() { close_scope(scopes.size() - 1); }
+
+void Stream::close_all_scopes() {
+  while (!scopes.empty()) close_innermost_scope();
+}
+
+}  // namespace tq

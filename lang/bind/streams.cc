@@ -1,0 +1,109 @@
+// Streams by name, tables, and whole pipelines.
+#include <fmt/core.h>
+
+#include "lang/bind/binder.h"
+
+namespace tq {
+
+Stream source_stream(const Env& env) {
+  Graph& graph = *env.compilation().graph;
+  const Expr packet = graph.source->outputs[0];
+  graph.packet_time = built_in_field("ts", packet, {}, env);
+  return {.node = graph.source,
+          .packet = packet,
+          .ts = graph.packet_time,
+          .identity = built_in_field("frame.number", packet, {}, env),
+          .timing = {.lag = graph.lateness}};
+}
+
+std::shared_ptr<const LookupTable> load_table(const std::string& path, Span span, const Env& env) {
+  Compilation& compilation = env.compilation();
+  std::shared_ptr<const LookupTable>& table = compilation.tables[path];
+  if (table) return table;
+  compilation.options.on_file(path);
+  try {
+    table =
+        std::make_shared<LookupTable>(load_lookup_table(path, compilation.options.zone, compilation.table_memory_left));
+  } catch (const RunError& error) {
+    throw RunError(render_diagnostic("error", span, error.what(),
+                                     "a table's path is relative to the query's file; `-P NAME=PATH` replaces it"));
+  }
+  return table;
+}
+
+Stream table_stream(std::shared_ptr<const LookupTable> table, Span span, const Env& env) {
+  Stream stream{.ts = env.pool().null(type_of(Kind::Time)), .is_table = true};
+  Exprs outputs;
+  for (const LookupTable::Column& column : table->columns) {
+    stream.columns.push_back({column.name, outputs.emplace_back(env.pool().column(column.name, column.type))});
+  }
+  stream.node = env.compilation().add_node({.spec = TableSpec{std::move(table)}, .outputs = outputs}, "table", span);
+  return stream;
+}
+
+Stream bind_declared_stream(const Declaration& declaration, const Env& env) {
+  const Descent descent(env.compilation(), declaration.name.span);
+  const auto [slot, is_new] = env.program->streams.try_emplace(&declaration);
+  if (is_new) {
+    const Env top{env.program};
+    const Span span = declaration.value ? declaration.value->span : declaration.name.span;
+    slot->second = declaration.form == Declaration::Form::Table
+                       ? table_stream(load_table(env.program->path_of(declaration), span, top), span, top)
+                       : bind_pipeline(declaration.pipeline, top);
+  }
+  if (!slot->second) fail(declaration.name.span, quoted(declaration.name.text) + " reads itself");
+  return *slot->second;
+}
+
+std::optional<Stream> find_stream(const Name& name, const Env& env) {
+  using Form = Declaration::Form;
+  const Term as_term{.form = Term::Form::Name, .span = name.span, .head = name};
+  const Term& actual = *peel(as_term, env.without_record()).term;
+  const Name& wanted = actual.form == Term::Form::Name ? actual.head : name;
+  if (wanted.text == "packets") return source_stream(env);
+  for (const Form form : {Form::Stream, Form::Out, Form::Table}) {
+    const Declaration* declaration = env.program->find(wanted.text, form);
+    if (!declaration) continue;
+    Stream stream = bind_declared_stream(*declaration, env);
+    stream.written_to.reset();
+    if (form == Form::Out) stream.close_all_scopes();
+    return stream;
+  }
+  return find_statement_stream(wanted, env);
+}
+
+Stream bind_input(const Stage& input, const Env& env) {
+  if (input.verb == Stage::Verb::Nested) {
+    Stream stream = bind_pipeline(input.inputs, env);
+    if (stream.written_to) fail(stream.written_to->span, "`write` ends a result, and cannot stand in parentheses");
+    return stream;
+  }
+  if (std::optional<Stream> stream = find_stream(input.head, env)) return *stream;
+  std::vector<std::string> names = {"packets"};
+  for (const auto form : {Declaration::Form::Stream, Declaration::Form::Out, Declaration::Form::Table}) {
+    std::ranges::copy(env.program->names_of(form), std::back_inserter(names));
+  }
+  fail(input.head.span, "no stream or table " + quoted(input.head.text),
+       suggest(input.head.text, names, "define it: " + quoted("stream " + input.head.text + " = ...")));
+}
+
+Stream bind_pipeline(const Pipeline& pipeline, const Env& env) {
+  const Stage& first = pipeline[0];
+  const Descent descent(env.compilation(), first.head.span);
+  std::optional<Stream> stream;
+  if (first.verb == Stage::Verb::Nested) {
+    stream = bind_input(first, env);
+  } else if (first.verb == Stage::Verb::Union) {
+    std::vector<Stream> inputs;
+    for (const Stage& input : first.inputs) inputs.push_back(bind_input(input, env));
+    stream = mux_streams(first.head, std::move(inputs), env);
+  } else if (first.verb == Stage::Verb::Named && first.items.empty()) {
+    stream = find_stream(first.head, env);
+  }
+  const size_t consumed = stream ? 1 : 0;
+  if (!stream) stream = source_stream(env);
+  for (size_t i = consumed; i < pipeline.size(); ++i) apply_stage(pipeline[i], *stream, env);
+  return *stream;
+}
+
+}  // namespace tq

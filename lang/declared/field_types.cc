@@ -1,0 +1,101 @@
+// The types of a declared type's fields.
+#include <fmt/core.h>
+
+#include "lang/declared/layout.h"
+#include "plan/elements.h"
+#include "plan/resolve.h"
+
+namespace tq {
+namespace {
+
+struct BasicFieldType {
+  std::string_view name;
+  Encoding encoding;
+  size_t bits;  // 0 if a size follows the name
+  Kind kind;
+};
+
+constexpr BasicFieldType kBasicFieldTypes[] = {
+    {"u8", Encoding::Unsigned, 8, Kind::Int},   {"u16", Encoding::Unsigned, 16, Kind::Int},
+    {"u24", Encoding::Unsigned, 24, Kind::Int}, {"u32", Encoding::Unsigned, 32, Kind::Int},
+    {"u40", Encoding::Unsigned, 40, Kind::Int}, {"u48", Encoding::Unsigned, 48, Kind::Int},
+    {"u56", Encoding::Unsigned, 56, Kind::Int}, {"u64", Encoding::Unsigned, 64, Kind::UInt},
+    {"i8", Encoding::Signed, 8, Kind::Int},     {"i16", Encoding::Signed, 16, Kind::Int},
+    {"i24", Encoding::Signed, 24, Kind::Int},   {"i32", Encoding::Signed, 32, Kind::Int},
+    {"i40", Encoding::Signed, 40, Kind::Int},   {"i48", Encoding::Signed, 48, Kind::Int},
+    {"i56", Encoding::Signed, 56, Kind::Int},   {"i64", Encoding::Signed, 64, Kind::Int},
+    {"f32", Encoding::Float, 32, Kind::Float},  {"f64", Encoding::Float, 64, Kind::Float},
+    {"ipv4", Encoding::Ipv4, 32, Kind::Addr},   {"ipv6", Encoding::Ipv6, 128, Kind::Addr},
+    {"mac", Encoding::Mac, 48, Kind::Mac},      {"bits", Encoding::Unsigned, 0, Kind::Int},
+    {"bytes", Encoding::Bytes, 0, Kind::Bytes}, {"string", Encoding::String, 0, Kind::String},
+    {"ascii", Encoding::Ascii, 0, Kind::Int},
+};
+
+bool is_as_bool(const Member& member) {
+  const Item* as = find_item(member.clauses, "as");
+  return as && as->value->head.text == "bool";
+}
+
+}  // namespace
+
+std::optional<WireField> wire_field_of(const Member& member, const Env& env) {
+  const std::string& name = member.type.text;
+  const auto* basic = std::ranges::find(kBasicFieldTypes, name, &BasicFieldType::name);
+  if (basic == std::end(kBasicFieldTypes)) {
+    const Type type = find_type(name);
+    if (!type || !type->extension.wire_size) return std::nullopt;
+    return WireField{.encoding = Encoding::Extension, .bit_width = type->extension.wire_size * 8, .type = type};
+  }
+  if (!basic->bits && !member.size)
+    fail(member.type.span, quoted(name) + " needs a size", "write " + quoted(name + "(4)"));
+  if (basic->bits && member.size) {
+    fail(member.size->span, quoted(name) + " has a fixed size", "to repeat it, write " + quoted(name + "[4]"));
+  }
+  WireField field{basic->encoding, 0, basic->bits, find_item(member.clauses, "le") != nullptr, type_of(basic->kind)};
+  if (name == "bits") {
+    field.bit_width = bind_count(*member.size, env);
+    if (field.bit_width > 64) fail(member.size->span, "a bit field has at most 64 bits", "for more, use `bytes(n)`");
+    if (field.bit_width == 64) field.type = type_of(Kind::UInt);
+  }
+  if (field.encoding == Encoding::Unsigned && is_as_bool(member)) field.type = type_of(Kind::Bool);
+  return field;
+}
+
+void fail_field_type(const Member& member, const Env& env) {
+  if (member.type.text.empty()) {
+    fail(member.name.span, quoted(member.name.text) + " needs a type or a value",
+         fmt::format("write `{0}: u16` or `{0} = EXPR`", member.name.text));
+  }
+  std::vector<std::string> names = env.program->names_of(Declaration::Form::Type);
+  for (const BasicFieldType& basic : kBasicFieldTypes) names.emplace_back(basic.name);
+  fail(member.type.span, "no field type " + quoted(member.type.text),
+       find_enum(member.type.text, env) ? "an enum goes after the field's type: " + quoted("u8 as " + member.type.text)
+                                        : suggest(member.type.text, names,
+                                                  "the types are u8 to u64, i8 to i64, f32, f64, bits(n), bytes(n), "
+                                                  "string(n), ascii(n), ipv4, ipv6 and mac"));
+}
+
+Expr apply_as(const Member& member, Expr value, const Env& env) {
+  const Item* as = find_item(member.clauses, "as");
+  if (!as) return value;
+  ExprPool& pool = env.pool();
+  const Name& name = as->value->head;
+  const Type type = is_as_bool(member) ? type_of(Kind::Bool) : find_enum(name.text, env);
+  if (!type) {
+    fail(name.span, "no enum " + quoted(name.text), suggest(name.text, env.program->names_of(Declaration::Form::Enum)));
+  }
+  if (value->type == type || value->type->element == type) return value;
+  const Type from = value->type->element ? value->type->element : value->type;
+  if (!from->is_integer() && from->kind != Kind::Enum) {
+    fail(name.span, fmt::format("`as` applies to an integer, but this is of type {}", value->type->name));
+  }
+  if (type->kind == Kind::Enum) return pool.retype(value, value->type->element ? list_of(type) : type);
+  if (value->type->element) fail(name.span, "`as bool` does not apply to this list");
+  return call_function("bool", {value}, *as->value, env);
+}
+
+Expr map_over(Expr records, Expr value, const Env& env) {
+  return env.pool().call(fmt::format("each_{}", value->id), {records}, map_records(Layout::element(env), value));
+}
+
+}  // namespace tq
