@@ -9,8 +9,8 @@
 #include <thread>
 
 #include "base/turnstile.h"
-#include "executor/clock.h"
-#include "executor/network.h"
+#include "executor/runtime/clock.h"
+#include "executor/runtime/network.h"
 #include "types/digest.h"
 
 namespace tq {

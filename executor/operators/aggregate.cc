@@ -4,7 +4,7 @@
 // out its groups as partial states and starts afresh, which is far less than the records would be. If a state can
 // grow without limit, it sheds the large states and refuses new keys instead.
 #include "base/cpu.h"
-#include "executor/keyed_operator.h"
+#include "executor/runtime/keyed_operator.h"
 #include "executor/operators/aggregate_set.h"
 #include "executor/state/row_layout.h"
 #include "plan/selection.h"

@@ -1,7 +1,7 @@
 // The aggregates of one operator that something reads, and where each keeps its state within a group.
 #pragma once
 
-#include "executor/operator.h"
+#include "executor/runtime/operator.h"
 
 namespace tq {
 

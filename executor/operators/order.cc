@@ -3,11 +3,11 @@
 // `top` keeps about twice its limit, and stores no row that cannot make it. A large group that outgrows the budget is
 // written out in sorted runs, which are merged, a few at a time, into one. Many small ones go to the spiller's
 // partitions.
-#include "executor/keyed_operator.h"
+#include "executor/runtime/keyed_operator.h"
 #include "executor/operators/sort_keys.h"
 #include "executor/state/heap_queue.h"
 #include "executor/state/row_layout.h"
-#include "executor/state/tape.h"
+#include "executor/spill/tape.h"
 
 namespace tq {
 namespace {

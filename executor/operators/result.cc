@@ -1,5 +1,5 @@
 // The two ends of a graph that are not the source: results, which go to their sinks, and lookup tables.
-#include "executor/operator.h"
+#include "executor/runtime/operator.h"
 
 namespace tq {
 namespace {

@@ -1,5 +1,5 @@
 // `decap`, `defrag` and `reassemble`: runs a registered rewriter over the packets.
-#include "executor/operator.h"
+#include "executor/runtime/operator.h"
 
 namespace tq {
 namespace {

@@ -1,5 +1,5 @@
 // `prev` and `running`, and the counters behind `head`, `distinct` and `sample`: aggregates read at each record.
-#include "executor/keyed_operator.h"
+#include "executor/runtime/keyed_operator.h"
 #include "executor/operators/aggregate_set.h"
 
 namespace tq {

@@ -1,6 +1,6 @@
 // `mux(A, B, ...)`: merges its inputs by stamp; at equal stamps, in the order in which they were named.
-#include "executor/operator.h"
-#include "executor/state/tape.h"
+#include "executor/runtime/operator.h"
+#include "executor/spill/tape.h"
 
 namespace tq {
 namespace {

@@ -1,5 +1,5 @@
 // `unnest`: a record for each element of a list.
-#include "executor/operator.h"
+#include "executor/runtime/operator.h"
 
 namespace tq {
 namespace {

@@ -1,7 +1,7 @@
 // A batch that owns its columns: the unit in which rows are built, queued and spilled.
 #pragma once
 
-#include "executor/batch.h"
+#include "executor/runtime/batch.h"
 
 namespace tq {
 

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "base/cpu.h"
-#include "executor/operator.h"
-#include "executor/operators/window_grid.h"
+#include "executor/runtime/operator.h"
+#include "executor/operators/window/grid.h"
 #include "executor/state/groups.h"
 #include "executor/state/timers.h"
 #include "plan/selection.h"

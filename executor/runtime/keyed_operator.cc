@@ -1,4 +1,4 @@
-#include "executor/keyed_operator.h"
+#include "executor/runtime/keyed_operator.h"
 
 #include "plan/selection.h"
 

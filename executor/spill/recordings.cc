@@ -1,4 +1,4 @@
-#include "executor/recordings.h"
+#include "executor/spill/recordings.h"
 
 namespace tq {
 namespace {

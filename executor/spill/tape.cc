@@ -1,4 +1,4 @@
-#include "executor/state/tape.h"
+#include "executor/spill/tape.h"
 
 namespace tq {
 

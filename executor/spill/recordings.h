@@ -2,8 +2,8 @@
 // would have emitted them.
 #pragma once
 
-#include "executor/output.h"
-#include "executor/state/tape.h"
+#include "executor/runtime/output.h"
+#include "executor/spill/tape.h"
 
 namespace tq {
 

@@ -1,6 +1,6 @@
-#include "executor/spiller.h"
+#include "executor/spill/spiller.h"
 
-#include "executor/recordings.h"
+#include "executor/spill/recordings.h"
 
 namespace tq {
 

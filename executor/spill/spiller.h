@@ -6,8 +6,8 @@
 // one operator would have emitted them.
 #pragma once
 
-#include "executor/keyed_operator.h"
-#include "executor/state/tape.h"
+#include "executor/runtime/keyed_operator.h"
+#include "executor/spill/tape.h"
 
 namespace tq {
 

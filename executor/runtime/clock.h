@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/report.h"
-#include "executor/batch.h"
+#include "executor/runtime/batch.h"
 #include "types/digest.h"
 
 namespace tq {

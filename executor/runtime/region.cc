@@ -1,4 +1,4 @@
-#include "executor/region.h"
+#include "executor/runtime/region.h"
 
 namespace tq {
 

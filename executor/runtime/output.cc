@@ -1,4 +1,4 @@
-#include "executor/output.h"
+#include "executor/runtime/output.h"
 
 namespace tq {
 namespace {

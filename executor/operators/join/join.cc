@@ -3,8 +3,8 @@
 // The second input goes into an index as it comes. The first is queued with its stamps moved on by a fixed shift, and
 // a row is matched once the second input has passed that stamp. So the output keeps the first input's order and its
 // gaps in time, and does not depend on how the two were batched.
-#include "executor/operators/join_matcher.h"
-#include "executor/state/tape.h"
+#include "executor/operators/join/matcher.h"
+#include "executor/spill/tape.h"
 
 namespace tq {
 namespace {

@@ -1,11 +1,11 @@
-#include "executor/network.h"
+#include "executor/runtime/network.h"
 
 #include <fmt/core.h>
 
 #include <chrono>
 
 #include "base/error.h"
-#include "executor/partitioned_aggregate.h"
+#include "executor/operators/partitioned_aggregate.h"
 
 namespace tq {
 

@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "executor/operator.h"
+#include "executor/runtime/operator.h"
 #include "executor/state/heap_queue.h"
 #include "executor/state/key_table.h"
 #include "executor/state/row_layout.h"

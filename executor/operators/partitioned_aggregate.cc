@@ -1,6 +1,6 @@
-#include "executor/partitioned_aggregate.h"
+#include "executor/operators/partitioned_aggregate.h"
 
-#include "executor/recordings.h"
+#include "executor/spill/recordings.h"
 
 namespace tq {
 

@@ -1,8 +1,8 @@
 // The base of the operators that keep state or make rows. They see only columns: regions evaluate the expressions.
 #pragma once
 
-#include "executor/output.h"
-#include "executor/runtime.h"
+#include "executor/runtime/output.h"
+#include "executor/runtime/runtime.h"
 #include "executor/state/key_layout.h"
 
 namespace tq {

@@ -1,7 +1,7 @@
 // Pairs the first input's rows with their candidates, tests the join's condition a batch of pairs at a time, and emits.
 #pragma once
 
-#include "executor/operators/join_index.h"
+#include "executor/operators/join/index.h"
 #include "plan/evaluator.h"
 
 namespace tq {

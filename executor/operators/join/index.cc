@@ -1,4 +1,4 @@
-#include "executor/operators/join_index.h"
+#include "executor/operators/join/index.h"
 
 #include "base/cpu.h"
 #include "plan/selection.h"

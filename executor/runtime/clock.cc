@@ -1,4 +1,4 @@
-#include "executor/clock.h"
+#include "executor/runtime/clock.h"
 
 #include <fmt/core.h>
 

@@ -2,7 +2,7 @@
 // it at once. Each group notes the number of its first packet, by which the tables' rows are merged at the end.
 #pragma once
 
-#include "executor/spiller.h"
+#include "executor/spill/spiller.h"
 
 namespace tq {
 

@@ -1,8 +1,8 @@
 // Windows that belong to one substream: sessions, windows of rows, and connections. It buffers no records.
 //
 // A record only notes its time in its session. The session's timer is set once, and set again if it fires early.
-#include "executor/keyed_operator.h"
-#include "executor/operators/connection.h"
+#include "executor/runtime/keyed_operator.h"
+#include "executor/operators/window/connection.h"
 #include "executor/state/timers.h"
 
 namespace tq {

@@ -5,7 +5,7 @@
 // source's region.
 #pragma once
 
-#include "executor/operator.h"
+#include "executor/runtime/operator.h"
 #include "plan/evaluator.h"
 
 namespace tq {

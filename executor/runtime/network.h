@@ -1,7 +1,7 @@
 // The operators of a graph, built and connected.
 #pragma once
 
-#include "executor/region.h"
+#include "executor/runtime/region.h"
 
 namespace tq {
 

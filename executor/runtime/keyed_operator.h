@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/spill_file.h"
-#include "executor/operator.h"
+#include "executor/runtime/operator.h"
 #include "executor/state/groups.h"
 
 namespace tq {

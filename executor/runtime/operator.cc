@@ -1,4 +1,4 @@
-#include "executor/operator.h"
+#include "executor/runtime/operator.h"
 
 namespace tq {
 

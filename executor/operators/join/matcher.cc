@@ -1,4 +1,4 @@
-#include "executor/operators/join_matcher.h"
+#include "executor/operators/join/matcher.h"
 
 namespace tq {
 namespace {
