@@ -14,7 +14,7 @@ USES = {
     "protocols": ["functions"],
     "connections": ["protocols"],
     "records": ["types"],
-    "plan": ["records"],
+    "plan": ["protocols", "records"],
     "lang": ["plan", "connections"],
     "optimizer": ["plan"],
     "executor": ["plan", "connections"],
