@@ -19,6 +19,9 @@ add_compile_options(-fno-semantic-interposition -fvisibility-inlines-hidden)
 # Loops marked `omp simd` are vectorized. It needs no OpenMP library.
 add_compile_options(-fopenmp-simd)
 
+# Some libraries ask for this, and a precompiled header serves only sources that are compiled as it was.
+add_compile_options(-pthread)
+
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(TQ_WERROR)
   add_compile_options(-Werror)
