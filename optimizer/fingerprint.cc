@@ -1,6 +1,7 @@
 // fingerprint_of(), of optimizer/split.h.
 #include "base/hash.h"
 #include "optimizer/split.h"
+#include "plan/traits.h"
 #include "types/cell_ops.h"
 
 namespace tq {
@@ -13,7 +14,7 @@ class Fingerprint {
     add(graph.zone.offset_at(1'700'000'000 * kSecond), graph.zone.offset_at(1'720'000'000 * kSecond));
     for (const auto& node : graph.nodes) {
       add(node->spec.index(), number_of(node.get()));
-      add_settings(*node);
+      for (const uint64_t setting : settings_of(*node)) add(setting);
       for (size_t port = 0; port < node->inputs.size(); ++port) {
         add(number_of(node->inputs[port].node), node->inputs[port].keys.size());
         node->for_each_read(port, [this](Expr read) { add(hash_of(read)); });
@@ -40,28 +41,6 @@ class Fingerprint {
     hash = hash_word(static_cast<uint64_t>(expr->kind), hash_word(hash_text(expr->type->name), hash));
     for (const Expr arg : expr->args) hash = hash_word(hash_of(arg), hash);
     return hashes_[expr] = hash;
-  }
-
-  // Waits are left out: they come from --lateness.
-  void add_settings(const Node& node) {
-    if (const auto* s = node.as<TimeWindowSpec>()) add(s->size, s->step, s->fill);
-    if (const auto* s = node.as<SessionSpec>()) add(s->rows, s->idle, s->max, s->connections);
-    if (const auto* s = node.as<MovingWindowSpec>()) add(s->extent.rows, s->extent.time);
-    if (const auto* s = node.as<MovingAggregateSpec>()) add(s->extent.rows, s->extent.time);
-    if (const auto* s = node.as<RunningSpec>()) add(s->stop_after);
-    if (const auto* s = node.as<RewriteSpec>()) add(hash_text(s->kind->name));
-    if (const auto* s = node.as<JoinSpec>()) add(s->kind, s->range, s->size, s->one);
-    if (const auto* s = node.as<OrderSpec>()) {
-      add(s->limit);
-      for (const bool descending : s->descending) add(descending);
-    }
-    if (const auto* s = node.as<TableSpec>()) {
-      for (const LookupTable::Column& column : s->table->columns) {
-        for (size_t i = 0; i < column.cells.size(); ++i) {
-          add(column.cells.is_null(i) ? 0 : hash_cell(column.type, column.cells.cell(i), 1));
-        }
-      }
-    }
   }
 
   uint64_t hash_ = 0;

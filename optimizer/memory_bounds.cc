@@ -88,8 +88,8 @@ MemoryBound keyed_bound(const Node& node, std::string entry, size_t payload) {
     (call.overload.grows ? bound.value_bytes : bound.entry_bytes) += call.overload.heap_bytes;
     if (!call.overload.grows) continue;
     bound.kind = BoundKind::ByData;
-    bound.remedy = fmt::format("use `{}` instead of `{}`",
-                               call.name == "count_distinct" ? "approx_distinct" : "approx_quantile", call.name);
+    const std::string_view other = call.overload.traits.bounded_form;
+    if (!other.empty()) bound.remedy = fmt::format("use `{}` instead of `{}`", other, call.name);
   }
   return bound;
 }
@@ -164,7 +164,7 @@ MemoryBound memory_bound_of(const Node& node, const Demand& demand) {
             lifetime_of(&node),
             "use longer windows"};
   }
-  if (const auto* rewrite = node.as<RewriteSpec>(); rewrite && rewrite->kind->name != "decap") {
+  if (const auto* rewrite = node.as<RewriteSpec>(); rewrite && rewrite->kind->keeps_state) {
     return {BoundKind::ByData,
             "unfinished message",
             4096,

@@ -60,7 +60,7 @@ void verify(Graph& graph, std::string_view after_pass) {
   // Demand that is not met on the way up arrives at the source or at a table.
   const auto demands = demand_of(graph);
   for (const auto& node : graph.nodes) {
-    if (!node->inputs.empty() && !node->is<UnionSpec>()) continue;
+    if (traits_of(*node).passes_columns) continue;
     const Demand& demand = demands.at(node.get());
     for (const ExprSet* wanted : {&demand.columns, &demand.closes, &demand.holds}) {
       for (const Expr column : *wanted) {

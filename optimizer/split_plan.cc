@@ -5,11 +5,8 @@
 namespace tq {
 namespace {
 
-// Their value depends on the order of all the records, which shares of the keys do not keep.
-bool goes_by_arrival(const AggregateCall& call) {
-  constexpr std::string_view kNames[] = {"first", "last", "diff", "ewma", "collect"};
-  return std::ranges::count(kNames, call.name) > 0;
-}
+// Shares of the keys do not keep the order of all the records.
+bool goes_by_arrival(const AggregateCall& call) { return !call.overload.traits.ignores_order; }
 
 // Whether `second`, which is over a join's outputs, is `first` as computed for the second input's record.
 bool mirrors(const Node& join, Expr first, Expr second) {
@@ -69,31 +66,33 @@ class CutFinder {
   }
 
   bool runs_apart(const Node& node) const {
-    if (node.is<FilterSpec, ComputeSpec, UnnestSpec, TimeWindowSpec>()) return true;
-    if (const auto* rewrite = node.as<RewriteSpec>()) return rewrite->kind->name == "decap";
-    const bool all_before =
-        std::ranges::all_of(node.inputs, [this](auto& port) { return before_.contains(port.node); });
-    if (node.is<UnionSpec>()) return all_before;
-    if (const auto* join = node.as<JoinSpec>()) {
-      if (tables_.contains(node.inputs[1].node)) return true;
-      if (!all_before || join->range == JoinRange::LastRows) return false;
-      return std::ranges::any_of(equated_by(node), [this](Expr key) { return keys_.contains(key); });
+    const auto is_before = [this](const Port& port) { return before_.contains(port.node); };
+    const auto is_key = [this](Expr value) { return keys_.contains(value); };
+    const NodeTraits traits = traits_of(node);
+    // Every part has the whole of a table.
+    if (node.condition && tables_.contains(node.inputs[1].node)) return true;
+    if (!std::ranges::all_of(node.inputs, is_before)) return false;
+    switch (traits.depends) {
+      case NodeTraits::Depends::OnRecord: return true;
+      case NodeTraits::Depends::OnSubstream: return is_under_key(node.input());
+      case NodeTraits::Depends::OnPair: return std::ranges::any_of(equated_by(node), is_key);
+      case NodeTraits::Depends::OnStream: break;
     }
-    return !node.is<ResultSpec>() && is_under_key(node.input());
+    return false;
   }
 
   void note_outputs(const Node& node) {
     const Port& port = node.input();
-    if (node.is<ComputeSpec, AggregateSpec>()) {
-      const Exprs& values = node.is<ComputeSpec>() ? port.args : port.keys;
+    const NodeTraits traits = traits_of(node);
+    if (traits.outputs_keys || (traits.copies_args(0) && traits.passes_columns)) {
+      const Exprs& values = traits.outputs_keys ? port.keys : port.args;
       for (size_t i = 0; i < values.size(); ++i) {
         if (keys_.contains(values[i])) keys_.insert(node.outputs[i]);
       }
     }
-    if (node.is<TimeWindowSpec, SessionSpec, MovingWindowSpec>() && is_under_key(port)) {
-      keyed_windows_.insert(node.outputs[kWindowId]);
-    }
-    if (node.is<TimeWindowSpec>() && !port.window) plain_windows_.insert(node.outputs[kWindowId]);
+    if (!traits.opens_window) return;
+    if (is_under_key(port)) keyed_windows_.insert(node.outputs[kWindowId]);
+    if (traits.depends == NodeTraits::Depends::OnRecord && !port.window) plain_windows_.insert(node.outputs[kWindowId]);
   }
 
   bool can_cut(const Node& node) {
@@ -103,9 +102,9 @@ class CutFinder {
       return std::ranges::none_of(port.args, [](Expr column) { return column->type->kind == Kind::Packet; });
     }
     reason_ = "depends on the order of the records";
-    if (node.is<OrderSpec>()) return !port.window;
-    if (!node.is<AggregateSpec>() || (split_.key && std::ranges::any_of(node.aggregates, goes_by_arrival)))
-      return false;
+    const NodeTraits::Merge merge = traits_of(node).merge;
+    if (merge != NodeTraits::Merge::States) return merge == NodeTraits::Merge::Rows;
+    if (split_.key && std::ranges::any_of(node.aggregates, goes_by_arrival)) return false;
     reason_ = "is in nested windows";
     return !port.window || plain_windows_.contains(port.window);
   }
@@ -129,7 +128,7 @@ Node* reader_of_frame_numbers(const Graph& graph) {
       visit_parts(read, [&found](Expr part) { return !(found |= part->is_call("_frame_number")); });
     };
     for (size_t port = 0; port < node->inputs.size(); ++port) {
-      const bool copies_args = node->is<ComputeSpec, UnionSpec>();
+      const bool copies_args = traits_of(*node).copies_args(0);
       if (!copies_args) node->for_each_read(port, look);
       for (size_t i = 0; copies_args && i < node->outputs.size(); ++i) {
         if (demands.at(node.get()).columns.contains(node->outputs[i])) look(node->inputs[port].args[i]);
@@ -151,7 +150,7 @@ Split plan_split(const Graph& graph) {
   }
   std::string obstacle = by_input.obstacle;
   const Node& first = *by_input.cuts[0];
-  for (const Expr key : first.is<JoinSpec>() ? equated_by(first) : first.input().keys) {
+  for (const Expr key : first.condition ? equated_by(first) : first.input().keys) {
     if (columns_of(key) != ExprSet{graph.source->outputs[0]}) continue;
     Split by_key = CutFinder(graph, key).find();
     obstacle = std::exchange(by_key.obstacle, by_input.obstacle);

@@ -10,8 +10,9 @@ void add_columns_of(Expr expr, ExprSet& columns) {
 // What `node` needs of input `port`, given what is needed of the node.
 void add_demand(const Node& node, size_t port, const Demand& wanted, Demand& demand) {
   const Port& input = node.inputs[port];
+  const NodeTraits traits = traits_of(node);
   ExprSet columns;
-  if (port == 0 && !node.is<UnionSpec>()) {
+  if (port == 0 && traits.passes_columns) {
     columns = wanted.columns;
     demand.closes.insert(wanted.closes.begin(), wanted.closes.end());
     demand.holds.insert(wanted.holds.begin(), wanted.holds.end());
@@ -21,7 +22,7 @@ void add_demand(const Node& node, size_t port, const Demand& wanted, Demand& dem
   add_columns_of(input.window, columns);
   add_columns_of(input.ts, columns);
   for (const Expr key : input.keys) add_columns_of(key, columns);
-  const bool copies_args = node.is<ComputeSpec, UnionSpec>() || (node.is<JoinSpec>() && port == 1);
+  const bool copies_args = traits.copies_args(port);
   const ExprSet in_condition = node.condition ? columns_of(node.condition) : ExprSet();
   for (size_t i = 0; i < input.args.size(); ++i) {
     if (!copies_args || wanted.columns.contains(node.outputs[i]) || in_condition.contains(node.outputs[i])) {
@@ -68,26 +69,6 @@ std::unordered_map<const Node*, Demand> demand_of(const Graph& graph) {
   return demands;
 }
 
-bool is_timed(const Node& node) {
-  if (const auto* session = node.as<SessionSpec>()) return session->idle || session->max;
-  if (const auto* moving = node.as<MovingWindowSpec>()) return moving->extent.time;
-  if (const auto* moving = node.as<MovingAggregateSpec>()) return moving->extent.time;
-  if (const auto* join = node.as<JoinSpec>()) {
-    return join->range == JoinRange::LastTime || join->range == JoinRange::Next || join->range == JoinRange::Within;
-  }
-  return node.is<TimeWindowSpec>();
-}
-
-bool emits_at_end(const Node& node) { return node.is<AggregateSpec, OrderSpec>() && !node.input().window; }
-
-bool can_grow(const Node& node) {
-  if (node.is<JoinSpec, RewriteSpec, MovingWindowSpec, MovingAggregateSpec, OrderSpec>()) return true;
-  if (!node.is<AggregateSpec, RunningSpec, SessionSpec>()) return false;
-  const auto* aggregate = node.as<AggregateSpec>();
-  return !node.input().keys.empty() || (node.input().window && !(aggregate && aggregate->window_runs)) ||
-         std::ranges::any_of(node.aggregates, [](const AggregateCall& call) { return call.overload.grows; });
-}
-
 bool is_packet_call(Expr expr) {
   const auto is_packet = [](Expr arg) { return arg->type->kind == Kind::Packet; };
   return expr->kind == ExprKind::Call && std::ranges::any_of(expr->args, is_packet);
@@ -96,7 +77,7 @@ bool is_packet_call(Expr expr) {
 bool reads_headers(const Graph& graph) {
   bool found = false;
   for (const auto& node : graph.nodes) {
-    found |= node->is<RewriteSpec>();
+    found |= traits_of(*node).reads_headers;
     for (size_t port = 0; port < node->inputs.size(); ++port) {
       node->for_each_read(port, [&](Expr expr) {
         visit_parts(expr, [&](Expr part) {

@@ -1,7 +1,7 @@
 // Facts about a tidy graph that the optimizer and the executor both need.
 #pragma once
 
-#include "plan/graph.h"
+#include "plan/traits.h"
 
 namespace tq {
 
@@ -22,14 +22,9 @@ struct Demand {
 };
 std::unordered_map<const Node*, Demand> demand_of(const Graph& graph);
 
-// Whether an operator goes by the clock, so that packets can be late.
-bool is_timed(const Node& node);
-
-// Whether it emits nothing before its input ends.
-bool emits_at_end(const Node& node);
-
-// Whether its state depends on the data.
-bool can_grow(const Node& node);
+inline bool is_timed(const Node& node) { return traits_of(node).is_timed; }
+inline bool emits_at_end(const Node& node) { return traits_of(node).emits_at_end; }
+inline bool can_grow(const Node& node) { return traits_of(node).can_grow; }
 
 // Whether anything reads a header of the source's packets.
 bool reads_headers(const Graph& graph);

@@ -11,8 +11,8 @@
 
 #include "plan/expr.h"
 #include "plan/outline.h"
-#include "types/aggregate.h"
 #include "records/lookup_table.h"
+#include "types/aggregate.h"
 #include "types/rewriter.h"
 
 namespace tq {
@@ -153,6 +153,7 @@ struct ResultSpec {
   bool operator==(const ResultSpec&) const = default;
 };
 
+// Fingerprints hold a kind's number, so a new one goes last.
 using Spec = std::variant<SourceSpec, TableSpec, FilterSpec, ComputeSpec, TimeWindowSpec, SessionSpec, MovingWindowSpec,
                           MovingAggregateSpec, RunningSpec, AggregateSpec, OrderSpec, UnnestSpec, RewriteSpec,
                           UnionSpec, JoinSpec, ResultSpec>;

@@ -73,6 +73,14 @@ class Aggregate {
   virtual void shed(State /*state*/, AggregateContext& /*context*/) const {}
 };
 
+// What the planner may assume of an aggregate. Every default is the cautious answer.
+struct AggregateTraits {
+  bool ignores_order = false;     // but for ties and rounding, so that shares of the records can be merged in any order
+  bool keeps_unit = false;        // the result is in the unit of the first argument
+  bool counts = false;            // with no arguments, it gives the number of records
+  std::string_view bounded_form;  // if it grows with its input: the aggregate to suggest instead
+};
+
 struct AggregateOverload {
   Type result = nullptr;
   std::shared_ptr<const Aggregate> aggregate;
@@ -80,6 +88,7 @@ struct AggregateOverload {
   // For planning: the most heap that a state takes, or, if `grows`, the heap taken for each distinct value.
   size_t heap_bytes = 0;
   bool grows = false;
+  AggregateTraits traits;
 };
 
 struct AggregateFunction {

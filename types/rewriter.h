@@ -25,6 +25,7 @@ struct RewriterKind {
   std::string help;
   // A rewriter keeps its state in `heap`, and gives up the oldest, with a report, to stay under `allowance` bytes.
   std::function<std::unique_ptr<Rewriter>(Heap& heap, size_t allowance, Report& report)> make;
+  bool keeps_state = true;  // if not, each packet is rewritten by itself
 };
 
 bool register_rewriter(RewriterKind kind);

@@ -120,7 +120,8 @@ AggregateOverload make_aggregate(Type result, Fold fold, std::vector<Type> param
 using AggregateResolver = std::function<std::optional<AggregateOverload>(Arguments)>;
 
 // Registers under the name that starts `signature`.
-bool define_aggregate(const std::string& signature, std::string help, AggregateResolver resolve);
+bool define_aggregate(const std::string& signature, std::string help, AggregateResolver resolve,
+                      AggregateTraits traits = {});
 
 // The value of an argument that must be a constant in a range. Throws ArgumentError with `requirement` if it is not.
 double constant_number(Arguments args, size_t index, double least, double most, const std::string& requirement);

@@ -212,16 +212,20 @@ std::optional<AggregateOverload> resolve_difference(Arguments args) {
 }
 
 const bool kChoicesDefined[] = {
-    define_aggregate("min(x)", "The least value", choice_resolver(Preference::Least)),
-    define_aggregate("max(x)", "The greatest value", choice_resolver(Preference::Greatest)),
-    define_aggregate("first(x)", "The first value that is not null", choice_resolver(Preference::First)),
-    define_aggregate("last(x)", "The last value that is not null", choice_resolver(Preference::Last)),
+    define_aggregate("min(x)", "The least value", choice_resolver(Preference::Least),
+                     {.ignores_order = true, .keeps_unit = true}),
+    define_aggregate("max(x)", "The greatest value", choice_resolver(Preference::Greatest),
+                     {.ignores_order = true, .keeps_unit = true}),
+    define_aggregate("first(x)", "The first value that is not null", choice_resolver(Preference::First),
+                     {.keeps_unit = true}),
+    define_aggregate("last(x)", "The last value that is not null", choice_resolver(Preference::Last),
+                     {.keeps_unit = true}),
     define_aggregate("diff(x)", "The last value minus the first", resolve_difference),
     define_aggregate("arg_min(x, by)", "x at the first record with the least `by`",
-                     choice_by_resolver(Preference::Least)),
+                     choice_by_resolver(Preference::Least), {.ignores_order = true}),
     define_aggregate("arg_max(x, by)", "x at the first record with the greatest `by`",
-                     choice_by_resolver(Preference::Greatest)),
-    define_aggregate("_prev(x)", "", resolve_previous),
+                     choice_by_resolver(Preference::Greatest), {.ignores_order = true}),
+    define_aggregate("_prev(x)", "", resolve_previous, {.keeps_unit = true}),
 };
 
 }  // namespace

@@ -185,7 +185,7 @@ const bool kCollectionsDefined[] = {
     define_aggregate("collect(x, n)", "A list of the first n different values", resolve_collect),
     define_aggregate("approx_top(x, k[, weight])",
                      "A list of the k most frequent or heaviest values, heaviest first, in bounded memory",
-                     resolve_approx_top),
+                     resolve_approx_top, {.ignores_order = true}),
 };
 
 }  // namespace

@@ -152,10 +152,10 @@ std::optional<AggregateOverload> resolve_approx_distinct(Arguments args) {
 
 const bool kDistinctDefined[] = {
     define_aggregate("count_distinct(x, ...)",
-                     "The number of different values, or of combinations with no null, exactly",
-                     resolve_count_distinct),
+                     "The number of different values, or of combinations with no null, exactly", resolve_count_distinct,
+                     {.ignores_order = true, .bounded_form = "approx_distinct"}),
     define_aggregate("approx_distinct(x, ...)", "count_distinct in at most 20 KiB, with a standard error of 0.8%",
-                     resolve_approx_distinct),
+                     resolve_approx_distinct, {.ignores_order = true}),
 };
 
 }  // namespace

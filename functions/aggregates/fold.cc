@@ -13,8 +13,14 @@ void put_result(const AnyCell& result, size_t row, ColumnBuffer& out, Arena& are
   if (type->borrows()) copy_borrowed(type, out.cell(row), arena.array<uint8_t>(borrowed_size(type, result.cell)));
 }
 
-bool define_aggregate(const std::string& signature, std::string help, AggregateResolver resolve) {
-  return register_aggregate({signature.substr(0, signature.find('(')), signature, std::move(help), std::move(resolve)});
+bool define_aggregate(const std::string& signature, std::string help, AggregateResolver resolve,
+                      AggregateTraits traits) {
+  const auto with_traits = [resolve = std::move(resolve), traits](Arguments args) {
+    std::optional<AggregateOverload> overload = resolve(args);
+    if (overload) overload->traits = traits;
+    return overload;
+  };
+  return register_aggregate({signature.substr(0, signature.find('(')), signature, std::move(help), with_traits});
 }
 
 double constant_number(Arguments args, size_t index, double least, double most, const std::string& requirement) {

@@ -198,12 +198,14 @@ std::optional<AggregateOverload> resolve_ewma(Arguments args) {
 }
 
 const bool kMomentsDefined[] = {
-    define_aggregate("mean(x)", "The mean of numbers, durations or times", resolve_mean),
+    define_aggregate("mean(x)", "The mean of numbers, durations or times", resolve_mean,
+                     {.ignores_order = true, .keeps_unit = true}),
     define_aggregate("var(x)", "The variance of a sample; in square seconds for durations and times",
-                     spread_resolver(false)),
+                     spread_resolver(false), {.ignores_order = true}),
     define_aggregate("stddev(x)", "The standard deviation of a sample; null for fewer than two values",
-                     spread_resolver(true)),
-    define_aggregate("ewma(x, a)", "The moving average s += a (x - s), starting from 0", resolve_ewma),
+                     spread_resolver(true), {.ignores_order = true, .keeps_unit = true}),
+    define_aggregate("ewma(x, a)", "The moving average s += a (x - s), starting from 0", resolve_ewma,
+                     {.keeps_unit = true}),
 };
 
 }  // namespace

@@ -127,12 +127,14 @@ AggregateResolver quantile_resolver(bool rounds) {
 }
 
 const bool kQuantilesDefined[] = {
-    define_aggregate("quantile(x, q)", "The value of rank ceil(q n), exactly", quantile_resolver(false)),
+    define_aggregate("quantile(x, q)", "The value of rank ceil(q n), exactly", quantile_resolver(false),
+                     {.ignores_order = true, .keeps_unit = true, .bounded_form = "approx_quantile"}),
     define_aggregate(
         "median(x)", "quantile(x, 0.5): the lower of the middle two",
-        [](Arguments args) { return args.size() == 1 ? make_quantile(args[0].type, 0.5, false) : std::nullopt; }),
+        [](Arguments args) { return args.size() == 1 ? make_quantile(args[0].type, 0.5, false) : std::nullopt; },
+        {.ignores_order = true, .keeps_unit = true, .bounded_form = "approx_quantile"}),
     define_aggregate("approx_quantile(x, q)", "A quantile to within 0.8% of its value, in bounded memory",
-                     quantile_resolver(true)),
+                     quantile_resolver(true), {.ignores_order = true, .keeps_unit = true}),
 };
 
 }  // namespace

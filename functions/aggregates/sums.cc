@@ -1,8 +1,8 @@
 // count, sum, any, all and bit_or.
 #include "base/cpu.h"
 #include "functions/aggregates/adaptor.h"
-#include "types/counter.h"
 #include "functions/numbers.h"
+#include "types/counter.h"
 
 namespace tq {
 namespace {
@@ -151,11 +151,15 @@ MaybeAggregate resolve_bit_or(Arguments args) {
 }
 
 const bool kSumsDefined[] = {
-    define_aggregate("count([x])", "The number of records, or of those in which x is not null", resolve_count),
-    define_aggregate("sum(x)", "The sum of numbers or durations; 0 if there are none", resolve_sum),
-    define_aggregate("any(c)", "Whether the condition held for any record", truths_resolver(false)),
-    define_aggregate("all(c)", "Whether the condition held for every record", truths_resolver(true)),
-    define_aggregate("bit_or(x)", "The bits that are set in any value", resolve_bit_or),
+    define_aggregate("count([x])", "The number of records, or of those in which x is not null", resolve_count,
+                     {.ignores_order = true, .counts = true}),
+    define_aggregate("sum(x)", "The sum of numbers or durations; 0 if there are none", resolve_sum,
+                     {.ignores_order = true, .keeps_unit = true}),
+    define_aggregate("any(c)", "Whether the condition held for any record", truths_resolver(false),
+                     {.ignores_order = true}),
+    define_aggregate("all(c)", "Whether the condition held for every record", truths_resolver(true),
+                     {.ignores_order = true}),
+    define_aggregate("bit_or(x)", "The bits that are set in any value", resolve_bit_or, {.ignores_order = true}),
 };
 
 }  // namespace

@@ -25,8 +25,8 @@ void bound_time(Graph& graph) {
   widen(*graph.source, readers_of(graph), {}, graph.packet_time, span);
   graph.outline.input.from = span.low;
   // Later packets move the clock, which decides the order in which sessions end.
-  const auto has_timed_sessions = [](const auto& node) { return node->template is<SessionSpec>() && is_timed(*node); };
-  if (std::ranges::none_of(graph.nodes, has_timed_sessions)) graph.outline.input.to = saturated_add(span.high, 1);
+  const auto orders_by_clock = [](const auto& node) { return traits_of(*node).orders_by_clock; };
+  if (std::ranges::none_of(graph.nodes, orders_by_clock)) graph.outline.input.to = saturated_add(span.high, 1);
 }
 
 }  // namespace tq

@@ -13,15 +13,11 @@ void drop_outputs(Node& node, std::span<Port> ports, const ExprSet& wanted) {
   }
 }
 
-bool does_nothing(Node& node, const Demand& demand) {
-  if (node.is<FilterSpec>()) return condition_of(node)->is_true();
-  if (node.is<ComputeSpec>()) return node.outputs.empty();
-  if (const auto* running = node.as<RunningSpec>()) return node.aggregates.empty() && running->stop_after < 0;
-  // A window that goes by the clock stays, since it decides whether late packets are reported.
+bool does_nothing(const Node& node, const Demand& demand) {
   const auto is_used = [&](Expr output) {
     return demand.columns.contains(output) || demand.closes.contains(output) || demand.holds.contains(output);
   };
-  return node.is<SessionSpec>() && !is_timed(node) && std::ranges::none_of(node.outputs, is_used);
+  return traits_of(node).only_adds_columns && std::ranges::none_of(node.added_columns(), is_used);
 }
 
 }  // namespace
@@ -32,11 +28,10 @@ void prune_unused(Graph& graph) {
   for (const auto& node : graph.nodes) {
     const Demand& demand = demands.at(node.get());
     std::erase_if(node->aggregates, [&](const AggregateCall& call) { return !demand.columns.contains(call.output); });
-    if (node->is<ComputeSpec, UnionSpec>()) drop_outputs(*node, node->inputs, demand.columns);
-    if (node->is<JoinSpec>()) {
-      ExprSet wanted = columns_of(node->condition);
+    if (const size_t first = traits_of(*node).copied_from; first < node->inputs.size()) {
+      ExprSet wanted = node->condition ? columns_of(node->condition) : ExprSet();
       wanted.insert(demand.columns.begin(), demand.columns.end());
-      drop_outputs(*node, std::span(node->inputs).subspan(1), wanted);
+      drop_outputs(*node, std::span(node->inputs).subspan(first), wanted);
     }
     if (does_nothing(*node, demand)) idle.insert(node.get());
   }

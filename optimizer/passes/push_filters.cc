@@ -56,38 +56,30 @@ class FilterPusher {
     return graph_.exprs.substitute(term, definitions);
   }
 
-  // The term as it reads above `node`, or null if it cannot go there.
-  Expr above(Node& node, Expr term) {
-    if (node.inputs.empty()) return nullptr;
-    const Port& input = node.input();
-    if (node.is<ComputeSpec>()) return in_terms_of(term, node.outputs, input.args);
-    if (const auto* aggregate = node.as<AggregateSpec>()) {
-      const bool by_keys = !aggregate->emits_empty && depends_only_on(term, node.outputs);
-      return by_keys ? in_terms_of(term, node.outputs, input.keys) : nullptr;
-    }
+  // The term as it reads at the input `port` of `node`, or null if it cannot go there.
+  Expr above(const Node& node, size_t port, Expr term) {
+    const NodeTraits traits = traits_of(node);
+    if (traits.filters == NodeTraits::Filters::None) return nullptr;
+    const Port& input = node.inputs[port];
+    if (traits.copies_args(port)) return in_terms_of(term, node.outputs, input.args);
+    if (traits.outputs_keys)
+      return depends_only_on(term, node.outputs) ? in_terms_of(term, node.outputs, input.keys) : nullptr;
     if (reads_own_columns(term, node)) return nullptr;
-    // Under `fill`, or within another window, even a record that is dropped later decides what comes out and when.
-    if (const auto* window = node.as<TimeWindowSpec>()) return window->fill || input.window ? nullptr : term;
-    if (node.is<JoinSpec, UnnestSpec>()) return term;
-    const auto* order = node.as<OrderSpec>();
-    if (order && order->limit < 0 && input.keys.empty()) return term;
-    const bool by_substream = node.is<OrderSpec, RunningSpec, MovingAggregateSpec>() && !input.keys.empty();
-    return by_substream && depends_only_on(term, input.keys) ? term : nullptr;
+    if (traits.filters == NodeTraits::Filters::All) return term;
+    return !input.keys.empty() && depends_only_on(term, input.keys) ? term : nullptr;
   }
 
   // A filter is passed only by a term that can pass what comes before it too.
   bool can_pass(Node& node, Expr term) {
     if (reader_counts_[&node] != 1) return false;
-    if (node.is<FilterSpec>()) return can_pass(*node.input().node, term);
-    return node.is<UnionSpec>() || above(node, term);
+    return node.is<FilterSpec>() ? can_pass(*node.input().node, term) : above(node, 0, term) != nullptr;
   }
 
   bool pass(Node& node, Expr term, const std::string& label) {
     if (!can_pass(node, term)) return false;
-    if (node.is<UnionSpec>()) {
-      for (Port& port : node.inputs) push(port, in_terms_of(term, node.outputs, port.args), label);
-    } else {
-      push(node.input(), node.is<FilterSpec>() ? term : above(node, term), label);
+    const size_t ports = traits_of(node).passes_columns ? 1 : node.inputs.size();
+    for (size_t port = 0; port < ports; ++port) {
+      push(node.inputs[port], node.is<FilterSpec>() ? term : above(node, port, term), label);
     }
     return true;
   }

@@ -8,12 +8,6 @@ namespace {
 // A field that costs more than this is not worth computing for records that a filter may yet drop.
 constexpr float kCheapField = 12;
 
-bool copies_records(const Node& node) {
-  const auto* window = node.as<TimeWindowSpec>();
-  return node.is<JoinSpec, UnionSpec, OrderSpec, MovingWindowSpec, UnnestSpec>() ||
-         (window && window->step != window->size);
-}
-
 // A place, after the operator, where an expression is evaluated over its records.
 struct Use {
   Expr* expr;
@@ -22,9 +16,9 @@ struct Use {
 
 class Shrinker {
  public:
-  Shrinker(Graph& graph, Node& node, const Readers& readers) : graph_(graph), node_(node) {
+  Shrinker(Graph& graph, Node& node, const Readers& readers) : graph_(graph), node_(node), traits_(traits_of(node)) {
     if (node.condition) uses_.push_back({&node.condition, false});
-    if (!node.is<UnionSpec>()) add_later_columns(node);
+    if (traits_.passes_columns) add_later_columns(node);
     collect(node, readers, false);
   }
 
@@ -34,9 +28,10 @@ class Shrinker {
       return (*use.expr)->type->kind == Kind::Packet && classify(*use.expr).is_early;
     };
     if (std::ranges::any_of(uses_, is_packet)) return nullptr;
-    for (const Use& use : uses_) *use.expr = hoist(*use.expr, copies_records(node_) || !use.after_filter);
+    for (const Use& use : uses_)
+      *use.expr = hoist(*use.expr, traits_.carrying == NodeTraits::Carrying::Copies || !use.after_filter);
     if (compute_.outputs.empty()) return nullptr;
-    if (!node_.is<UnionSpec>()) {
+    if (traits_.passes_columns) {
       compute_.input().node = node_.input().node;
       compute_.label = node_.label;
       return node_.input().node = graph_.add(std::move(compute_));
@@ -63,9 +58,10 @@ class Shrinker {
   void collect(const Node& from, const Readers& readers, bool after_filter) {
     for (const auto& [node, port] : readers.at(&from)) {
       node->for_each_read(port, [&](Expr& expr) { uses_.push_back({&expr, after_filter}); });
-      if (port > 0 || node->is<UnionSpec>()) continue;
+      const NodeTraits traits = traits_of(*node);
+      if (port > 0 || !traits.passes_columns) continue;
       add_later_columns(*node);
-      if (!node->is<AggregateSpec>()) collect(*node, readers, after_filter || node->is<FilterSpec>());
+      if (traits.passes_records) collect(*node, readers, after_filter || node->is<FilterSpec>());
     }
   }
 
@@ -96,6 +92,7 @@ class Shrinker {
 
   Graph& graph_;
   Node& node_;
+  const NodeTraits traits_;
   std::vector<Use> uses_;
   std::unordered_set<Expr> later_;
   std::unordered_map<Expr, Class> classes_;
@@ -103,22 +100,14 @@ class Shrinker {
   Node compute_{.spec = ComputeSpec{}, .inputs = {{}}};
 };
 
-bool should_shrink(const Node& node) {
-  // A `top` of the whole stream stores so few records that its fields are best computed for those alone.
-  const auto* order = node.as<OrderSpec>();
-  if (order && order->limit >= 0 && node.input().keys.empty() && !node.input().window) return false;
-  if (const auto* join = node.as<JoinSpec>()) return join->range != JoinRange::Table;
-  if (node.is<RunningSpec>()) return can_grow(node);
-  return copies_records(node) || node.is<TimeWindowSpec, SessionSpec, MovingAggregateSpec>();
-}
-
 }  // namespace
 
 void shrink_records(Graph& graph) {
   Readers readers = readers_of(graph);
   for (size_t i = graph.nodes.size(); i-- > 0;) {
     Node& node = *graph.nodes[i];
-    Node* compute = should_shrink(node) ? Shrinker(graph, node, readers).run() : nullptr;
+    if (traits_of(node).carrying == NodeTraits::Carrying::Passes) continue;
+    Node* compute = Shrinker(graph, node, readers).run();
     if (!compute) continue;
     for (Reader& reader : readers[compute->input().node]) {
       if (reader.node == &node && reader.port == 0) reader.node = compute;

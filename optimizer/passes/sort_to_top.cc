@@ -24,7 +24,7 @@ void sort_to_top(Graph& graph) {
     int64_t& limit = sort->as<OrderSpec>()->limit;
     for (const AggregateCall& call : counter->aggregates) {
       const int64_t most = std::max<int64_t>(0, ranges.of(call.output).high);
-      if (call.name == "count" && call.args.empty() && !call.condition && most != kForever &&
+      if (call.overload.traits.counts && call.args.empty() && !call.condition && most != kForever &&
           (limit < 0 || most < limit))
         limit = most;
     }

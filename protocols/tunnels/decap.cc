@@ -1,8 +1,8 @@
 // decap: replaces a tunnelled packet by the one inside, in place.
 #include "protocols/decode/layers.h"
+#include "protocols/derived_packets.h"
 #include "protocols/tunnels/tunnels.h"
 #include "types/rewriter.h"
-#include "protocols/derived_packets.h"
 
 namespace tq {
 namespace {
@@ -40,6 +40,7 @@ const bool kDecapRegistered = register_rewriter({
     "decap",
     "Replaces a tunnelled packet by the one inside: GRE, ERSPAN, VXLAN, Geneve, GTP-U or IP in IP",
     [](Heap&, size_t, Report& report) { return std::make_unique<Decap>(report); },
+    /*keeps_state=*/false,
 });
 
 }  // namespace
