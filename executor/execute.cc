@@ -11,7 +11,7 @@
 #include "base/turnstile.h"
 #include "executor/runtime/clock.h"
 #include "executor/runtime/network.h"
-#include "types/digest.h"
+#include "protocols/decode/digester.h"
 
 namespace tq {
 namespace {

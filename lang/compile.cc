@@ -2,20 +2,15 @@
 
 #include <fmt/core.h>
 
-#include "lang/bind/binder.h"
+#include "lang/bind/streams.h"
+#include "lang/bind/terms.h"
+#include "lang/declared/fields.h"
+#include "lang/tribeca/statements.h"
 
 namespace tq {
 namespace {
 
 using ItemForm = Declaration::Form;
-
-void start_graph(Compilation& compilation) {
-  Graph& graph = *compilation.graph;
-  graph.lateness = compilation.options.lateness;
-  graph.zone = compilation.options.zone;
-  const Expr packet = graph.exprs.column("packet", type_of(Kind::Packet));
-  graph.source = graph.add({.spec = SourceSpec{}, .outputs = {packet}, .label = "source"});
-}
 
 void check_params_are_known(const Compilation& compilation, const std::deque<Program>& programs) {
   std::vector<std::string> names;
@@ -25,14 +20,14 @@ void check_params_are_known(const Compilation& compilation, const std::deque<Pro
     }
   }
   for (const auto& [name, value] : compilation.options.params) {
-    if (compilation.params_used.contains(name)) continue;
+    if (compilation.is_param_used(name)) continue;
     throw UsageError(fmt::format("-P {}={}: no param or table {}\nhint: {}", name, value, quoted(name),
                                  names.empty() ? "the query has none" : "there is " + quoted_list(names, "and")));
   }
 }
 
 void choose_record_format(Compilation& compilation, std::deque<Program>& programs) {
-  const std::string& name = compilation.record_type;
+  const std::string& name = compilation.record_type();
   if (name.empty()) return;
   const auto declares = [&](const Program& program) { return program.find(name, ItemForm::Type); };
   const auto owner = std::ranges::find_if(programs, declares);
@@ -45,7 +40,7 @@ void choose_record_format(Compilation& compilation, std::deque<Program>& program
         fmt::format("--type {}: no such record type\nhint: {}", name,
                     suggest(name, names, "declare it in the query: `type " + name + " record 64 { ... }`")));
   }
-  compilation.graph->outline.input.records = bind_record_format(type, {&program});
+  compilation.graph().outline.input.records = bind_record_format(type, {&program});
 }
 
 void check_param(const Declaration& param, const Env& env) {
@@ -90,7 +85,7 @@ void bind_item(const Declaration& item, const Env& env) {
       if (!program.find_type(item.name.text)) {
         fail(item.name.span, "no protocol " + quoted(item.name.text), "`tq fields` lists the protocols");
       }
-      find_packet_field(item.name.text, env.compilation().graph->source->outputs[0], item.name.span, env);
+      find_packet_field(item.name.text, env.compilation().source_packet(), item.name.span, env);
       return;
     case ItemForm::Statement:
       if (!is_imported) bind_statement(item, env);
@@ -136,8 +131,7 @@ void keep_only(const std::vector<std::string>& wanted, Graph& graph) {
 
 std::shared_ptr<Graph> compile(const std::vector<QueryText>& queries, const CompileOptions& options) {
   Compilation compilation(options);
-  start_graph(compilation);
-  Graph& graph = *compilation.graph;
+  Graph& graph = compilation.graph();
   std::deque<Program> programs;
   for (const QueryText& query : queries) programs.emplace_back(compilation, query);
   if (programs.empty()) programs.emplace_back(compilation, QueryText{"packets", "<packets>", "packets"});
@@ -157,7 +151,7 @@ std::shared_ptr<Graph> compile(const std::vector<QueryText>& queries, const Comp
                                    queries.back().path));
     }
     // A file that only declares the type shows the records.
-    const auto declares = [&](const Program& program) { return program.find_type(compilation.record_type); };
+    const auto declares = [&](const Program& program) { return program.find_type(compilation.record_type()); };
     const Env env{&*std::ranges::find_if(programs, [&](const Program& program) { return !!declares(program); })};
     add_result(env.program->name, source_stream(env), declares(*env.program).declaration->name.span, env);
     query_of_result.push_back(env.program->name);
@@ -165,7 +159,7 @@ std::shared_ptr<Graph> compile(const std::vector<QueryText>& queries, const Comp
   make_names_unique(graph.outline.results, query_of_result);
   if (!options.only.empty()) keep_only(options.only, graph);
   graph.tidy();
-  return compilation.graph;
+  return compilation.shared_graph();
 }
 
 const Outline& outline_of(const Graph& graph) { return graph.outline; }
@@ -173,7 +167,6 @@ const Outline& outline_of(const Graph& graph) { return graph.outline; }
 std::vector<FieldHelp> describe_fields(std::string_view prefix) {
   const CompileOptions options;
   Compilation compilation(options);
-  start_graph(compilation);
   Program program(compilation, {});
   const Env env{.program = &program, .built_in = true};
   std::vector<FieldHelp> fields;
@@ -182,7 +175,7 @@ std::vector<FieldHelp> describe_fields(std::string_view prefix) {
     std::string_view line = std::string_view(declared.file->text).substr(declared.begin);
     line = line.substr(0, line.find('\n'));
     const size_t comment = line.find("# ");
-    const Expr value = built_in_field(name, compilation.graph->source->outputs[0], declared, env);
+    const Expr value = built_in_field(name, compilation.source_packet(), declared, env);
     fields.push_back({name, value->type->name, std::string(comment == line.npos ? "" : line.substr(comment + 2))});
   };
   std::vector<const Protocol*> protocols = all_protocols();
@@ -193,7 +186,7 @@ std::vector<FieldHelp> describe_fields(std::string_view prefix) {
     const DeclaredType type = program.find_type(name, true);
     const bool is_short = name == "_short";
     if (!type || (name.starts_with('_') && !is_short)) continue;
-    compilation.record_type = name;
+    compilation.read_records_of(name);
     if (!is_short) add(name, type.declaration->name.span);
     for (const Member& member : type.declaration->members) {
       if (!member.name.text.starts_with('_'))

@@ -27,12 +27,15 @@ struct Evaluator::Step {
   bool adaptive = false;
   uint64_t rows_since_reorder = 0;
 
-  size_t uses = 0;  // a step with one use hands its buffer back once that is done
-  bool always_current = false;
-  size_t depth = 0;
-  uint64_t serial = 0;
-  Column value;
+  // A step that one other reads hands its buffer back after that read, unless it is pinned.
+  size_t readers = 0;
+  bool is_pinned = false;
   std::unique_ptr<ColumnBuffer> buffer;
+
+  // `value` holds for the rows of one selection and those narrowed from it, or else for every row of the batch.
+  Column value;
+  SelectionId computed_for;
+  bool holds_for_all_rows = false;
 };
 
 class Evaluator::ScratchRows {
@@ -52,7 +55,7 @@ class Evaluator::ScratchRows {
   std::unique_ptr<RowArray> rows_;
 };
 
-Evaluator::Evaluator(const Exprs& inputs, Report& report) : report_(report), lineage_(1) {
+Evaluator::Evaluator(const Exprs& inputs, Report& report) : report_(report) {
   for (const Expr input : inputs) {
     if (input->kind == ExprKind::Column) by_expr_[input] = steps_.emplace_back(new Step{.expr = input}).get();
     inputs_.push_back(compile(input));
@@ -65,7 +68,7 @@ void Evaluator::define(Expr column, Expr value) { definitions_[column] = value; 
 
 Evaluator::Step* Evaluator::compile(Expr expr, bool adaptive) {
   Step* step = compile_part(expr);
-  ++step->uses;
+  step->is_pinned = true;
   step->adaptive |= adaptive;
   return step;
 }
@@ -78,35 +81,34 @@ Evaluator::Step* Evaluator::compile_part(Expr expr) {
     for (const Expr arg : expr->args) {
       Step* part = step->args.emplace_back(compile_part(arg));
       // These results may point into their arguments' buffers.
-      if (expr->kind == ExprKind::Retype || expr->type->borrows()) ++part->uses;
+      if (expr->kind == ExprKind::Retype || expr->type->borrows()) part->is_pinned = true;
       if (expr->kind == ExprKind::And) step->terms.push_back({part});
     }
     if (expr->kind == ExprKind::Call) step->arg_values.resize(expr->args.size());
-    if (expr->is_constant() && kept_constants_++ < kMostKeptConstants) ++step->uses;
+    if (expr->is_constant() && kept_constants_++ < kMostKeptConstants) step->is_pinned = true;
   }
-  ++step->uses;
+  ++step->readers;
   return step;
 }
 
 Selection Evaluator::begin(std::span<const Column> inputs, Rows rows) {
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    inputs_[i]->always_current = i < inputs.size();
+    inputs_[i]->holds_for_all_rows = i < inputs.size();
     if (i < inputs.size()) inputs_[i]->value = inputs[i];
   }
   arena_.clear();
-  lineage_[0] = ++serial_;
+  lineage_.renew(0);
   return {rows, 0};
 }
 
 Selection Evaluator::narrow(Selection from, Rows rows) {
   if (rows.size() == from.rows.size()) return {rows, from.depth};
-  if (lineage_.size() == from.depth + 1) lineage_.emplace_back();
-  lineage_[from.depth + 1] = ++serial_;
+  lineage_.renew(from.depth + 1);
   return {rows, from.depth + 1};
 }
 
 bool Evaluator::is_current(const Step& step, Selection selection) const {
-  return step.always_current || (step.depth <= selection.depth && lineage_[step.depth] == step.serial);
+  return step.holds_for_all_rows || lineage_.descends(selection.depth, step.computed_for);
 }
 
 ColumnBuffer& Evaluator::buffer_for(Step& step) {
@@ -124,10 +126,10 @@ ColumnBuffer& Evaluator::buffer_for(Step& step) {
 }
 
 void Evaluator::release(Step& step) {
-  if (step.uses > 1 || !step.buffer) return;
+  if (step.readers > 1 || step.is_pinned || !step.buffer) return;
   spare_buffers_[step.expr->type].push_back(std::move(step.buffer));
-  step.always_current = false;
-  step.serial = 0;
+  step.holds_for_all_rows = false;
+  step.computed_for = {};
 }
 
 Call Evaluator::call_for(Step& step, Selection selection) {
@@ -135,7 +137,7 @@ Call Evaluator::call_for(Step& step, Selection selection) {
   return {step.arg_values, selection.rows, arena_, report_};
 }
 
-void Evaluator::end_call(Step& step) {
+void Evaluator::release_args(Step& step) {
   for (Step* arg : step.args) release(*arg);
 }
 
@@ -152,18 +154,17 @@ Column Evaluator::evaluate(Step* step, Selection selection) {
     compute(*step, selection);
     step->value = step->buffer->view();
   }
-  step->depth = selection.depth;
-  step->serial = lineage_[selection.depth];
+  step->computed_for = lineage_.at(selection.depth);
   return step->value;
 }
 
 // Returns false if the step has no form that serves.
 bool Evaluator::compute_from_digest(Step& step, Selection selection) {
   const DigestField* field = step.expr->overload ? step.expr->overload->from_digest.get() : nullptr;
-  const Digest* digest = field && step.args[0]->always_current ? step.args[0]->value.digest : nullptr;
+  const Digest* digest = field && step.args[0]->holds_for_all_rows ? step.args[0]->value.digest : nullptr;
   if (!digest) return false;
   const bool is_whole = field->suits(*digest, selection.rows.size());
-  if (!is_whole && !(field->compute_rows && digest->has_headers && digest->unwritten)) return false;
+  if (!is_whole && !(field->compute_rows && digest->has_headers && digest->has_unwritten_packets())) return false;
   if (field->array) {
     step.value = {step.expr->type, digest->*field->array};
   } else {
@@ -173,8 +174,7 @@ bool Evaluator::compute_from_digest(Step& step, Selection selection) {
     out.set_never_null(!field->may_be_null);
     step.value = out.view();
   }
-  step.depth = is_whole ? 0 : selection.depth;
-  step.serial = lineage_[step.depth];
+  step.computed_for = lineage_.at(is_whole ? 0 : selection.depth);
   return true;
 }
 
@@ -186,11 +186,11 @@ void Evaluator::compute(Step& step, Selection selection) {
                   [&]<class T>(T) { std::fill_n(out.as<T>(), kBatchCapacity, expr->constant.as<T>()); });
     std::fill_n(out.nulls(), kBatchCapacity, expr->is_null());
     out.set_never_null(!expr->is_null());
-    step.always_current = true;
+    step.holds_for_all_rows = true;
   } else if (expr->kind == ExprKind::Call) {
     const Call call = call_for(step, selection);
     expr->overload->kernel(call, buffer_for(step));
-    end_call(step);
+    release_args(step);
   } else if (expr->kind == ExprKind::If || expr->kind == ExprKind::Coalesce) {
     compute_choice(step, selection);
   } else {
@@ -215,7 +215,7 @@ void Evaluator::compute_choice(Step& step, Selection selection) {
     Step* source = step.args[is_if ? 2 - flag : flag];
     copy_rows(evaluate(source, side), side.rows, out);
   }
-  end_call(step);
+  release_args(step);
 }
 
 Selection Evaluator::select(Step* step, Selection selection, Row* buffer) {
@@ -244,7 +244,7 @@ Selection Evaluator::select(Step* step, Selection selection, Row* buffer) {
   }
   if (expr->kind == ExprKind::Call && expr->overload->select) {
     const size_t count = expr->overload->select(call_for(*step, selection), buffer);
-    end_call(*step);
+    release_args(*step);
     return narrow(selection, {buffer, count});
   }
   const Selection passed = flagged(evaluate(step, selection).as<uint8_t>(), true);

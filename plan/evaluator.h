@@ -42,13 +42,38 @@ class Evaluator {
   using RowArray = std::array<Row, kBatchCapacity>;
   class ScratchRows;
 
+  // Names a selection for good. The default names none.
+  struct SelectionId {
+    size_t depth = 0;
+    uint64_t serial = 0;
+  };
+  // The selections that are alive: the batch's rows at depth 0, and at each further depth the last that was narrowed
+  // from the one before.
+  class Lineage {
+   public:
+    // Replaces the selection at this depth by a new one, which outdates every value computed for the old.
+    void renew(size_t depth) {
+      if (serials_.size() == depth) serials_.emplace_back();
+      serials_[depth] = ++last_serial_;
+    }
+    SelectionId at(size_t depth) const { return {depth, serials_[depth]}; }
+    // Whether the selection at `depth` is `other`, or was narrowed from it.
+    bool descends(size_t depth, SelectionId other) const {
+      return other.depth <= depth && serials_[other.depth] == other.serial;
+    }
+
+   private:
+    std::vector<uint64_t> serials_;
+    uint64_t last_serial_ = 0;
+  };
+
   Step* compile_part(Expr expr);
   Selection narrow(Selection from, Rows rows);
   bool is_current(const Step& step, Selection selection) const;
   ColumnBuffer& buffer_for(Step& step);
   void release(Step& step);
   Call call_for(Step& step, Selection selection);
-  void end_call(Step& step);
+  void release_args(Step& step);
   bool compute_from_digest(Step& step, Selection selection);
   void compute(Step& step, Selection selection);
   void compute_choice(Step& step, Selection selection);
@@ -62,8 +87,7 @@ class Evaluator {
   std::vector<Step*> inputs_;
   size_t kept_constants_ = 0;
   Arena arena_;
-  std::vector<uint64_t> lineage_;  // the serial numbers of the current selection and its ancestors, by depth
-  uint64_t serial_ = 0;
+  Lineage lineage_;
   std::map<Type, std::vector<std::unique_ptr<ColumnBuffer>>> spare_buffers_;
   std::vector<std::unique_ptr<RowArray>> spare_rows_;
 };

@@ -11,7 +11,7 @@ namespace {
 
 bool is_never_null(Expr expr) {
   return (expr->kind >= ExprKind::And && expr->kind <= ExprKind::IsNull) || is_comparison(expr) ||
-         expr->is_call("has_layers") || (expr->is_constant() && !expr->is_null());
+         (expr->overload && expr->overload->never_null) || (expr->is_constant() && !expr->is_null());
 }
 
 constexpr size_t kLongestExprText = 200;

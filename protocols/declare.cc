@@ -19,7 +19,13 @@ bool define_flagged_header(const char* name, uint8_t flag) {
     const size_t offset = packet.layers.*start;
     return only_if(packet.layers.flags & flag, Bytes{packet.data + offset, through_ip(packet).size - offset});
   };
-  return define_packet_field(name, kBytes, header_of, digest_header(flag));
+  return define(name, "",
+                accepting({.result = kBytes,
+                           .kernel = packet_kernel(header_of),
+                           .parameters = {kPacket},
+                           .reach = Reach::Headers,
+                           .from_digest = digest_header(flag),
+                           .layer = flag}));
 }
 
 bool define_transport_header(const char* name, uint8_t proto) {

@@ -5,7 +5,6 @@
 #include <array>
 #include <functional>
 
-#include "base/raw_array.h"
 #include "types/column.h"
 #include "types/frame_list.h"
 
@@ -24,7 +23,7 @@ struct HeaderPlaces {
   int32_t* end = nullptr;         // of what was captured of the IP packet
   int32_t* ip_lengths = nullptr;  // as ip_length() gives them
 
-  // The first words of the transport header, as they lie in memory; see Digest::gathered.
+  // The first words of the transport header, as they lie in memory. Read them through Digest::transport_word().
   std::array<uint32_t*, 4> transport_words{};
 
   HeaderPlaces from(size_t begin) const {
@@ -36,24 +35,46 @@ struct HeaderPlaces {
   }
 };
 
-// Its times and lengths are always there. The rest is there only if it has headers, or packets that are unwritten.
-struct Digest : FrameList, HeaderPlaces {
-  // Where the packets belong, for as long as only some of them have been written.
-  mutable Packet* unwritten = nullptr;
-  mutable size_t written = 0;
-  bool has_headers = false;
-  mutable uint8_t gathered = 0;  // a bit for each array of `transport_words` that has been filled
+// A list of frames with the places of their headers. Its times and lengths are always there; the rest of the list only
+// if it has headers, or its packets were left unwritten.
+//
+// It puts off two jobs until someone needs their result: writing the packets, and gathering the transport words. That
+// changes nothing that a reader can see, so those methods are const, but a digest belongs to one thread.
+class Digest : public FrameList {
+ public:
+  Digest() = default;
+  // `unwritten`, if not null, is where the packets belong.
+  Digest(const FrameList& frames, const HeaderPlaces& places, bool has_headers, Packet* unwritten)
+      : FrameList(frames), places(places), has_headers(has_headers), unwritten_(unwritten) {}
 
   size_t padded_count() const { return round_up(count, kDigestLanes); }
   Digest part(size_t begin, size_t size) const {
-    return {FrameList::part(begin, size), from(begin), unwritten ? unwritten + begin : nullptr, 0, has_headers};
+    return {FrameList::part(begin, size), places.from(begin), has_headers, unwritten_ ? unwritten_ + begin : nullptr};
   }
-  // Writes and returns the four bytes at `offset` from each place, as they lie in memory.
-  const uint32_t* gather(const int32_t* places, size_t offset, uint32_t* words) const;
-  // Reading the packets' bytes costs more than the rest of a field, so the words that hold several are read once.
-  const uint32_t* transport_word(size_t index) const;
+
+  bool has_unwritten_packets() const { return unwritten_; }
   // Must be called before these rows' packets are read.
   void write_packets(Rows rows) const;
+
+  // Writes and returns the four bytes at `offset` from each place, as they lie in memory.
+  const uint32_t* gather(const int32_t* at, size_t offset, uint32_t* words) const;
+  // Reading the packets' bytes costs more than the rest of a field, so the words that hold several are read once.
+  const uint32_t* transport_word(size_t index) const;
+  // Calls `body` with a copy, which stores to other memory cannot change, so that its loops are vectorized.
+  template <class Body>
+  [[gnu::always_inline]] void with_local_copy(const Body& body) const {
+    const Digest copy = *this;
+    body(copy);
+    gathered_ = copy.gathered_;
+  }
+
+  HeaderPlaces places;
+  bool has_headers = false;  // if not, only the `layers` of the places hold, if it has any
+
+ private:
+  mutable Packet* unwritten_ = nullptr;  // null once all are written
+  mutable size_t written_ = 0;
+  mutable uint8_t gathered_ = 0;  // a bit for each array of the transport words that has been filled
 };
 
 // A function of a packet that can be computed from a digest too.
@@ -70,23 +91,6 @@ struct DigestField {
     constexpr size_t kRowsForOnePacket = 8;
     return array || (digest.has_headers && rows * kRowsForOnePacket >= digest.count);
   }
-};
-
-// Makes digests, and owns their arrays.
-class Digester {
- public:
-  // If `list` is not null, it stands for the packets, which are yet to be written. If `decodes`, the work of
-  // decode_layers() is done too. The result is valid until the next call.
-  Digest digest(std::span<Packet> packets, const FrameList* list, bool decodes);
-
- private:
-  Digest with_own_arrays(size_t count);
-
-  size_t capacity_ = 0;
-  RawArray<int64_t> times_;
-  RawArray<int64_t> lengths_;
-  RawArray<Layers> layers_;
-  RawArray<int32_t> words_;
 };
 
 }  // namespace tq

@@ -69,6 +69,11 @@ struct Overload {
   float cost = 1;                                  // roughly nanoseconds for each row; orders conditions
   Reach reach = Reach::Everything;                 // if an argument is a packet
   std::shared_ptr<const DigestField> from_digest;  // optional, if the only argument is a packet
+
+  // What more the planner may assume.
+  bool never_null = false;
+  uint8_t layer = 0;             // of a packet: the result is, or lies in, the header that this Layers flag stands for
+  bool is_header_start = false;  // of bytes: it reads only a fixed field, within the longest IP or transport header
 };
 
 using Resolver = std::function<std::optional<Overload>(Arguments)>;

@@ -71,7 +71,8 @@ struct Packet {
 };
 static_assert(sizeof(Packet) == 48);
 
-// Fills in each packet's `layers`.
+// Fills in each packet's `layers`. This and the next are defined in protocols/decode/, and declared here because every
+// rewriter needs them.
 void decode_layers(std::span<Packet> packets);
 
 // Whether decode_layers() can see through this link type.

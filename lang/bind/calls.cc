@@ -1,7 +1,11 @@
 // Calls: of definitions, functions, aggregates and the look-backs.
 #include <fmt/core.h>
 
-#include "lang/bind/binder.h"
+#include "lang/bind/names.h"
+#include "lang/bind/stages.h"
+#include "lang/bind/terms.h"
+#include "lang/declared/fields.h"
+#include "lang/errors/names.h"
 #include "plan/resolve.h"
 #include "types/text.h"
 
@@ -22,12 +26,6 @@ Expr bind_if(const Term& term, const Env& env, Type expected) {
   values.push_back(bind_term(*term.args[2], env, values[0]->type->kind == Kind::Enum ? values[0]->type : expected));
   unify(values, term.span, env);
   return env.pool().choose(condition, values[0], values[1]);
-}
-
-bool keeps_unit(std::string_view aggregate) {
-  static const std::set<std::string_view> names = {"sum",  "min",  "max",    "mean",     "stddev",          "first",
-                                                   "last", "ewma", "median", "quantile", "approx_quantile", "_prev"};
-  return names.contains(aggregate);
 }
 
 Expr bind_aggregate(const Term& term, const Env& env) {
@@ -121,7 +119,7 @@ AggregateCall make_aggregate(const std::string& name, Exprs args, const Term& te
   }
   const Expr output =
       env.pool().column(term.form == Term::Form::Call ? default_name(term, env) : name, overload->result);
-  if (keeps_unit(name)) env.compilation().units[output] = unit_of(args[0], env.compilation());
+  if (overload->traits.keeps_unit) env.compilation().copy_unit(args[0], output);
   return {name, std::move(*overload), std::move(args), nullptr, output};
 }
 

@@ -1,7 +1,8 @@
 // Comparisons, `in` and lists.
 #include <fmt/core.h>
 
-#include "lang/bind/binder.h"
+#include "lang/bind/names.h"
+#include "lang/bind/terms.h"
 #include "lang/limits.h"
 #include "plan/resolve.h"
 
@@ -86,13 +87,11 @@ Expr table_values(const Term& term, const Env& env) {
   const Declaration* declaration =
       term.form == Term::Form::Name ? env.program->find(owner, Declaration::Form::Table) : nullptr;
   if (!declaration || (owner != name && find_in_record(name, term.span, env))) return nullptr;
-  const auto table = load_table(env.program->path_of(*declaration), declaration->value->span, env);
+  const auto table = env.compilation().load_table(env.program->path_of(*declaration), declaration->value->span);
   std::vector<std::string> names;
   for (const LookupTable::Column& column : table->columns) {
     if (names.emplace_back(owner + "." + column.name) == name || (owner == name && table->columns.size() == 1)) {
-      Expr& list = env.compilation().table_lists[&column];
-      if (!list) list = env.pool().constant(list_column(*table, column, env.compilation().table_memory_left));
-      return list;
+      return env.compilation().list_of_column(*table, column);
     }
   }
   fail(term.span, owner == name ? "`in` takes a table of one column" : "no column " + quoted(name),
@@ -167,7 +166,7 @@ Expr bind_list(const Term& term, const Env& env, Type expected) {
       fail(element->span, fmt::format("other than after `in`, ranges may hold {} values", kLongestRangeList));
     }
     for (int64_t i = 0; i <= high - low; ++i) elements.push_back(env.pool().integer(low + i));
-    env.compilation().expansions += high - low;
+    env.compilation().count_terms(high - low);
   }
   return make_list(elements, term, env);
 }

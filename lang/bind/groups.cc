@@ -1,6 +1,8 @@
 // The operators that emit when a group ends: `agg`, `top` and `sort`.
 #include "base/saturate.h"
-#include "lang/bind/binder.h"
+#include "lang/bind/names.h"
+#include "lang/bind/stages.h"
+#include "lang/bind/terms.h"
 
 namespace tq {
 namespace {
@@ -39,7 +41,7 @@ class FirstValues {
 
   static Expr column_for(Expr value, const std::string& name, const Env& env) {
     const Expr column = env.pool().column_like(value, name);
-    env.compilation().units[column] = unit_of(value, env.compilation());
+    env.compilation().copy_unit(value, column);
     return column;
   }
 

@@ -4,7 +4,10 @@
 #include <numeric>
 
 #include "base/saturate.h"
-#include "lang/bind/binder.h"
+#include "lang/bind/names.h"
+#include "lang/bind/stages.h"
+#include "lang/bind/streams.h"
+#include "lang/bind/terms.h"
 #include "plan/resolve.h"
 
 namespace tq {
@@ -191,7 +194,7 @@ Stream mux_streams(const Name& verb, std::vector<Stream> inputs, const Env& env)
       bits = std::max(bits, node.inputs[i].args.emplace_back(convert(env.pool(), values[i], type))->bits);
     }
     const Expr output = node.outputs.emplace_back(env.pool().column(name, type, bits));
-    env.compilation().units[output] = unit_of(values[0], env.compilation());
+    env.compilation().copy_unit(values[0], output);
     return output;
   };
   merged.packet = merge("packet", &Stream::packet);

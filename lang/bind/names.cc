@@ -1,7 +1,10 @@
 // What a name stands for. In order: an argument, a column, a `def`, a field, a `param`, an enum's member.
 #include <fmt/core.h>
 
-#include "lang/bind/binder.h"
+#include "lang/bind/names.h"
+#include "lang/bind/terms.h"
+#include "lang/declared/fields.h"
+#include "lang/errors/names.h"
 #include "plan/resolve.h"
 
 namespace tq {
@@ -132,7 +135,7 @@ Expr export_from_join(const JoinedSide& side, Expr value, const std::string& nam
   if (index == args.size()) {
     args.push_back(value);
     const Expr output = side.join->outputs.emplace_back(env.pool().column_like(value, name));
-    env.compilation().units[output] = unit_of(value, env.compilation());
+    env.compilation().copy_unit(value, output);
   }
   return side.join->outputs[index];
 }

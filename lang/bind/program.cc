@@ -35,49 +35,6 @@ std::string beside(const SourceFile& file, const std::string& path) {
   return path.starts_with('/') ? path : file.path.substr(0, file.path.rfind('/') + 1) + path;
 }
 
-const std::vector<Declaration>& Compilation::parse_text(std::string path, std::string text) {
-  if (text.size() > kLargestQueryFile) {
-    throw UsageError(fmt::format("{}: a query may have at most {} MiB of text\nhint: put long lists in a `table`", path,
-                                 kLargestQueryFile >> 20));
-  }
-  return trees_.emplace_back(parse(files_.emplace_back(SourceFile{std::move(path), std::move(text)})));
-}
-
-const Declaration* Compilation::find_built_in(std::string_view name, Form form, const Protocol* near) {
-  for (const Protocol* protocol : {near, find_protocol(name)}) {
-    if (!protocol) continue;
-    auto& tree = built_ins_[protocol];
-    if (!tree) tree = &parse_text(fmt::format("<built-in {}>", protocol->name), std::string(protocol->declaration));
-    for (const Declaration& declaration : *tree) {
-      if (declaration.name.text == name && declaration.form == form) return &declaration;
-    }
-  }
-  return nullptr;
-}
-
-Node* Compilation::add_node(Node node, std::string_view verb, Span span) {
-  if (graph->nodes.size() >= kMostOperators) {
-    fail(span, fmt::format("the queries have more than {} operators", kMostOperators));
-  }
-  node.label = fmt::format("{} at {}", verb, place_of(span));
-  return graph->add(std::move(node));
-}
-
-void Compilation::warn(Span span, std::string_view message, std::string_view hint) {
-  if (warned_.emplace(span.file, span.begin).second) {
-    graph->outline.warnings.push_back(render_diagnostic("warning", span, message, hint));
-  }
-}
-
-Descent::Descent(Compilation& compilation, Span span) : compilation_(compilation) {
-  if (++compilation.expansions > kMostExpansions) {
-    fail(span, fmt::format("the query expands to more than {} terms", kMostExpansions),
-         "a `def` or `op` is copied at each use; compute a value once with `set`, and put long lists in a `table`");
-  }
-  if (compilation.depth >= 2 * kDeepestNesting) fail(span, "definitions and expressions nest too deeply here");
-  ++compilation.depth;
-}
-
 Program::Program(Compilation& compilation, const QueryText& query) : compilation(compilation), name(query.name) {
   std::vector<std::string> importing = {real_path(query.path)};
   load(compilation.parse_text(query.path, query.text), importing);
@@ -128,7 +85,7 @@ void Program::declare(const Declaration& declaration) {
   if (form != Form::Param && form != Form::Table) return;
   for (const auto& [param, text] : compilation.options.params) {
     if (param != declared.text) continue;
-    compilation.params_used.insert(param);
+    compilation.note_param_use(param);
     overrides_[&declaration] = form == Form::Param ? parse_override(declaration, text, compilation.options.zone)
                                                    : literal_term(Kind::String, {text, declaration.value->span});
   }
@@ -155,6 +112,24 @@ TermPtr Program::value_of(const Declaration& declaration) const {
 std::string Program::path_of(const Declaration& table) const {
   const std::string path = value_of(table)->head.text;
   return overrides_.contains(&table) ? path : beside(*table.name.span.file, path);
+}
+
+const Stream& Program::stream_of(const Declaration& declaration, const Name& name,
+                                 const std::function<Stream()>& bind) {
+  const Descent descent(compilation, declaration.name.span);
+  const auto [slot, is_new] = streams_.try_emplace(&declaration);
+  if (is_new) slot->second = bind();
+  if (!slot->second) fail(name.span, quoted(name.text) + " reads itself");
+  return *slot->second;
+}
+
+DeclaredType Program::record_type_of(Expr value) const {
+  const auto found = record_types_.find(value);
+  return found == record_types_.end() ? DeclaredType() : found->second;
+}
+
+void Program::set_record_type(Expr value, DeclaredType type) {
+  if (type) record_types_[value] = type;
 }
 
 DeclaredType Program::find_type(std::string_view wanted, bool built_in_only) const {

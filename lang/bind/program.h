@@ -1,12 +1,10 @@
 // One query file with its imports: its declarations by name, and what the binder has made of them so far.
 #pragma once
 
-#include <deque>
 #include <map>
 
-#include "lang/compile.h"
+#include "lang/bind/compilation.h"
 #include "lang/bind/stream.h"
-#include "types/protocol.h"
 
 namespace tq {
 
@@ -18,50 +16,6 @@ struct DeclaredType {
   const Declaration* declaration = nullptr;
   const Protocol* protocol = nullptr;
   explicit operator bool() const { return declaration; }
-};
-
-// What the queries of one batch share.
-class Compilation {
- public:
-  explicit Compilation(const CompileOptions& options) : options(options) {}
-
-  // Both keep the file and its tree until the compilation ends.
-  const std::vector<Declaration>& parse_text(std::string path, std::string text);
-  const Declaration* find_built_in(std::string_view name, Declaration::Form form, const Protocol* near = nullptr);
-
-  Node* add_node(Node node, std::string_view verb, Span span);
-  void warn(Span span, std::string_view message, std::string_view hint);
-
-  const CompileOptions& options;
-  std::shared_ptr<Graph> graph = std::make_shared<Graph>();
-  std::set<std::string> params_used;
-  std::string record_type = options.record_type;
-  std::map<std::string, std::shared_ptr<const LookupTable>> tables;  // by path
-  std::map<const LookupTable::Column*, Expr> table_lists;
-  size_t table_memory_left = options.table_memory;
-  std::unordered_map<Expr, Unit> units;
-  std::map<const Declaration*, Type> enums;
-  Expr element = nullptr;  // see Layout::element()
-  size_t expansions = 0;
-  size_t depth = 0;
-
- private:
-  std::deque<SourceFile> files_;
-  std::deque<std::vector<Declaration>> trees_;
-  std::map<const Protocol*, const std::vector<Declaration>*> built_ins_;
-  std::set<std::pair<const SourceFile*, uint32_t>> warned_;
-};
-
-// Counts one step of binding against the limits on depth and expansion, for as long as it lives.
-class Descent {
- public:
-  Descent(Compilation& compilation, Span span);
-  Descent(const Descent&) = delete;
-  Descent& operator=(const Descent&) = delete;
-  ~Descent() { --compilation_.depth; }
-
- private:
-  Compilation& compilation_;
 };
 
 class Program {
@@ -76,14 +30,18 @@ class Program {
   std::string path_of(const Declaration& table) const;
   DeclaredType find_type(std::string_view name, bool built_in_only = false) const;
 
+  // Binds a stream on its first use, and fails at `name` if it reads itself.
+  const Stream& stream_of(const Declaration& declaration, const Name& name, const std::function<Stream()>& bind);
+  // The type of `value`, if that is the bytes of a declared type's record, or a list of such.
+  DeclaredType record_type_of(Expr value) const;
+  void set_record_type(Expr value, DeclaredType type);
+  // Where the layout of `type` over these bytes, or in this packet, is kept.
+  std::shared_ptr<Layout>& layout_slot(DeclaredType type, Expr place) { return layouts_[{type.declaration, place}]; }
+
   Compilation& compilation;
   std::string name;
   std::vector<const Declaration*> items;  // in order, those of imports included
   std::set<const Declaration*> imported;
-
-  std::map<const Declaration*, std::optional<Stream>> streams;  // empty while one is being bound
-  std::map<std::pair<const Declaration*, Expr>, std::shared_ptr<Layout>> layouts;
-  std::unordered_map<Expr, DeclaredType> record_values;  // bytes, or lists of them, that are records of a type
   std::shared_ptr<Statements> statements;
 
  private:
@@ -93,6 +51,9 @@ class Program {
   std::map<std::pair<Declaration::Form, std::string>, const Declaration*> by_name_;
   std::map<const Declaration*, TermPtr> overrides_;
   std::set<std::string> loaded_;
+  std::map<const Declaration*, std::optional<Stream>> streams_;  // empty while one is being bound
+  std::map<std::pair<const Declaration*, Expr>, std::shared_ptr<Layout>> layouts_;
+  std::unordered_map<Expr, DeclaredType> record_types_;
 };
 
 // The term for `-P NAME=text`, of the type of the param's default. Throws UsageError.

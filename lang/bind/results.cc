@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "base/file_name.h"
-#include "lang/bind/binder.h"
+#include "lang/bind/names.h"
+#include "lang/bind/streams.h"
+#include "lang/declared/fields.h"
 #include "plan/analysis.h"
 
 namespace tq {
@@ -12,7 +14,7 @@ namespace {
 
 NamedValues summary_of(const Stream& stream, Span span, const Env& env) {
   NamedValues summary = {{"ts", stream.ts}};
-  const Declaration* record = env.program->find(env.compilation().record_type, Declaration::Form::Type);
+  const Declaration* record = env.program->find(env.compilation().record_type(), Declaration::Form::Type);
   if (record) {
     for (const std::string& name : member_names({record}, env)) {
       assign_value(summary, {name, find_packet_field(name, stream.packet, span, env)});
@@ -56,18 +58,12 @@ NamedValues path_keys(const Name& path, Stream& stream, const Env& env) {
 bool waits_for_end(const Node* node) {
   for (; !node->inputs.empty(); node = node->input().node) {
     if (emits_at_end(*node)) return true;
-    if (node->is<UnionSpec>()) break;
+    if (!traits_of(*node).passes_columns) break;
   }
   return false;
 }
 
 }  // namespace
-
-Unit unit_of(Expr value, const Compilation& compilation) {
-  const auto found = compilation.units.find(value);
-  if (found != compilation.units.end()) return found->second;
-  return value->kind == ExprKind::Coalesce ? unit_of(value->args[0], compilation) : Unit::None;
-}
 
 void add_result(const std::string& name, Stream stream, Span span, const Env& env) {
   Compilation& compilation = env.compilation();
@@ -84,7 +80,7 @@ void add_result(const std::string& name, Stream stream, Span span, const Env& en
       fail(stream.written_to->span, "a capture file takes packets, but these records are rows",
            "write them before `select` or `agg`, or to a .csv, .tsv or .json file");
     }
-    for (const Result& other : compilation.graph->outline.results) {
+    for (const Result& other : compilation.graph().outline.results) {
       if (other.path == result.path) fail(stream.written_to->span, "two results are written to this path");
     }
   }
@@ -96,14 +92,14 @@ void add_result(const std::string& name, Stream stream, Span span, const Env& en
   for (const auto& [values, schema] :
        {std::pair(&columns, &result.schema), std::pair(&std::as_const(keys), &result.path_keys)}) {
     for (const NamedValue& column : *values) {
-      schema->push_back({column.name, column.value->type, unit_of(column.value, compilation)});
+      schema->push_back({column.name, column.value->type, compilation.unit_of(column.value)});
       port.args.push_back(column.value);
     }
   }
   if (port.window) port.args.push_back(port.window);
   result.has_window_id = port.window;
   result.emits_at_end = waits_for_end(stream.node);
-  std::vector<Result>& results = compilation.graph->outline.results;
+  std::vector<Result>& results = compilation.graph().outline.results;
   compilation.add_node({.spec = ResultSpec{results.size()}, .inputs = {std::move(port)}}, "result", span);
   results.push_back(std::move(result));
 }

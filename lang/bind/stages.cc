@@ -1,7 +1,10 @@
 // The operators that need no file of their own, and the choice among them all.
 #include <fmt/core.h>
 
-#include "lang/bind/binder.h"
+#include "lang/bind/names.h"
+#include "lang/bind/stages.h"
+#include "lang/bind/streams.h"
+#include "lang/bind/terms.h"
 #include "lang/limits.h"
 #include "lang/syntax/token.h"
 
@@ -104,8 +107,7 @@ void apply_unnest(const Stage& stage, Stream& stream, const Env& env) {
     fail(stage.items[0].value->span, "`unnest` takes a list, but this is of type " + list->type->name, "use `set`");
   }
   const Expr element = env.pool().column(name, list->type->element);
-  auto& records = env.program->record_values;
-  if (records.contains(list)) records[element] = records[list];
+  env.program->set_record_type(element, env.program->record_type_of(list));
   append_node({.spec = UnnestSpec{}, .inputs = {{.node = stream.node, .args = {list}}}, .outputs = {element}},
               stage.head, stream, env);
   assign_value(stream.columns, {name, element});
@@ -118,7 +120,7 @@ void apply_rewriter(const RewriterKind& kind, const Stage& stage, Stream& stream
     fail(stage.head.span, quoted(kind.name) + " needs packets, but these records are rows",
          "put it before `select` or `agg`");
   }
-  if (kind.name != "decap") check_can_keep_state(stage.head, stream);
+  if (kind.keeps_state) check_can_keep_state(stage.head, stream);
   for (const std::string& name : env.program->names_of(Declaration::Form::Decode)) {
     if (kind.name == "decap" && (name == "vxlan" || name == "geneve" || name == "gtp")) {
       env.compilation().warn(stage.head.span,

@@ -1,12 +1,16 @@
 // Streams by name, tables, and whole pipelines.
 #include <fmt/core.h>
 
-#include "lang/bind/binder.h"
+#include "lang/bind/names.h"
+#include "lang/bind/stages.h"
+#include "lang/bind/streams.h"
+#include "lang/declared/fields.h"
+#include "lang/tribeca/statements.h"
 
 namespace tq {
 
 Stream source_stream(const Env& env) {
-  Graph& graph = *env.compilation().graph;
+  Graph& graph = env.compilation().graph();
   const Expr packet = graph.source->outputs[0];
   graph.packet_time = built_in_field("ts", packet, {}, env);
   return {.node = graph.source,
@@ -14,21 +18,6 @@ Stream source_stream(const Env& env) {
           .ts = graph.packet_time,
           .identity = built_in_field("frame.number", packet, {}, env),
           .timing = {.lag = graph.lateness}};
-}
-
-std::shared_ptr<const LookupTable> load_table(const std::string& path, Span span, const Env& env) {
-  Compilation& compilation = env.compilation();
-  std::shared_ptr<const LookupTable>& table = compilation.tables[path];
-  if (table) return table;
-  compilation.options.on_file(path);
-  try {
-    table =
-        std::make_shared<LookupTable>(load_lookup_table(path, compilation.options.zone, compilation.table_memory_left));
-  } catch (const RunError& error) {
-    throw RunError(render_diagnostic("error", span, error.what(),
-                                     "a table's path is relative to the query's file; `-P NAME=PATH` replaces it"));
-  }
-  return table;
 }
 
 Stream table_stream(std::shared_ptr<const LookupTable> table, Span span, const Env& env) {
@@ -42,17 +31,12 @@ Stream table_stream(std::shared_ptr<const LookupTable> table, Span span, const E
 }
 
 Stream bind_declared_stream(const Declaration& declaration, const Env& env) {
-  const Descent descent(env.compilation(), declaration.name.span);
-  const auto [slot, is_new] = env.program->streams.try_emplace(&declaration);
-  if (is_new) {
+  return env.program->stream_of(declaration, declaration.name, [&] {
     const Env top{env.program};
-    const Span span = declaration.value ? declaration.value->span : declaration.name.span;
-    slot->second = declaration.form == Declaration::Form::Table
-                       ? table_stream(load_table(env.program->path_of(declaration), span, top), span, top)
-                       : bind_pipeline(declaration.pipeline, top);
-  }
-  if (!slot->second) fail(declaration.name.span, quoted(declaration.name.text) + " reads itself");
-  return *slot->second;
+    if (declaration.form != Declaration::Form::Table) return bind_pipeline(declaration.pipeline, top);
+    const Span span = declaration.value->span;
+    return table_stream(env.compilation().load_table(env.program->path_of(declaration), span), span, top);
+  });
 }
 
 std::optional<Stream> find_stream(const Name& name, const Env& env) {

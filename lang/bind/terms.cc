@@ -1,7 +1,8 @@
 // Literals and operators.
 #include <fmt/core.h>
 
-#include "lang/bind/binder.h"
+#include "lang/bind/names.h"
+#include "lang/bind/terms.h"
 #include "lang/limits.h"
 #include "plan/resolve.h"
 #include "types/text.h"
@@ -57,8 +58,7 @@ Expr bind_operator(const Term& term, const Env& env, Type expected) {
   if (symbol == "is null") return pool.is_null(args[0]);
   if (symbol == "is not null") return pool.is_not_null(args[0]);
   const Expr result = call_function(symbol, args, term, env);
-  auto& records = env.program->record_values;
-  if (symbol == "[]" && records.contains(args[0])) records[result] = records[args[0]];
+  if (symbol == "[]") env.program->set_record_type(result, env.program->record_type_of(args[0]));
   return result;
 }
 

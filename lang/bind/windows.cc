@@ -4,7 +4,9 @@
 #include <numeric>
 
 #include "base/saturate.h"
-#include "lang/bind/binder.h"
+#include "lang/bind/stages.h"
+#include "lang/bind/terms.h"
+#include "lang/declared/fields.h"
 #include "lang/limits.h"
 
 namespace tq {

@@ -1,6 +1,8 @@
 // The types of a declared type's fields.
 #include <fmt/core.h>
 
+#include "lang/bind/terms.h"
+#include "lang/declared/fields.h"
 #include "lang/declared/layout.h"
 #include "plan/elements.h"
 #include "plan/resolve.h"
@@ -37,6 +39,12 @@ bool is_as_bool(const Member& member) {
 }
 
 }  // namespace
+
+bool has_integer_type(const Member& member) {
+  const auto* basic = std::ranges::find(kBasicFieldTypes, member.type.text, &BasicFieldType::name);
+  return basic != std::end(kBasicFieldTypes) &&
+         (basic->encoding == Encoding::Unsigned || basic->encoding == Encoding::Signed);
+}
 
 std::optional<WireField> wire_field_of(const Member& member, const Env& env) {
   const std::string& name = member.type.text;
@@ -95,7 +103,8 @@ Expr apply_as(const Member& member, Expr value, const Env& env) {
 }
 
 Expr map_over(Expr records, Expr value, const Env& env) {
-  return env.pool().call(fmt::format("each_{}", value->id), {records}, map_records(Layout::element(env), value));
+  return env.pool().call(fmt::format("each_{}", value->id), {records},
+                         map_records(env.compilation().any_record(), value));
 }
 
 }  // namespace tq

@@ -1,6 +1,8 @@
 // Finds the fields of declared types, the built-in protocols among them.
 #include <fmt/core.h>
 
+#include "lang/bind/terms.h"
+#include "lang/declared/fields.h"
 #include "lang/declared/layout.h"
 
 namespace tq {
@@ -56,7 +58,7 @@ Expr built_in_field(const std::string& name, Expr packet, Span span, const Env& 
 
 Expr find_packet_field(const std::string& name, Expr packet, Span span, const Env& env) {
   const Program& program = *env.program;
-  const std::string& record_name = program.compilation.record_type;
+  const std::string& record_name = program.compilation.record_type();
   if (name.starts_with('_') && !env.built_in) return nullptr;
   const size_t dot = name.find('.');
   if (const DeclaredType type = program.find_type(name.substr(0, dot), env.built_in)) {
@@ -82,7 +84,7 @@ Expr find_packet_field(const std::string& name, Expr packet, Span span, const En
   }
   const Expr value = Layout::in_packet(program.find_type("_short", true), packet, env).unguarded_member(name);
   if (value && (name == "len" || name == "caplen" || name == "iplen" || name == "paylen")) {
-    program.compilation.units[value] = Unit::Bytes;
+    program.compilation.set_unit(value, Unit::Bytes);
   }
   return value;
 }
@@ -95,14 +97,13 @@ Expr find_own_member(const std::string& name, const Env& env) {
 }
 
 Expr find_record_member(Expr value, const std::string& name, const Env& env) {
-  auto& records = env.program->record_values;
-  if (!records.contains(value)) return nullptr;
-  const DeclaredType type = records[value];
+  const DeclaredType type = env.program->record_type_of(value);
+  if (!type) return nullptr;
   if (value->type->kind != Kind::List) return Layout::over(type, value, env).member(name);
-  const Expr each = Layout::over(type, Layout::element(env), env).member(name);
+  const Expr each = Layout::over(type, env.compilation().any_record(), env).member(name);
   if (!each) return nullptr;
   const Expr list = map_over(value, each, env);
-  if (records.contains(each)) records[list] = records[each];
+  env.program->set_record_type(list, env.program->record_type_of(each));
   return list;
 }
 
@@ -114,17 +115,13 @@ Type find_enum(const std::string& name, const Env& env) {
                                                   env.layout ? env.layout->type.protocol : nullptr);
   }
   if (!declaration) return nullptr;
-  Type& type = env.compilation().enums[declaration];
-  if (!type) {
-    const Descent descent(env.compilation(), declaration->name.span);
-    type = make_enum(*declaration, {.program = env.program, .built_in = built_in});
-  }
-  return type;
+  return env.compilation().enum_of(
+      *declaration, [&] { return make_enum(*declaration, {.program = env.program, .built_in = built_in}); });
 }
 
 std::vector<std::string> member_names(DeclaredType type, const Env& env) {
   std::vector<std::string> names;
-  for (const Layout* layout = &Layout::in_packet(type, env.compilation().graph->source->outputs[0], env); layout;
+  for (const Layout* layout = &Layout::in_packet(type, env.compilation().source_packet(), env); layout;
        layout = layout->parent) {
     for (const Member& member : layout->type.declaration->members) {
       if (!member.name.text.starts_with('_')) names.push_back(member.name.text);
@@ -138,7 +135,7 @@ void check_type(const Declaration& type, const Env& env) {
   if (const Item* sync = find_item(type.clauses, "sync"); sync && !is_record_type({&type})) {
     fail(sync->name.span, "`sync` goes with `record`", "write `record size + 4 sync 0x7e7e`");
   }
-  Layout& layout = Layout::in_packet({&type}, env.compilation().graph->source->outputs[0], env);
+  Layout& layout = Layout::in_packet({&type}, env.compilation().source_packet(), env);
   std::set<std::string_view> names;
   for (const Member& member : type.members) {
     if (!names.insert(member.name.text).second) fail(member.name.span, quoted(member.name.text) + " is defined twice");

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "lang/bind/terms.h"
+#include "lang/declared/fields.h"
 #include "plan/elements.h"
 #include "plan/resolve.h"
 
@@ -11,8 +13,7 @@ namespace {
 // Whether `value` is null, or false, wherever `bytes` is null.
 bool vanishes_with(Expr value, Expr bytes, int depth = 0) {
   if (value == bytes || value->is_null()) return true;
-  if (layer_flag_of(bytes->name) && value->args == bytes->args && value->name.starts_with(bytes->name + "."))
-    return true;
+  if (layer_of(bytes) && layer_of(value) == layer_of(bytes) && value->args == bytes->args) return true;
   if (depth > 8) return false;
   const auto vanishes = [&](Expr arg) { return vanishes_with(arg, bytes, depth + 1); };
   if (value->kind == ExprKind::If) return vanishes(value->args[1]) && vanishes(value->args[2]);
@@ -30,14 +31,10 @@ Layout& add_layout(std::shared_ptr<Layout>& slot, DeclaredType type, const Env& 
 
 }  // namespace
 
-Expr Layout::element(const Env& env) {
-  Expr& column = env.compilation().element;
-  if (!column) column = env.pool().column("record", type_of(Kind::Bytes));
-  return column;
-}
+uint8_t layer_of(Expr value) { return value->overload ? value->overload->layer : 0; }
 
 Layout& Layout::over(DeclaredType type, Expr bytes, const Env& env) {
-  std::shared_ptr<Layout>& slot = env.program->layouts[{type.declaration, bytes}];
+  std::shared_ptr<Layout>& slot = env.program->layout_slot(type, bytes);
   if (slot) return *slot;
   const Items& clauses = type.declaration->clauses;
   for (const char* word : {"extends", "at"}) {
@@ -52,7 +49,7 @@ Layout& Layout::over(DeclaredType type, Expr bytes, const Env& env) {
 
 Layout& Layout::in_packet(DeclaredType type, Expr packet, const Env& env) {
   const Name& name = type.declaration->name;
-  std::shared_ptr<Layout>& slot = env.program->layouts[{type.declaration, packet}];
+  std::shared_ptr<Layout>& slot = env.program->layout_slot(type, packet);
   if (slot && !slot->start) fail(name.span, "the place of " + quoted(name.text) + " depends on itself");
   if (slot) return *slot;
   const Descent descent(env.compilation(), name.span);
@@ -108,12 +105,13 @@ Expr Layout::presence() {
   if (parent && !type.protocol && !find_item(type.declaration->clauses, "at")) {
     return env.pool().all_of({parent->presence(), guard()});
   }
-  if (const uint8_t flag = layer_flag_of(start->name)) {
+  if (const uint8_t flag = layer_of(start)) {
     const Expr test = test_layers(env.pool(), start->args[0], flag);
     test->spelling = type.declaration->name.text;
     return env.pool().all_of({guard(), test});
   }
-  const bool always_starts = start->is_call("bytes_of") || start->is_call("_frame") || start == element(env);
+  const bool always_starts =
+      start->is_call("bytes_of") || start->is_call("_frame") || start == env.compilation().any_record();
   return env.pool().all_of({guard(), always_starts ? env.pool().boolean(true) : env.pool().is_not_null(start)});
 }
 
@@ -122,8 +120,7 @@ Expr Layout::member(const std::string& name) {
   if (!value) return nullptr;
   const Expr guarded =
       env.pool().choose(vanishes_with(value, start) ? guard() : presence(), value, env.pool().null(value->type));
-  auto& records = env.program->record_values;
-  if (records.contains(value)) records[guarded] = records[value];
+  env.program->set_record_type(guarded, env.program->record_type_of(value));
   return guarded;
 }
 

@@ -1,7 +1,7 @@
 // A declared type laid over particular bytes: each of its members as an expression. Members are bound on first use.
 #pragma once
 
-#include "lang/bind/binder.h"
+#include "lang/bind/env.h"
 #include "protocols/decode/wire.h"
 
 namespace tq {
@@ -17,8 +17,6 @@ struct Layout {
   static Layout& in_packet(DeclaredType type, Expr packet, const Env& env);
   // The type as a record that starts at `bytes`.
   static Layout& over(DeclaredType type, Expr bytes, const Env& env);
-  // The column that stands for any one record of a list or a file.
-  static Expr element(const Env& env);
 
   // A member of this type or an ancestor, as if the type applied; null if there is none.
   Expr unguarded_member(const std::string& name);
@@ -58,12 +56,16 @@ struct Layout {
   bool is_binding_guard_ = false;
 };
 
+// The Layers flag of the header that `value` is, or is a field of; 0 if there is none.
+uint8_t layer_of(Expr value);
+// Whether the member's type is an integer, which need not start on a byte.
+bool has_integer_type(const Member& member);
 // The wire form of a member whose type is basic or an extension; nothing if its type is neither.
 std::optional<WireField> wire_field_of(const Member& member, const Env& env);
 // Applies a member's `as` to its value.
 Expr apply_as(const Member& member, Expr value, const Env& env);
 [[noreturn]] void fail_field_type(const Member& member, const Env& env);
-// `value`, an expression over Layout::element(), for each of `records`.
+// `value`, an expression over Compilation::any_record(), for each of `records`.
 Expr map_over(Expr records, Expr value, const Env& env);
 
 }  // namespace tq

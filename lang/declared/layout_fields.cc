@@ -1,6 +1,7 @@
 // Where each field of a layout lies, and how its bytes are read.
 #include <fmt/core.h>
 
+#include "lang/bind/terms.h"
 #include "lang/declared/layout.h"
 #include "plan/elements.h"
 #include "plan/resolve.h"
@@ -69,8 +70,7 @@ Offset Layout::offset_of(size_t index) {
   if (const Item* bit = find_item(member.clauses, "bit")) {
     const Expr bits = bind_size(*bit->value);
     if (!bits->is_constant()) fail(bit->value->span, "an offset in bits must be a constant", "`at (EXPR)` is in bytes");
-    if (member.type.text != "bits" && bits->constant.as<size_t>() % 8 && !member.type.text.starts_with('u') &&
-        !(member.type.text.starts_with('i') && !member.type.text.starts_with("ip"))) {
+    if (bits->constant.as<size_t>() % 8 && !has_integer_type(member)) {
       fail(bit->value->span, "only an integer can start inside a byte");
     }
     return {nullptr, bits->constant.as<size_t>()};
@@ -99,7 +99,7 @@ Expr Layout::bind_scalar(const Member& member, WireField field, const Offset& at
   if (field.is_sized_by_argument()) args.push_back(bind_size(*member.size));
   end = field.is_sized_by_argument() ? advanced(at, args[1], member.size->span)
                                      : Offset{at.bytes, at.bits + field.bit_width};
-  if (const uint8_t flag = field.fits_header() ? layer_flag_of(args[0]->name) : 0) {
+  if (const uint8_t flag = field.fits_header() ? layer_of(args[0]) : 0) {
     return apply_as(
         member, env.pool().call(start->name + "." + field.name(), start->args, read_header_field(field, flag)), env);
   }
@@ -122,7 +122,7 @@ Expr Layout::bind_repeated(const Member& member, const Offset& at, Offset& end) 
                                 split_bits(at.bits, field->bit_width));
     return apply_as(member, list, env);
   }
-  const Expr record = element(env);
+  const Expr record = env.compilation().any_record();
   const DeclaredType inner = field ? DeclaredType() : env.program->find_type(member.type.text, env.built_in);
   if (!field && !inner) fail_field_type(member, env);
   const Expr size = !field                          ? over(inner, record, env).size()
@@ -138,7 +138,7 @@ Expr Layout::bind_repeated(const Member& member, const Offset& at, Offset& end) 
   if (!field) {
     // The cast keeps two types of one size apart.
     const Expr typed = pool.call(member.type.text, {records}, map_records(record, record));
-    env.program->record_values[typed] = inner;
+    env.program->set_record_type(typed, inner);
     return typed;
   }
   const Exprs args = field->is_sized_by_argument() ? Exprs{record, size} : Exprs{record};
@@ -153,14 +153,14 @@ void Layout::bind_field(size_t index, Slot& slot) {
   } else if (const std::optional<WireField> field = wire_field_of(member, env)) {
     slot.value = bind_scalar(member, *field, at, slot.end);
   } else if (const DeclaredType inner = env.program->find_type(member.type.text, env.built_in)) {
-    const Expr size = over(inner, element(env), env).size();
+    const Expr size = over(inner, env.compilation().any_record(), env).size();
     const Expr bytes = bytes_from(at);
-    ExprMap placed = {{element(env), bytes}};
+    ExprMap placed = {{env.compilation().any_record(), bytes}};
     const Expr placed_size = env.pool().substitute(size, placed);
     const WireField whole{.encoding = Encoding::Bytes, .type = type_of(Kind::Bytes)};
     slot.end = advanced(at, placed_size, member.type.span);
     slot.value = env.pool().call(member.type.text, {bytes, placed_size}, read_wire_field(whole));
-    env.program->record_values[slot.value] = inner;
+    env.program->set_record_type(slot.value, inner);
   } else {
     fail_field_type(member, env);
   }

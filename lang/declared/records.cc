@@ -1,6 +1,8 @@
 // A declared type as the format of a raw file: the size, the sync bytes and the time of its records.
 #include <fmt/core.h>
 
+#include "lang/bind/terms.h"
+#include "lang/declared/fields.h"
 #include "lang/declared/layout.h"
 #include "plan/evaluator.h"
 #include "plan/resolve.h"
@@ -78,7 +80,7 @@ RecordFormat bind_record_format(DeclaredType type, const Env& env) {
     fail(declaration.name.span, quoted(declaration.name.text) + " does not describe a file's records",
          "give it a size: " + quoted("type " + declaration.name.text + " record 64 { ... }"));
   }
-  const Expr element = Layout::element(env);
+  const Expr element = env.compilation().any_record();
   Layout& layout = Layout::over(type, element, env);
   RecordFormat format{declaration.name.text, type.protocol ? type.protocol->link_type : kLinkRawRecord};
   const Expr given = bind_term(*record->value, layout.env);

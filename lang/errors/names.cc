@@ -1,7 +1,9 @@
 // Messages for names that mean nothing, with what the user probably wanted.
 #include <fmt/core.h>
 
-#include "lang/bind/binder.h"
+#include "lang/bind/names.h"
+#include "lang/declared/fields.h"
+#include "lang/errors/names.h"
 #include "lang/syntax/token.h"
 
 namespace tq {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "lang/bind/names.h"
+#include "lang/errors/names.h"
 #include "lang/syntax/token.h"
 #include "types/text.h"
 

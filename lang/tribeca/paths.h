@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "lang/bind/binder.h"
+#include "lang/bind/env.h"
 
 namespace tq {
 

@@ -1,8 +1,11 @@
 // Tribeca's statements. Each is turned into the stages that a pipeline would have, and bound as they are.
 #include <fmt/core.h>
 
+#include "lang/bind/stages.h"
+#include "lang/bind/streams.h"
 #include "lang/tribeca/forms.h"
 #include "lang/tribeca/paths.h"
+#include "lang/tribeca/statements.h"
 
 namespace tq {
 
@@ -26,7 +29,7 @@ void declare_source(const Declaration& statement, Program& program) {
                      (where[0].name.text == "file" || where[0].name.text == "tape")),
          statement);
   Compilation& compilation = program.compilation;
-  Input& input = compilation.graph->outline.input;
+  Input& input = compilation.graph().outline.input;
   std::string& place = is_live ? input.interface : input.path;
   if ((!input.path.empty() || !input.interface.empty()) && place != where[1].name.text) {
     fail(where[1].name.span, "a run has one source, and another is already declared");
@@ -38,7 +41,7 @@ void declare_source(const Declaration& statement, Program& program) {
   if (!program.find_type(type.text)) {
     fail(type.span, "no record type " + quoted(type.text), "declare it, or use `AtmTrace`; a capture needs no type");
   }
-  compilation.record_type = type.text;
+  compilation.read_records_of(type.text);
 }
 
 void note_reads(const Word& word, const Name* target, Statements& statements) {
@@ -117,7 +120,7 @@ Stream bind_window(const Declaration& statement, const Env& env) {
     for (const auto& [param, value] : env.compilation().options.params) {
       if (param == statement.words[0].name.text) chosen = value;
     }
-    return table_stream(load_table(chosen, path.span, env), path.span, env);
+    return table_stream(env.compilation().load_table(chosen, path.span), path.span, env);
   }
   Stream stream = read_stream(window.base->name, env);
   apply_stage(window_stage(statement, stream, env), stream, env);
@@ -208,11 +211,8 @@ Stream bind_writer(const Declaration& statement, const Env& env) {
 }
 
 Stream bind_once(const Declaration& statement, const Env& env) {
-  const Descent descent(env.compilation(), statement.name.span);
-  const auto [slot, is_new] = env.program->streams.try_emplace(&statement);
-  if (is_new) slot->second = bind_writer(statement, {env.program});
-  if (!slot->second) fail(target_of(statement)->span, quoted(target_of(statement)->text) + " reads itself");
-  return *slot->second;
+  return env.program->stream_of(statement, *target_of(statement),
+                                [&] { return bind_writer(statement, {env.program}); });
 }
 
 }  // namespace
@@ -232,7 +232,7 @@ void index_statements(Program& program) {
              "to merge two streams, name them apart and write `stream_mux {p1 p2} p3`");
       }
       if (item->name.text == "stream_window" && window_words(*item).is_file())
-        program.compilation.params_used.insert(target->text);
+        program.compilation.note_param_use(target->text);
     } else if (item->name.text == "source_stream") {
       declare_source(*item, program);
     } else if (item->name.text == "result_stream") {

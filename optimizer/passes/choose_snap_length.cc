@@ -1,6 +1,4 @@
 // Finds how much of each packet a live capture must keep for the results to be the same.
-#include <charconv>
-
 #include "optimizer/passes.h"
 
 namespace tq {
@@ -11,19 +9,13 @@ constexpr uint32_t kLeastSnapLength = 64;
 // IPv6's first fragment must hold all its headers, and 1280 bytes must be enough for one (RFC 7112, RFC 8200). The rest
 // is for link headers, tags and labels.
 constexpr uint32_t kHeadersSnapLength = 1280 + 128;
-// A fixed field further into a header than this may lie beyond them.
-constexpr size_t kLongestHeader = 60;
 
 bool is_header(Expr expr) {
   return is_packet_call(expr) && expr->overload->reach == Reach::Headers && expr->type->borrows();
 }
 
-// Loads of fixed fields are named like `u16@2`.
-bool reads_start_of_header(Expr call) {
-  const size_t at = call->name.find('@');
-  size_t offset = kLongestHeader;
-  if (at != std::string::npos) std::from_chars(&call->name[at + 1], call->name.data() + call->name.size(), offset);
-  return call->kind == ExprKind::IsNull || (call->args.size() == 1 && offset < kLongestHeader);
+bool reads_start_of_header(Expr part) {
+  return part->kind == ExprKind::IsNull || (part->overload && part->overload->is_header_start);
 }
 
 Reach reach_of(Expr expr) {
@@ -44,7 +36,8 @@ void choose_snap_length(Graph& graph) {
     for (size_t port = 0; port < node->inputs.size(); ++port) {
       node->for_each_read(port, [&](Expr value) {
         // A union only hands its packets on, to operators that are looked at in their turn.
-        if (!node->is<UnionSpec>() || value->type->kind != Kind::Packet) reach = std::max(reach, reach_of(value));
+        if (traits_of(*node).passes_columns || value->type->kind != Kind::Packet)
+          reach = std::max(reach, reach_of(value));
       });
     }
   }

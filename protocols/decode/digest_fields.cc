@@ -1,9 +1,9 @@
 #include "protocols/decode/digest_fields.h"
 
 #include "base/cpu.h"
+#include "protocols/decode/layers.h"
 #include "types/digest.h"
 #include "types/keep_rows.h"
-#include "protocols/decode/layers.h"
 
 namespace tq {
 namespace {
@@ -16,9 +16,7 @@ template <class Cell, class Body>
 std::shared_ptr<DigestField> vector_field(Body body, bool may_be_null = true) {
   const auto compute = [body](const Digest& digest, void* cells, uint8_t* nulls) {
     with_best_vectors([=, &digest] {
-      const Digest own = digest;  // which the stores cannot change
-      body(own, static_cast<Cell*>(cells), nulls);
-      digest.gathered = own.gathered;
+      digest.with_local_copy([&](const Digest& own) { body(own, static_cast<Cell*>(cells), nulls); });
     });
   };
   return std::make_shared<DigestField>(DigestField{.compute = compute, .may_be_null = may_be_null});
@@ -44,9 +42,10 @@ struct AddressPlan {
     const auto ipv6_end = static_cast<int32_t>(24 + 16 * side);
 #pragma omp simd
     for (size_t i = 0; i < digest.padded_count(); ++i) {
-      const int32_t end = digest.network[i] + (digest.kinds[i] & kHasIpv6 ? ipv6_end : ipv4_end);
+      const int32_t end = digest.places.network[i] + (digest.places.kinds[i] & kHasIpv6 ? ipv6_end : ipv4_end);
       starts[i] = end - 16;
-      recipes[i] = (digest.kinds[i] & kHasIp & mask_if(end <= digest.end[i])) * uint32_t{sizeof(AddressRecipe)};
+      recipes[i] =
+          (digest.places.kinds[i] & kHasIp & mask_if(end <= digest.places.end[i])) * uint32_t{sizeof(AddressRecipe)};
     }
   }
   SixteenBytes operator[](size_t i) const {
@@ -82,9 +81,9 @@ inline void compute_flows(const Digest& digest, Flow* cells, uint8_t* nulls) {
     const Addr a{ends[0][2 * i], ends[0][2 * i + 1]};
     const Addr b{ends[1][2 * i], ends[1][2 * i + 1]};
     const bool reversed = (a.hi > b.hi) | ((a.hi == b.hi) & ((a.lo > b.lo) | ((a.lo == b.lo) & (ports > swapped))));
-    rests[i] = (reversed ? ports : swapped) | uint64_t{digest.kinds[i] >> 8} << 32;
+    rests[i] = (reversed ? ports : swapped) | uint64_t{digest.places.kinds[i] >> 8} << 32;
     source_places[i] = reversed ? sizeof(Addr) : 0;
-    nulls[i] = !(digest.kinds[i] & kHasPorts) | (digest.transport[i] + 4 > digest.end[i]);
+    nulls[i] = !(digest.places.kinds[i] & kHasPorts) | (digest.places.transport[i] + 4 > digest.places.end[i]);
   }
   for (size_t i = 0; i < digest.count; ++i) {
     auto* cell = reinterpret_cast<uint8_t*>(cells + i);
@@ -102,13 +101,13 @@ template <class Test>
 DigestForm header_field(int32_t* HeaderPlaces::*place, Test is_present) {
   return vector_field<uint64_t>([=](const Digest& digest, uint64_t* cells, uint8_t* nulls) {
     const Test test = is_present;
-    const int32_t* starts = digest.*place;
+    const int32_t* starts = digest.places.*place;
     const auto base = reinterpret_cast<intptr_t>(digest.base);
 #pragma omp simd
     for (size_t i = 0; i < digest.padded_count(); ++i) {
       const int32_t present = mask_if(test(digest, i));
       cells[2 * i] = (base + starts[i]) & int64_t{present};
-      cells[2 * i + 1] = (digest.end[i] - starts[i]) & present;
+      cells[2 * i + 1] = (digest.places.end[i] - starts[i]) & present;
       nulls[i] = !present;
     }
   });
@@ -136,20 +135,22 @@ class HeaderBits {
           is_in_shared_word_ ? digest.transport_word(offset_ / 4) : digest.gather(starts, offset_, own_words.data());
 #pragma omp simd
       for (size_t i = 0; i < digest.padded_count(); ++i)
-        own.write(digest.kinds[i], digest.end[i] - starts[i], words[i], cells[i], nulls[i]);
+        own.write(digest.places.kinds[i], digest.places.end[i] - starts[i], words[i], cells[i], nulls[i]);
     });
     field->compute_rows = [*this](const Digest& digest, Rows rows, void* cells, uint8_t* nulls) {
       const int32_t* starts = starts_in(digest);
       for (const size_t i : rows) {
-        write(digest.kinds[i], digest.end[i] - starts[i], load<uint32_t>(digest.base + starts[i] + offset_),
-              static_cast<Cell*>(cells)[i], nulls[i]);
+        write(digest.places.kinds[i], digest.places.end[i] - starts[i],
+              load<uint32_t>(digest.base + starts[i] + offset_), static_cast<Cell*>(cells)[i], nulls[i]);
       }
     };
     return field;
   }
 
  private:
-  const int32_t* starts_in(const Digest& digest) const { return flags_ & kHasIp ? digest.network : digest.transport; }
+  const int32_t* starts_in(const Digest& digest) const {
+    return flags_ & kHasIp ? digest.places.network : digest.places.transport;
+  }
   template <class Cell>
   void write(uint32_t kind, int32_t captured, uint32_t word, Cell& cell, uint8_t& is_null) const {
     const bool present = ((kind & flags_) != 0) & (end_ <= captured);
@@ -175,7 +176,8 @@ DigestForm digest_has_layers(uint8_t layer_flags) {
   const auto body = [layer_flags](const Digest& digest, uint8_t* cells, uint8_t*) {
     const uint8_t wanted = layer_flags;
 #pragma omp simd
-    for (size_t i = 0; i < digest.padded_count(); ++i) cells[i] = (static_cast<uint8_t>(digest.kinds[i]) & wanted) != 0;
+    for (size_t i = 0; i < digest.padded_count(); ++i)
+      cells[i] = (static_cast<uint8_t>(digest.places.kinds[i]) & wanted) != 0;
   };
   return vector_field<uint8_t>(body, false);
 }
@@ -184,8 +186,8 @@ DigestForm digest_proto() {
   return vector_field<int64_t>([](const Digest& digest, int64_t* cells, uint8_t* nulls) {
 #pragma omp simd
     for (size_t i = 0; i < digest.padded_count(); ++i) {
-      cells[i] = digest.kinds[i] >> 8;
-      nulls[i] = !(digest.kinds[i] & kHasProto);
+      cells[i] = digest.places.kinds[i] >> 8;
+      nulls[i] = !(digest.places.kinds[i] & kHasProto);
     }
   });
 }
@@ -209,8 +211,8 @@ DigestForm digest_ip_length() {
   return vector_field<int64_t>([](const Digest& digest, int64_t* cells, uint8_t* nulls) {
 #pragma omp simd
     for (size_t i = 0; i < digest.padded_count(); ++i) {
-      cells[i] = digest.ip_lengths[i] & mask_if(digest.ip_lengths[i] >= 0);
-      nulls[i] = digest.ip_lengths[i] < 0;
+      cells[i] = digest.places.ip_lengths[i] & mask_if(digest.places.ip_lengths[i] >= 0);
+      nulls[i] = digest.places.ip_lengths[i] < 0;
     }
   });
 }
@@ -221,12 +223,12 @@ DigestForm digest_payload_length() {
     const uint32_t* tcp_words = digest.transport_word(3);
 #pragma omp simd
     for (size_t i = 0; i < digest.padded_count(); ++i) {
-      const bool is_tcp = digest.kinds[i] & kHasTcp;
-      const bool is_udp = digest.kinds[i] & kHasUdp;
-      const int32_t captured = digest.end[i] - digest.transport[i];
+      const bool is_tcp = digest.places.kinds[i] & kHasTcp;
+      const bool is_udp = digest.places.kinds[i] & kHasUdp;
+      const int32_t captured = digest.places.end[i] - digest.places.transport[i];
       const auto header = static_cast<int32_t>(is_tcp ? tcp_words[i] >> 2 & 60 : 8);
       const auto udp_length = static_cast<int32_t>(__builtin_bswap32(udp_words[i]) >> 16);
-      const int32_t in_ip = digest.network[i] + digest.ip_lengths[i] - digest.transport[i];
+      const int32_t in_ip = digest.places.network[i] + digest.places.ip_lengths[i] - digest.places.transport[i];
       const int32_t length = is_udp & (captured >= 6) & (udp_length >= 8) & (udp_length < in_ip) ? udp_length : in_ip;
       const bool present = (is_udp | (is_tcp & (captured > 12) & (header >= 20))) & (length >= header);
       cells[i] = (length - header) & mask_if(present);
@@ -242,14 +244,14 @@ DigestForm digest_tcp_length() {
 #pragma omp simd
     for (size_t i = 0; i < digest.padded_count(); ++i) {
       const auto header = static_cast<int32_t>(words[i] >> 2 & 60);
-      const int32_t start = digest.transport[i] + header;
-      const int32_t ip_end = digest.network[i] + digest.ip_lengths[i];
+      const int32_t start = digest.places.transport[i] + header;
+      const int32_t ip_end = digest.places.network[i] + digest.places.ip_lengths[i];
       const uint32_t size = std::max(static_cast<uint32_t>(digest.lengths[i]), uint32_t{digest.caplens[i]});
       const uint32_t frame_size = size | unbounded;
       const auto through_ip = static_cast<uint32_t>(ip_end - digest.starts[i]);
       const int32_t end = digest.starts[i] + static_cast<int32_t>(through_ip < frame_size ? through_ip : frame_size);
-      const bool present = ((digest.kinds[i] & (kHasTcp | kIsFragment)) == kHasTcp) & (header >= 20) &
-                           (digest.transport[i] + 12 < digest.end[i]) & (start <= ip_end);
+      const bool present = ((digest.places.kinds[i] & (kHasTcp | kIsFragment)) == kHasTcp) & (header >= 20) &
+                           (digest.places.transport[i] + 12 < digest.places.end[i]) & (start <= ip_end);
       cells[i] = (end - start) & mask_if(present & (end > start));
       nulls[i] = !present;
     }
@@ -257,13 +259,14 @@ DigestForm digest_tcp_length() {
 }
 
 DigestForm digest_header(uint8_t layer_flag) {
-  return header_field(layer_flag & kHasIp ? &Digest::network : &Digest::transport,
-                      [layer_flag](const Digest& digest, size_t i) { return (digest.kinds[i] & layer_flag) != 0; });
+  return header_field(
+      layer_flag & kHasIp ? &HeaderPlaces::network : &HeaderPlaces::transport,
+      [layer_flag](const Digest& digest, size_t i) { return (digest.places.kinds[i] & layer_flag) != 0; });
 }
 
 DigestForm digest_transport_header() {
-  return header_field(&Digest::transport, [](const Digest& digest, size_t i) {
-    return (digest.transport[i] != digest.starts[i]) & (digest.transport[i] < digest.end[i]);
+  return header_field(&HeaderPlaces::transport, [](const Digest& digest, size_t i) {
+    return (digest.places.transport[i] != digest.starts[i]) & (digest.places.transport[i] < digest.places.end[i]);
   });
 }
 

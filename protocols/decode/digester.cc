@@ -1,8 +1,8 @@
-// Makes digests, and writes the packets that they stand for.
+#include "protocols/decode/digester.h"
+
 #include <algorithm>
 
 #include "base/cpu.h"
-#include "types/digest.h"
 #include "protocols/decode/framing.h"
 #include "protocols/decode/layers.h"
 #include "protocols/decode/vector_decode.h"
@@ -43,12 +43,12 @@ bool place_by_walking(Packet& packet, const Digest& digest, size_t i) {
     return digest.starts[i] + static_cast<int32_t>(std::min(offset, packet.caplen));
   };
   const int64_t length = ip_length(packet);
-  digest.layers[i] = packet.layers;
-  digest.kinds[i] = packet.layers.flags | packet.layers.proto << 8;
-  digest.network[i] = place(packet.layers.network);
-  digest.transport[i] = place(packet.layers.transport);
-  digest.end[i] = place(through_ip(packet).size);
-  digest.ip_lengths[i] = static_cast<int32_t>(length);
+  digest.places.layers[i] = packet.layers;
+  digest.places.kinds[i] = packet.layers.flags | packet.layers.proto << 8;
+  digest.places.network[i] = place(packet.layers.network);
+  digest.places.transport[i] = place(packet.layers.transport);
+  digest.places.end[i] = place(through_ip(packet).size);
+  digest.places.ip_lengths[i] = static_cast<int32_t>(length);
   return length < static_cast<int64_t>(FrameList::kFarthestStart);
 }
 
@@ -57,55 +57,25 @@ bool place_headers(std::span<Packet> packets, const Digest& digest) {
   const Shortcut shortcut = find_shortcut(digest.origin->link_type);
   bool holds = true;
   const auto walk = [&](size_t i) {
-    if (digest.unwritten) digest.write_packet(i, packets[i]);
+    if (digest.has_unwritten_packets()) digest.write_packet(i, packets[i]);
     holds &= place_by_walking(packets[i], digest, i);
   };
   size_t done = 0;
   for (size_t count = 0; (count = std::min(kDecodedAtOnce, digest.count - done) / 8 * 8); done += count) {
     std::array<uint8_t, kDecodedAtOnce / 8> unusual{};
-    place_common_headers(digest.FrameList::part(done, count), shortcut, digest.from(done), unusual.data());
+    place_common_headers(digest.FrameList::part(done, count), shortcut, digest.places.from(done), unusual.data());
     for (size_t first = 0; first < count; first += 64) {
       for (auto left = load<uint64_t>(&unusual[first / 8]); left; left &= left - 1)
         walk(done + first + std::countr_zero(left));
     }
   }
   for (size_t i = done; i < digest.count; ++i) walk(i);
-  for (int32_t* places : {digest.network, digest.transport, digest.end, digest.ip_lengths})
+  for (int32_t* places : {digest.places.network, digest.places.transport, digest.places.end, digest.places.ip_lengths})
     std::fill_n(places + digest.count, kDigestLanes, 0);
   return holds;
 }
 
 }  // namespace
-
-const uint32_t* Digest::gather(const int32_t* places, size_t offset, uint32_t* words) const {
-  const uint8_t* from = base + offset;
-  for (const int32_t* end = places + padded_count(); places != end; places += kDigestLanes, words += kDigestLanes) {
-#pragma GCC unroll 8
-    for (size_t i = 0; i < kDigestLanes; ++i) words[i] = opaque(load<uint32_t>(from + places[i]));
-  }
-  return words - padded_count();
-}
-
-const uint32_t* Digest::transport_word(size_t index) const {
-  if (gathered >> index & 1) return transport_words[index];
-  gathered |= 1 << index;
-  return gather(transport, 4 * index, transport_words[index]);
-}
-
-void Digest::write_packets(Rows rows) const {
-  if (!unwritten) return;
-  Packet* const packets = unwritten;
-  const auto write = [packets, list = FrameList(*this), layers = layers](size_t i) {
-    list.write_packet(i, packets[i]);
-    if (layers) packets[i].layers = layers[i];
-  };
-  if ((written += rows.size()) * 2 < count) {
-    for (const Row row : rows) write(row);
-    return;
-  }
-  for (size_t i = 0, end = count; i < end; ++i) write(i);
-  unwritten = nullptr;
-}
 
 Digest Digester::with_own_arrays(size_t count) {
   if (capacity_ < count + kDigestLanes) {
@@ -121,32 +91,30 @@ Digest Digester::with_own_arrays(size_t count) {
   const auto naturals = [&] { return reinterpret_cast<uint32_t*>(ints()); };
   Digest digest{
       {.count = count, .starts = ints(), .caplens = naturals(), .lengths = lengths_.data(), .times = times_.data()},
-      {layers_.data(), naturals(), ints(), ints(), ints(), ints()}};
-  std::ranges::generate(digest.transport_words, naturals);
+      {layers_.data(), naturals(), ints(), ints(), ints(), ints()},
+      false,
+      nullptr};
+  std::ranges::generate(digest.places.transport_words, naturals);
   return digest;
 }
 
 Digest Digester::digest(std::span<Packet> packets, const FrameList* list, bool decodes) {
-  Digest digest = with_own_arrays(packets.size());
-  if (packets.empty()) return digest;
+  const Digest blank = with_own_arrays(packets.size());
+  if (packets.empty()) return blank;
+  FrameList frames = list ? *list : FrameList(blank);
+  Packet* const unwritten = list ? packets.data() : nullptr;
   bool by_vector = decodes && may_use_avx2();
-  if (list) {
-    static_cast<FrameList&>(digest) = *list;
-    digest.unwritten = packets.data();
-  } else {
-    by_vector = list_packets(packets, by_vector, digest);
-  }
-  if (by_vector && (digest.origin->link_type == kLinkEthernet || find_shortcut(digest.origin->link_type))) {
+  if (!list) by_vector = list_packets(packets, by_vector, frames);
+  if (by_vector && (frames.origin->link_type == kLinkEthernet || find_shortcut(frames.origin->link_type))) {
+    Digest digest(frames, blank.places, false, unwritten);
     digest.has_headers = place_headers(packets, digest);
-    for (size_t i = 0; !list && i < packets.size(); ++i) packets[i].layers = digest.layers[i];
+    for (size_t i = 0; !list && i < packets.size(); ++i) packets[i].layers = digest.places.layers[i];
     return digest;
   }
-  static_cast<HeaderPlaces&>(digest) = {};
-  if (!decodes) return digest;
+  if (!decodes) return {frames, {}, false, unwritten};
   for (size_t i = 0; list && i < packets.size(); ++i) list->write_packet(i, packets[i]);
-  digest.unwritten = nullptr;
   decode_layers(packets);
-  return digest;
+  return {frames, {}, false, nullptr};
 }
 
 }  // namespace tq

@@ -4,9 +4,9 @@
 
 #include <charconv>
 
-#include "types/keep_rows.h"
 #include "protocols/decode/digest_fields.h"
 #include "protocols/decode/layers.h"
+#include "types/keep_rows.h"
 
 namespace tq {
 namespace {
@@ -180,20 +180,10 @@ std::string WireField::name() const {
 }
 
 Overload read_wire_field(const WireField& field) {
-  if (field.is_integer()) return integer_wire_field(field, InBytes{field.bit_offset / 8, end_of(field)});
-  return {.result = field.type, .kernel = wire_kernel(field), .cost = 3};
-}
-
-uint8_t layer_flag_of(std::string_view header_function) {
-  static constexpr std::pair<std::string_view, uint8_t> kFlags[] = {{"_ipv4_header", kHasIpv4},
-                                                                    {"_ipv6_header", kHasIpv6},
-                                                                    {"_tcp_header", kHasTcp},
-                                                                    {"_udp_header", kHasUdp},
-                                                                    {"_sctp_header", kHasSctp}};
-  for (const auto& [name, flag] : kFlags) {
-    if (name == header_function) return flag;
-  }
-  return 0;
+  Overload overload = field.is_integer() ? integer_wire_field(field, InBytes{field.bit_offset / 8, end_of(field)})
+                                         : Overload{.result = field.type, .kernel = wire_kernel(field), .cost = 3};
+  overload.is_header_start = !field.is_sized_by_argument() && field.bit_offset / 8 < WireField::kLongestHeader;
+  return overload;
 }
 
 Overload read_header_field(const WireField& field, uint8_t layer_flag) {
@@ -205,6 +195,7 @@ Overload read_header_field(const WireField& field, uint8_t layer_flag) {
     overload.cost = 0.5F;
   }
   overload.reach = Reach::Headers;
+  overload.layer = layer_flag;
   if (field.encoding != Encoding::Signed && !field.little_endian && end_of(field) - locate.offset <= 4) {
     overload.from_digest =
         digest_header_bits(layer_flag, field.bit_offset, field.bit_width, field.type->kind == Kind::Bool);
@@ -226,7 +217,8 @@ Overload has_layers(uint8_t layer_flags) {
           .select = select,
           .cost = 0.3F,
           .reach = Reach::Headers,
-          .from_digest = digest_has_layers(layer_flags)};
+          .from_digest = digest_has_layers(layer_flags),
+          .never_null = true};
 }
 
 Overload skip_wire_bytes() {

@@ -10,6 +10,8 @@ namespace tq {
 enum class Encoding : uint8_t { Unsigned, Signed, Float, Ipv4, Ipv6, Mac, Bytes, String, Ascii, Extension };
 
 struct WireField {
+  static constexpr size_t kLongestHeader = 60;  // of IP and the transports, in bytes
+
   Encoding encoding = Encoding::Unsigned;
   size_t bit_offset = 0;
   size_t bit_width = 0;  // unused for the three encodings whose size is an argument
@@ -23,15 +25,13 @@ struct WireField {
     return encoding == Encoding::Unsigned || encoding == Encoding::Signed || encoding == Encoding::Mac;
   }
   // Whether it is an integer within the longest IP or transport header.
-  bool fits_header() const { return is_integer() && bit_offset + bit_width <= 60UL * 8; }
-  // Such as `u16@2`; different fields have different names.
+  bool fits_header() const { return is_integer() && bit_offset + bit_width <= kLongestHeader * 8; }
+  // Such as `u16@2`; different fields have different names. Nothing may read a meaning out of it.
   std::string name() const;
 };
 
 // (bytes), or (bytes, size in bytes).
 Overload read_wire_field(const WireField& field);
-// The flag in Layers that says whether the header which this function gives is there; 0 if there is no such flag.
-uint8_t layer_flag_of(std::string_view header_function);
 // (packet): a field that fits_header(), read without making the header's bytes first.
 Overload read_header_field(const WireField& field, uint8_t layer_flag);
 // (packet, flags): whether it has any of these layers.

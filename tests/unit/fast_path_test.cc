@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/cpu.h"
-#include "types/digest.h"
+#include "protocols/decode/digester.h"
 #include "protocols/decode/layers.h"
 #include "protocols/decode/wire.h"
 

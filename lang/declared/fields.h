@@ -1,0 +1,22 @@
+// The fields of declared types, the built-in protocols among them.
+#pragma once
+
+#include "lang/bind/env.h"
+
+namespace tq {
+
+Expr find_packet_field(const std::string& name, Expr packet, Span span, const Env& env);
+Expr built_in_field(const std::string& name, Expr packet, Span span, const Env& env);
+// A member of the type being declared, or of its ancestors.
+Expr find_own_member(const std::string& name, const Env& env);
+// A member of `value`, if that is a record of a declared type or a list of them.
+Expr find_record_member(Expr value, const std::string& name, const Env& env);
+Type find_enum(const std::string& name, const Env& env);
+// With those of its ancestors; none that is hidden.
+std::vector<std::string> member_names(DeclaredType type, const Env& env);
+void check_type(const Declaration& type, const Env& env);
+
+// In records.cc.
+RecordFormat bind_record_format(DeclaredType type, const Env& env);
+
+}  // namespace tq
