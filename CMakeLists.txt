@@ -9,8 +9,9 @@ include(cmake/options.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/folder.cmake)
 
-foreach(folder base types functions protocols connections records plan lang optimizer executor capture output queries
-               engine cli)
+# Of the copies of an inline function the linker keeps the first, so the folders that are optimized less come last.
+foreach(folder base types functions protocols connections records plan executor capture output
+               lang optimizer queries engine cli)
   add_subdirectory(${folder})
 endforeach()
 if(TQ_PYTHON)

@@ -20,3 +20,8 @@ function(tq_folder name)
   target_precompile_headers(tq_${name} REUSE_FROM tq_standard_headers)
   target_link_libraries(tq_all INTERFACE tq_${name} $<TARGET_OBJECTS:tq_${name}>)
 endfunction()
+
+# For a target that never touches a packet or a row: a release spends less time on optimizing it.
+function(tq_runs_once target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endfunction()

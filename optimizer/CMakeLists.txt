@@ -1,1 +1,2 @@
 tq_folder(optimizer)
+tq_runs_once(tq_optimizer)
