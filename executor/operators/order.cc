@@ -7,7 +7,7 @@
 #include "executor/operators/sort_keys.h"
 #include "executor/state/heap_queue.h"
 #include "executor/state/row_layout.h"
-#include "executor/spill/tape.h"
+#include "executor/spill/spill_queue.h"
 
 namespace tq {
 namespace {
@@ -62,7 +62,7 @@ class OrderOperator final : public KeyedOperator {
     bool has_runs;
   };
   struct Run {
-    std::unique_ptr<Tape> tape;
+    std::unique_ptr<SpillQueue> tape;
     size_t level;  // how many merges made it
   };
 
@@ -169,7 +169,7 @@ class OrderOperator final : public KeyedOperator {
     }
   }
 
-  Run new_run(size_t level) { return {std::make_unique<Tape>(stored_types_, heap_, &shed_file_), level}; }
+  Run new_run(size_t level) { return {std::make_unique<SpillQueue>(stored_types_, heap_, &shed_file_), level}; }
 
   void write_run(Entry entry) {
     Group& rows = group(entry);
@@ -195,7 +195,7 @@ class OrderOperator final : public KeyedOperator {
   void merge(std::span<Run> runs, Stamp stamp, Sequence sequence, std::function<void(const Batch&)> send) {
     struct Head {
       uint64_t prefix;
-      Tape* tape;
+      SpillQueue* tape;
       std::span<const Column> columns;
       size_t run;
     };

@@ -1,6 +1,6 @@
 // `mux(A, B, ...)`: merges its inputs by stamp; at equal stamps, in the order in which they were named.
 #include "executor/runtime/operator.h"
-#include "executor/spill/tape.h"
+#include "executor/spill/spill_queue.h"
 
 namespace tq {
 namespace {
@@ -34,14 +34,14 @@ class UnionOperator final : public Operator {
     }
 
     UnionOperator& owner;
-    Tape queue;
+    SpillQueue queue;
     Horizon horizon;
     Frame* frame = nullptr;  // null if no event is queued
     Stamp next;              // of the next event, or the earliest that it can have
   };
 
   void look_ahead(Input& input) {
-    Tape& queue = input.queue;
+    SpillQueue& queue = input.queue;
     while ((input.frame = queue.front()) && !queue.has_event(*input.frame)) {
       merged_->flush();
       epoch_ends_.insert(input.frame->watermark);

@@ -5,7 +5,7 @@
 #include <chrono>
 
 #include "base/error.h"
-#include "executor/operators/partitioned_aggregate.h"
+#include "executor/operators/aggregate/partitioned.h"
 
 namespace tq {
 

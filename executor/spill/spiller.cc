@@ -1,6 +1,6 @@
 #include "executor/spill/spiller.h"
 
-#include "executor/spill/recordings.h"
+#include "executor/spill/merge.h"
 
 namespace tq {
 
@@ -24,7 +24,7 @@ void Spiller::start() {
   make_replacement_ = inner_->replacement_maker();
   const std::vector<Type> types = types_of(make_replacement_()->reads(0).columns);
   for (size_t i = 0; i < kPartitions; ++i) partitions_.emplace_back(types, heap_, &input_file_).advance(now_);
-  Tape& recording = recordings_.emplace_back(types_of(emits_), heap_, &output_file_);
+  SpillQueue& recording = recordings_.emplace_back(types_of(emits_), heap_, &output_file_);
   recording.advance(now_);
   inner_->output().connect(&recording);
   sequences_.resize(kBatchCapacity);
@@ -76,13 +76,13 @@ void Spiller::divert_mark(const Mark& mark) {
     const auto id = static_cast<uint64_t>(mark.value);
     return partitions_[partition_of(reads_[0].keys->hash(&id))].add_mark(mark);
   }
-  for (Tape& partition : partitions_) partition.add_mark(mark);
+  for (SpillQueue& partition : partitions_) partition.add_mark(mark);
 }
 
 void Spiller::advance(Stamp stamp) {
   now_ = std::max(now_, stamp);
   inner_->advance(now_);
-  for (Tape& partition : partitions_) partition.advance(now_);
+  for (SpillQueue& partition : partitions_) partition.advance(now_);
   if (stamp.is_end()) finish();
 }
 
@@ -90,7 +90,7 @@ void Spiller::finish() {
   peak_memory_ = inner_->peak_memory();
   peak_entries_ = inner_->peak_entries();
   inner_.reset();
-  for (Tape& partition : partitions_) {
+  for (SpillQueue& partition : partitions_) {
     Spiller replay(make_replacement_(), node_, runtime_, level_ + 1);
     replay.output().connect(&recordings_.emplace_back(types_of(emits_), heap_, &output_file_));
     partition.replay(replay);

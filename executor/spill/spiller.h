@@ -7,7 +7,7 @@
 #pragma once
 
 #include "executor/runtime/keyed_operator.h"
-#include "executor/spill/tape.h"
+#include "executor/spill/spill_queue.h"
 
 namespace tq {
 
@@ -42,8 +42,8 @@ class Spiller final : public Operator, private Receiver, private Diversion {
 
   SpillFile input_file_;
   SpillFile output_file_;
-  std::deque<Tape> partitions_;
-  std::deque<Tape> recordings_;
+  std::deque<SpillQueue> partitions_;
+  std::deque<SpillQueue> recordings_;
   KeyedOperator::Maker make_replacement_;
   uint64_t next_cause_ = uint64_t{1} << 62;  // above any number that the operator has given
   std::vector<Sequence> sequences_;

@@ -4,7 +4,7 @@
 // a row is matched once the second input has passed that stamp. So the output keeps the first input's order and its
 // gaps in time, and does not depend on how the two were batched.
 #include "executor/operators/join/matcher.h"
-#include "executor/spill/tape.h"
+#include "executor/spill/spill_queue.h"
 
 namespace tq {
 namespace {
@@ -259,7 +259,7 @@ class JoinOperator final : public Operator {
   std::optional<JoinMatcher> matcher_;
   std::optional<JoinKeys> keys_;
   std::optional<size_t> ts_column_;
-  std::optional<Tape> queue_;
+  std::optional<SpillQueue> queue_;
   Stamp second_watermark_;
   Stamp last_matched_;
 

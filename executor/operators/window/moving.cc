@@ -3,7 +3,7 @@
 // MovingAggregateOperator slides each aggregate along a substream, and keeps no records. MovingWindowOperator serves
 // the rest (a `by`, a `demux` or an `unnest` within the window): it repeats the window's records at each new one.
 #include "executor/runtime/keyed_operator.h"
-#include "executor/operators/aggregate_set.h"
+#include "executor/operators/aggregate/set.h"
 #include "executor/state/heap_queue.h"
 #include "executor/state/row_layout.h"
 

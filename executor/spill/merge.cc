@@ -1,4 +1,4 @@
-#include "executor/spill/recordings.h"
+#include "executor/spill/merge.h"
 
 namespace tq {
 namespace {
@@ -13,11 +13,11 @@ struct MergeKey {
 
 }  // namespace
 
-void merge_recordings(std::deque<Tape>& recordings, const Exprs& columns, Output& output) {
+void merge_recordings(std::deque<SpillQueue>& recordings, const Exprs& columns, Output& output) {
   Interleaver merged(types_of(columns), [&](const Batch& batch) { output.push(batch); });
   std::vector<MergeKey> heads;
   const auto queue_next = [&](size_t index) {
-    Tape& tape = recordings[index];
+    SpillQueue& tape = recordings[index];
     Frame* frame = tape.front();
     if (!frame) return;
     const Mark* mark = tape.mark_ahead(*frame);
@@ -32,7 +32,7 @@ void merge_recordings(std::deque<Tape>& recordings, const Exprs& columns, Output
     std::ranges::pop_heap(heads, std::greater());
     const auto [stamp, sequence, index] = heads.back();
     heads.pop_back();
-    Tape& tape = recordings[index];
+    SpillQueue& tape = recordings[index];
     Frame& frame = *tape.front();
     if (const Mark* mark = tape.mark_ahead(frame)) {
       merged.add_mark(*mark);

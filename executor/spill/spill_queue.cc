@@ -1,11 +1,11 @@
-#include "executor/spill/tape.h"
+#include "executor/spill/spill_queue.h"
 
 namespace tq {
 
 // Each operator that spills has some twenty frames open, and several may spill at once.
 constexpr size_t kFramesInBudget = 1024;
 
-Tape::Tape(std::vector<Type> types, Heap& heap, SpillFile* file, std::function<bool()> should_spill)
+SpillQueue::SpillQueue(std::vector<Type> types, Heap& heap, SpillFile* file, std::function<bool()> should_spill)
     : types_(std::move(types)),
       heap_(heap),
       file_(file),
@@ -13,9 +13,9 @@ Tape::Tape(std::vector<Type> types, Heap& heap, SpillFile* file, std::function<b
       sealed_(&heap),
       frame_bytes_(heap.budget().limit() / kFramesInBudget) {}
 
-Tape::~Tape() { heap_.budget().refund(charged_); }
+SpillQueue::~SpillQueue() { heap_.budget().refund(charged_); }
 
-void Tape::settle_charge() {
+void SpillQueue::settle_charge() {
   size_t memory = sealed_memory_ + head_bytes_.capacity();
   for (const auto* frame : {head_.get(), tail_.get(), spare_.get()}) memory += frame ? frame->memory() : 0;
   if (memory > charged_) heap_.budget().charge(memory - charged_, heap_.owner());
@@ -23,7 +23,7 @@ void Tape::settle_charge() {
   charged_ = memory;
 }
 
-Frame& Tape::tail() {
+Frame& SpillQueue::tail() {
   if (tail_ && tail_->is_full()) end_frame();
   if (!tail_) {
     tail_ = spare_ ? std::move(spare_) : std::make_unique<Frame>(types_, frame_bytes_);
@@ -35,7 +35,7 @@ Frame& Tape::tail() {
   return *tail_;
 }
 
-void Tape::end_frame() {
+void SpillQueue::end_frame() {
   if (!tail_) return;
   const bool is_being_read = !head_ && sealed_.empty() && should_spill_;
   if (is_being_read) {
@@ -52,24 +52,24 @@ void Tape::end_frame() {
   }
 }
 
-void Tape::seal() {
+void SpillQueue::seal() {
   end_frame();
   spare_.reset();
   settle_charge();
 }
 
-void Tape::add_rows(const Batch& batch, Rows rows) {
+void SpillQueue::add_rows(const Batch& batch, Rows rows) {
   while (!rows.empty()) rows = rows.subspan(tail().append(batch, rows));
 }
 
-void Tape::add_mark(const Mark& mark) { tail().add_mark(mark); }
+void SpillQueue::add_mark(const Mark& mark) { tail().add_mark(mark); }
 
-void Tape::push(const Batch& batch) {
+void SpillQueue::push(const Batch& batch) {
   in_stream_order(
       batch, [&](Rows rows) { add_rows(batch, rows); }, [&](const Mark& mark) { add_mark(mark); });
 }
 
-void Tape::advance(Stamp stamp) {
+void SpillQueue::advance(Stamp stamp) {
   if (stamp.epoch != watermark_.epoch) {
     // The last stamp of an epoch is kept even if no row came with it.
     tail();
@@ -80,7 +80,7 @@ void Tape::advance(Stamp stamp) {
   watermark_ = stamp;
 }
 
-Frame* Tape::front() {
+Frame* SpillQueue::front() {
   if (!head_ && !sealed_.empty()) {
     Sealed next = std::move(sealed_.front());
     sealed_.pop_front();
@@ -97,7 +97,7 @@ Frame* Tape::front() {
   return head_ ? head_.get() : tail_.get();
 }
 
-void Tape::pop_frame() {
+void SpillQueue::pop_frame() {
   spare_ = std::move(head_ ? head_ : tail_);
   next_row = next_mark = 0;
   if (!watermark_.is_end() || !sealed_.empty()) return;
@@ -106,7 +106,7 @@ void Tape::pop_frame() {
   settle_charge();
 }
 
-void Tape::replay(Receiver& receiver) {
+void SpillQueue::replay(Receiver& receiver) {
   uint64_t epoch = 0;
   while (Frame* frame = front()) {
     if (frame->epoch != epoch) receiver.advance({epoch = frame->epoch});

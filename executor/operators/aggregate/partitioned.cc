@@ -1,6 +1,6 @@
-#include "executor/operators/partitioned_aggregate.h"
+#include "executor/operators/aggregate/partitioned.h"
 
-#include "executor/spill/recordings.h"
+#include "executor/spill/merge.h"
 
 namespace tq {
 
@@ -20,7 +20,7 @@ void PartitionedAggregate::Partition::advance(Stamp stamp) {
     now = stamp;
     return;
   }
-  Tape& recording = owner.recordings_.emplace_back(types_of(owner.emits_), owner.heap_, &owner.file_,
+  SpillQueue& recording = owner.recordings_.emplace_back(types_of(owner.emits_), owner.heap_, &owner.file_,
                                                    [&runtime = owner.runtime_] { return runtime.queues_spill(); });
   table->output().connect(&recording);
   table->input(0).advance(now);

@@ -1,4 +1,4 @@
-#include "executor/operators/aggregate_set.h"
+#include "executor/operators/aggregate/set.h"
 
 #include "types/counter.h"
 

@@ -5,7 +5,7 @@
 // grow without limit, it sheds the large states and refuses new keys instead.
 #include "base/cpu.h"
 #include "executor/runtime/keyed_operator.h"
-#include "executor/operators/aggregate_set.h"
+#include "executor/operators/aggregate/set.h"
 #include "executor/state/row_layout.h"
 #include "plan/selection.h"
 

@@ -26,7 +26,7 @@ class PartitionedAggregate final : public Operator {
   };
 
   SpillFile file_;
-  std::deque<Tape> recordings_;
+  std::deque<SpillQueue> recordings_;
   std::deque<Partition> partitions_;
 };
 

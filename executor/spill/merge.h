@@ -3,11 +3,11 @@
 #pragma once
 
 #include "executor/runtime/output.h"
-#include "executor/spill/tape.h"
+#include "executor/spill/spill_queue.h"
 
 namespace tq {
 
 // Each recording has ended. Ends `output` too.
-void merge_recordings(std::deque<Tape>& recordings, const Exprs& columns, Output& output);
+void merge_recordings(std::deque<SpillQueue>& recordings, const Exprs& columns, Output& output);
 
 }  // namespace tq

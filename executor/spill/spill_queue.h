@@ -9,13 +9,13 @@
 
 namespace tq {
 
-class Tape final : public Receiver {
+class SpillQueue final : public Receiver {
  public:
   // Full frames go to `file`, if there is one, whenever `should_spill` says so; always, if that is empty.
-  Tape(std::vector<Type> types, Heap& heap, SpillFile* file, std::function<bool()> should_spill = {});
-  Tape(const Tape&) = delete;
-  Tape& operator=(const Tape&) = delete;
-  ~Tape() override;
+  SpillQueue(std::vector<Type> types, Heap& heap, SpillFile* file, std::function<bool()> should_spill = {});
+  SpillQueue(const SpillQueue&) = delete;
+  SpillQueue& operator=(const SpillQueue&) = delete;
+  ~SpillQueue() override;
 
   void push(const Batch& batch) override;
   void advance(Stamp stamp) override;

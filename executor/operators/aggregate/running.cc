@@ -1,6 +1,6 @@
 // `prev` and `running`, and the counters behind `head`, `distinct` and `sample`: aggregates read at each record.
 #include "executor/runtime/keyed_operator.h"
-#include "executor/operators/aggregate_set.h"
+#include "executor/operators/aggregate/set.h"
 
 namespace tq {
 namespace {
