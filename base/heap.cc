@@ -28,29 +28,35 @@ void* map_region(size_t size) {
   return aligned;
 }
 
-void free_region(void* region, size_t size) {
-  if (size < kSmallestMapping) {
-    ::operator delete(region);
-  } else {
-    munmap(region, size);
-  }
-}
-
 }  // namespace
 
 Heap::~Heap() {
-  for (const auto& [region, size] : regions_) free_region(region, size);
-  budget_.refund(reserved_);
+  for (const auto& [start, region] : regions_) release(start, region);
+}
+
+void Heap::release(void* start, Region region) {
+  if (region.is_paged) return budget_.fallback->release(start, region.size);
+  if (region.size < kSmallestMapping) {
+    ::operator delete(start);
+  } else {
+    munmap(start, region.size);
+  }
+  reserved_ -= region.size;
+  budget_.refund(region.size);
 }
 
 void* Heap::reserve(size_t size) {
-  budget_.charge(size, owner_);
+  if (void* paged = budget_.fallback ? budget_.fallback->allocate(size, reserved_, owner_) : nullptr) {
+    regions_.emplace(paged, Region{size, true});
+    return paged;
+  }
+  budget_.fallback ? budget_.charge_planned(size) : budget_.charge(size, owner_);
   void* region = size < kSmallestMapping ? ::operator new(size, std::nothrow) : map_region(size);
   if (!region) {
     budget_.refund(size);
     throw std::bad_alloc();
   }
-  regions_.emplace(region, size);
+  regions_.emplace(region, Region{size, false});
   reserved_ += size;
   peak_ = std::max(peak_, reserved_);
   return region;
@@ -83,11 +89,9 @@ void* Heap::take_large(size_t size) {
 }
 
 void Heap::give_back_large(void* block) {
-  const size_t size = regions_.extract(block).mapped();
-  free_region(block, size);
-  live_ -= size;
-  reserved_ -= size;
-  budget_.refund(size);
+  const Region region = regions_.extract(block).mapped();
+  live_ -= region.size;
+  release(block, region);
 }
 
 }  // namespace tq

@@ -2,6 +2,7 @@
 //
 // Small blocks come from slabs and are reused through free lists, so allocating one costs a few instructions; large
 // blocks are mapped and unmapped whole. The budget is charged for slabs and mappings, which is what becomes resident.
+// When the budget has no more to give, they come from its fallback, if it has one.
 // Destroying the heap frees everything in it, so its owner need not. Not thread-safe.
 #pragma once
 
@@ -24,7 +25,7 @@ class Heap final : public std::pmr::memory_resource {
   Heap& operator=(const Heap&) = delete;
   ~Heap() override;
 
-  // Aligned to 8 bytes, or to 16 if `size` is a multiple of 16. Throws RunError when the budget is spent.
+  // Aligned to 8 bytes, or to 16 if `size` is a multiple of 16. Throws RunError when there is no more.
   void* take(size_t size) {
     if (size > kLargestSmall) return take_large(size);
     const size_t index = class_of(size);
@@ -46,6 +47,7 @@ class Heap final : public std::pmr::memory_resource {
   void* take_for_good(size_t size) { return size > kLargestSmall ? take_large(size) : carve((size + 7) / 8 * 8); }
 
   size_t live() const { return live_; }
+  // What it has of the budget.
   size_t reserved() const { return reserved_; }
   size_t peak() const { return peak_; }
   Budget& budget() const { return budget_; }
@@ -54,6 +56,11 @@ class Heap final : public std::pmr::memory_resource {
  private:
   struct FreeBlock {
     FreeBlock* next;
+  };
+
+  struct Region {
+    size_t size;
+    bool is_paged;  // it came from the fallback
   };
 
   // Classes step by 8 bytes up to 256, then by a quarter of each power of two.
@@ -72,6 +79,7 @@ class Heap final : public std::pmr::memory_resource {
   void* take_large(size_t size);
   void give_back_large(void* block);
   void* reserve(size_t size);
+  void release(void* start, Region region);
 
   void* do_allocate(size_t size, size_t) override { return take(size); }
   void do_deallocate(void* block, size_t size, size_t) override { give_back(block, size); }
@@ -80,7 +88,7 @@ class Heap final : public std::pmr::memory_resource {
   Budget& budget_;
   std::string owner_;
   std::array<FreeBlock*, kClasses> free_{};
-  std::map<void*, size_t> regions_;
+  std::map<void*, Region> regions_;
   uint8_t* slab_ = nullptr;
   size_t slab_left_ = 0;
   size_t slab_total_ = 0;

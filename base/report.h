@@ -47,6 +47,11 @@ struct Report {
   Tally evicted;  // substreams closed early, by operator
   Tally dropped;  // records refused, by operator
 
+  // A run that is cancelled while it reads still gives the results of what it has read. One that is cancelled later is
+  // abandoned: it does not read back what it has spilled.
+  std::atomic<bool> has_input_ended = false;
+  std::atomic<bool> is_abandoned = false;
+
   // Adds a packet to `incomplete_messages` once, however many of a batch's fields notice it.
   void count_incomplete(uint64_t packet_number) {
     if (recently_incomplete[packet_number % 4096].exchange(packet_number) != packet_number) ++incomplete_messages;

@@ -23,37 +23,38 @@ char* stored_block(size_t size) {
   return stored.data();
 }
 
-int open_unnamed(const std::string& folder) {
-  int descriptor = open(folder.c_str(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
-  if (descriptor >= 0 || (errno != EOPNOTSUPP && errno != EISDIR)) return descriptor;
-  std::string path = folder + "/tq-XXXXXX";
-  descriptor = mkostemp(path.data(), O_CLOEXEC);
-  if (descriptor >= 0) unlink(path.c_str());
-  return descriptor;
-}
-
 }  // namespace
 
-SpillFile::~SpillFile() {
-  if (descriptor_ >= 0) close(descriptor_);
+Descriptor create_temporary_file(const std::string& folder) {
+  Descriptor file(open(folder.c_str(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600));
+  if (!file && (errno == EOPNOTSUPP || errno == EISDIR)) {
+    std::string path = folder + "/tq-XXXXXX";
+    file = Descriptor(mkostemp(path.data(), O_CLOEXEC));
+    if (file) unlink(path.c_str());
+  }
+  if (!file) throw temporary_file_error("create", folder, std::strerror(errno));
+  return file;
+}
+
+RunError temporary_file_error(std::string_view action, const std::string& folder, std::string_view cause) {
+  return RunError{fmt::format(
+      "cannot {} a temporary file in {}: {}\nhint: state outgrew --memory; raise that, or name another --temp-dir",
+      action, folder, cause)};
 }
 
 void SpillFile::fail(std::string_view action, std::string_view cause) const {
-  throw RunError(fmt::format(
-      "cannot {} a temporary file in {}: {}\nhint: state outgrew --memory; raise that, or name another --temp-dir",
-      action, folder_, cause));
+  throw temporary_file_error(action, folder_, cause);
 }
 
 SpillFile::Block SpillFile::append(Bytes bytes) {
-  if (descriptor_ < 0) descriptor_ = open_unnamed(folder_);
-  if (descriptor_ < 0) fail("create", std::strerror(errno));
+  if (!file_) file_ = create_temporary_file(folder_);
   if (bytes.size > LZ4_MAX_INPUT_SIZE) fail("write", "one value is too large");
   const int bound = LZ4_compressBound(static_cast<int>(bytes.size));
   char* stored = stored_block(bound);
   const size_t stored_size =
       LZ4_compress_fast(bytes.text().data(), stored, static_cast<int>(bytes.size), bound, kSpillAcceleration);
   for (size_t done = 0; done < stored_size;) {
-    const ssize_t count = pwrite(descriptor_, stored + done, stored_size - done, static_cast<off_t>(size_ + done));
+    const ssize_t count = pwrite(file_.get(), stored + done, stored_size - done, static_cast<off_t>(size_ + done));
     if (count < 0 && errno != EINTR) fail("write", std::strerror(errno));
     done += std::max<ssize_t>(count, 0);
   }
@@ -64,10 +65,11 @@ SpillFile::Block SpillFile::append(Bytes bytes) {
 }
 
 void SpillFile::read(const Block& block, std::string& out) {
+  if (report_.is_abandoned) throw Interrupted();
   char* stored = stored_block(block.stored_size);
   for (size_t done = 0; done < block.stored_size;) {
     const ssize_t count =
-        pread(descriptor_, stored + done, block.stored_size - done, static_cast<off_t>(block.offset + done));
+        pread(file_.get(), stored + done, block.stored_size - done, static_cast<off_t>(block.offset + done));
     if (count == 0) fail("read", "it is shorter than what was written");
     if (count < 0 && errno != EINTR) fail("read", std::strerror(errno));
     done += std::max<ssize_t>(count, 0);

@@ -7,9 +7,20 @@
 #include <string>
 
 #include "base/bytes.h"
+#include "base/descriptor.h"
 #include "base/report.h"
 
 namespace tq {
+
+// Throws the error below.
+Descriptor create_temporary_file(const std::string& folder);
+RunError temporary_file_error(std::string_view action, const std::string& folder, std::string_view cause);
+
+// The run was cancelled after its input had ended, so what it had spilled is given up.
+class Interrupted : public RunError {
+ public:
+  Interrupted() : RunError("interrupted while spilled state was being read back") {}
+};
 
 class SpillFile {
  public:
@@ -20,13 +31,10 @@ class SpillFile {
   };
 
   SpillFile(std::string folder, Report& report) : folder_(std::move(folder)), report_(report) {}
-  SpillFile(const SpillFile&) = delete;
-  SpillFile& operator=(const SpillFile&) = delete;
-  ~SpillFile();
 
   // Both throw RunError, naming the folder and the cause.
   Block append(Bytes bytes);
-  // Replaces the contents of `out`.
+  // Replaces the contents of `out`. Throws Interrupted once the report says that the run is abandoned.
   void read(const Block& block, std::string& out);
 
  private:
@@ -34,7 +42,7 @@ class SpillFile {
 
   std::string folder_;
   Report& report_;
-  int descriptor_ = -1;
+  Descriptor file_;
   uint64_t size_ = 0;
 };
 

@@ -3,6 +3,7 @@
 
 #include <cstdio>
 
+#include "base/spill_file.h"
 #include "capture/live/live_source.h"
 #include "engine/memory_plan.h"
 #include "engine/option_values.h"
@@ -109,14 +110,20 @@ class Run::State {
     Outputs outputs(routes_,
                     {*source, protected_files_, budget, memory_.output_buffer, [this] { return report(); }, options_});
     execute_options_.preview = is_live() && outputs.can_preview();
-    tq::execute(*query_.compiled().graph, *source, outputs.sinks(), execute_options_, budget, report_);
-    note_interruption(*source);
+    try {
+      tq::execute(*query_.compiled().graph, *source, outputs.sinks(), execute_options_, budget, report_);
+      note_interruption(*source);
+    } catch (const Interrupted& stop) {
+      report_.input_incomplete = true;
+      report_.warn(fmt::format("{}: the rows that depend on it are missing", stop.what()));
+    }
     outputs.finish();
     has_reader_left_ = outputs.has_reader_left();
   }
 
   void cancel() {
     is_cancelled_ = true;
+    report_.is_abandoned = report_.has_input_ended.load();
     stop_.raise();
   }
 

@@ -51,7 +51,9 @@ class Run {
     is_parallel_ = workers.size() > 1;
     on_threads(workers.size(), [&](size_t i) { work(workers[i]); });
     network_.end_previews();
+    runtime_.report.has_input_ended = true;
     end_input(region);
+    runtime_.memory.finish();
     network_.record_peaks();
     if (Profile* profile = runtime_.options.profile) (*profile)[runtime_.graph.source].time_span = clock_.span();
     clock_.finish();

@@ -40,6 +40,11 @@ class MovingAggregate {
   virtual void slide(States states, std::span<const Column> args, const bool* keep, const uint32_t* leaving, Rows rows,
                      ColumnBuffer& out, AggregateContext& context) const = 0;
   virtual void destroy(State state, Heap& heap) const = 0;
+
+  // If it can, a state is saved and loaded as in Aggregate, though only within one run. If not, it is paged instead.
+  virtual bool can_save() const { return false; }
+  virtual void save(State /*state*/, std::string& /*out*/, AggregateContext& /*context*/) const {}
+  virtual void load(State /*state*/, Bytes& /*in*/, AggregateContext& /*context*/) const {}
 };
 
 class Aggregate {
@@ -68,6 +73,14 @@ class Aggregate {
   // throws RunError if that is damaged.
   virtual void save(State state, std::string& out, AggregateContext& context) const = 0;
   virtual void load(State state, Bytes& in, AggregateContext& context) const = 0;
+
+  // The same for a state that running() keeps, though only within one run.
+  virtual bool can_save_running() const { return false; }
+  virtual void save_running(State /*state*/, std::string& /*out*/, AggregateContext& /*context*/) const {}
+  virtual void load_running(State /*state*/, Bytes& /*in*/, AggregateContext& /*context*/) const {}
+
+  // Whether merge() gives to the last bit what update() would have. Only then may spilling merge partial states.
+  virtual bool merges_exactly() const { return false; }
 
   // For a state that grows with its input: moves what it holds to `context.spill`, with no change to any result.
   virtual void shed(State /*state*/, AggregateContext& /*context*/) const {}

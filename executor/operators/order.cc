@@ -1,13 +1,14 @@
 // `sort` and `top`: each group's rows, in order, when its window closes or the input ends.
 //
 // `top` keeps about twice its limit, and stores no row that cannot make it. A large group that outgrows the budget is
-// written out in sorted runs, which are merged, a few at a time, into one. Many small ones go to the spiller's
+// written out in sorted runs, which are merged, a few at a time, into one. Many small ones are moved to the spiller's
 // partitions.
-#include "executor/runtime/keyed_operator.h"
 #include "executor/operators/sort_keys.h"
+#include "executor/runtime/keyed_operator.h"
+#include "executor/spill/spill_queue.h"
 #include "executor/state/heap_queue.h"
 #include "executor/state/row_layout.h"
-#include "executor/spill/spill_queue.h"
+#include "types/cell_ops.h"
 
 namespace tq {
 namespace {
@@ -34,12 +35,6 @@ class OrderOperator final : public KeyedOperator {
 
   Maker replacement_maker() const override { return maker_of<OrderOperator>(); }
 
-  // The groups go before any row is refused, so that each partition has its groups in order.
-  void push(const Batch& batch) override {
-    if (diversion_ && !std::exchange(has_diverted_, true)) divert_small_groups();
-    KeyedOperator::push(batch);
-  }
-
   void snapshot(Receiver& receiver) override {
     Frame frame(stored_types_);
     groups_->for_each([&](Entry entry) {
@@ -62,14 +57,15 @@ class OrderOperator final : public KeyedOperator {
     bool has_runs;
   };
   struct Run {
-    std::unique_ptr<SpillQueue> tape;
+    std::unique_ptr<SpillQueue> queue;
     size_t level;  // how many merges made it
   };
 
   // The stored rows are the carried columns, then any other sort keys.
   SortKeys sort_keys() {
     std::vector<SortKeys::Key> keys;
-    Reads stored{emits_};
+    Reads stored;
+    stored.columns = emits_;
     for (size_t i = 0; i < port().args.size(); ++i) {
       keys.push_back({stored.add(port().args[i]), port().args[i]->type, node_.as<OrderSpec>()->descending[i]});
     }
@@ -80,6 +76,9 @@ class OrderOperator final : public KeyedOperator {
 
   Group& group(Entry entry) const { return payload<Group>(entry); }
   bool groups_grow() const override { return limit_ > kFewestRowsInRun || !port().keys.empty() || port().window; }
+  bool can_shed() const override {
+    return limit_ > kFewestRowsInRun || runtime_.options.spill_after || row_layout_.borrows();
+  }
   size_t expected_growth() const override { return 2 * largest_group_ * sizeof(Item) + last_batch_bytes_; }
 
   void process(const Batch& batch, Rows fresh) override {
@@ -164,29 +163,30 @@ class OrderOperator final : public KeyedOperator {
         frame.add_row({0, now_.clock, kLastOrdinal});
       }
       row_layout_.load(rows, 0, frame.columns);
-      send(frame.view());
+      in_small_batches(frame.view(), send);
       frame.clear();
     }
   }
 
-  Run new_run(size_t level) { return {std::make_unique<SpillQueue>(stored_types_, heap_, &shed_file_), level}; }
+  Run new_run(size_t level) {
+    return {std::make_unique<SpillQueue>(stored_types_, QueueStore{heap_, runtime_.memory, &shed_file_}), level};
+  }
 
   void write_run(Entry entry) {
     Group& rows = group(entry);
     sort(rows);
     Run run = new_run(0);
     Frame frame(stored_types_);
-    send_rows(rows.items.items(), frame, [&](const Batch& batch) { run.tape->push(batch); });
-    for (const Item& item : rows.items.items()) row_layout_.destroy(item.row, heap_);
-    rows.items.release(heap_);
+    send_rows(rows.items.items(), frame, [&](const Batch& batch) { run.queue->push(batch); });
+    release_group(entry);
     rows.has_runs = true;
     std::vector<Run>& runs = runs_[entry];
     while (true) {
-      run.tape->advance(Stamp::end());
+      run.queue->advance(Stamp::end());
       const size_t level = runs.emplace_back(std::move(run)).level;
       if (runs.size() < kRunsMergedAtOnce || runs[runs.size() - kRunsMergedAtOnce].level != level) return;
       run = new_run(level + 1);
-      merge(std::span(runs).last(kRunsMergedAtOnce), {}, {}, [&](const Batch& batch) { run.tape->push(batch); });
+      merge(std::span(runs).last(kRunsMergedAtOnce), {}, {}, [&](const Batch& batch) { run.queue->push(batch); });
       runs.resize(runs.size() - kRunsMergedAtOnce);
     }
   }
@@ -195,14 +195,14 @@ class OrderOperator final : public KeyedOperator {
   void merge(std::span<Run> runs, Stamp stamp, Sequence sequence, std::function<void(const Batch&)> send) {
     struct Head {
       uint64_t prefix;
-      SpillQueue* tape;
+      SpillQueue* queue;
       std::span<const Column> columns;
       size_t run;
     };
     const auto comes_later = [this](const Head& a, const Head& b) {
       if (a.prefix != b.prefix) return a.prefix > b.prefix;
       const auto cells = [](const Head& head) {
-        return [&head, row = head.tape->next_row](size_t c) {
+        return [&head, row = head.queue->next_row](size_t c) {
           return head.columns[c].nulls[row] ? nullptr : head.columns[c].cell(row);
         };
       };
@@ -212,10 +212,10 @@ class OrderOperator final : public KeyedOperator {
     Interleaver merged(stored_types_, std::move(send));
     std::vector<Head> heads;
     const auto queue_next = [&](Head head) {
-      for (Frame* frame = nullptr; (frame = head.tape->front()); head.tape->pop_frame()) {
-        if (head.tape->has_event(*frame)) {
-          if (head.tape->next_row == 0) head.columns = frame->view().columns;
-          head.prefix = keys_.prefix(head.columns, head.tape->next_row);
+      for (Frame* frame = nullptr; (frame = head.queue->head().frame); head.queue->pop_frame()) {
+        if (head.queue->next_row < frame->size()) {
+          if (head.queue->next_row == 0) head.columns = frame->view().columns;
+          head.prefix = keys_.prefix(head.columns, head.queue->next_row);
           heads.push_back(head);
           std::ranges::push_heap(heads, comes_later);
           return;
@@ -223,19 +223,20 @@ class OrderOperator final : public KeyedOperator {
         merged.flush();
       }
     };
-    for (size_t i = 0; i < runs.size(); ++i) queue_next({0, runs[i].tape.get(), {}, i});
+    for (size_t i = 0; i < runs.size(); ++i) queue_next({0, runs[i].queue.get(), {}, i});
     for (size_t sent = 0; !heads.empty() && sent < limit_; ++sent) {
       std::ranges::pop_heap(heads, comes_later);
       const Head head = heads.back();
       heads.pop_back();
-      merged.add_row(*head.tape->front(), head.tape->next_row++, stamp, sequence);
+      merged.add_row(*head.queue->head().frame, head.queue->next_row++, stamp, sequence);
       queue_next(head);
     }
     merged.flush();
   }
 
   void shed() override {
-    const size_t fewest = runtime_.options.spill_after ? runtime_.options.spill_after : kFewestRowsInRun;
+    const size_t fewest = runtime_.options.spill_after ? runtime_.options.spill_after
+                                                       : kFewestRowsInRun / (row_layout_.borrows() ? 16 : 1);
     // Each run has its cost, so only the few largest groups get any.
     size_t share = 0;
     groups_->for_each([&](Entry entry) { share += group(entry).items.size(); });
@@ -247,44 +248,33 @@ class OrderOperator final : public KeyedOperator {
     largest_group_ = 0;
   }
 
-  // A group's state is its rows, so it can join those that were refused.
-  void divert_small_groups() {
-    const Reads& reads = reads_[0];
-    Frame frame(types_of(reads.columns));
-    Frame stored(stored_types_);
-    std::vector<Entry> owners;
-    KeyBatch keys;
-    const auto send = [&] {
-      row_layout_.load(pending_, 0, stored.columns);
-      for (size_t c = 0; c < stored_columns_.size(); ++c) {
-        frame.columns[stored_columns_[c]].gather(stored.columns[c].view(), first_rows(frame.size()));
-      }
-      for (size_t k = 0; k < layout_->key_count(); ++k)
-        layout_->decode(k, owners, frame.columns[layout_->column_of(k)], frame.arena);
-      frame.epoch = now_.epoch;
-      Batch batch = frame.view();
-      layout_->encode(batch.columns, batch.rows, keys);
-      batch.keys = &keys;
-      diversion_->divert(batch, batch.rows);
-      for (uint8_t* row : std::exchange(pending_, {})) row_layout_.destroy(row, heap_);
-      owners.clear();
-      frame.clear();
-    };
-    const auto divert = [&](Entry entry) {
-      sort(group(entry));
-      for (const Item& item : group(entry).items.items()) {
-        if (frame.room() == 0) send();
-        frame.add_row(now_, {group(entry).rank});
-        pending_.push_back(item.row);
-        owners.push_back(entry);
-      }
-      group(entry).items.release(heap_);
-    };
-    groups_->for_each([&](Entry entry) {
-      if (!group(entry).has_runs) divert(entry);
-    });
-    send();
-    groups_->erase_if([&](Entry entry) { return !group(entry).has_runs; });
+  uint64_t weight_of(Entry entry) const override {
+    return group(entry).has_runs ? kImmovable : group(entry).items.size();
+  }
+
+  // In order, so that rows that tie keep theirs under new numbers.
+  void save_group(Entry entry, std::string& out) override {
+    Group& rows = group(entry);
+    std::ranges::sort(rows.items.items(), item_order());
+    write_varint(rows.rank, out);
+    for (const Item& item : rows.items.items()) {
+      write_varint(item.prefix, out);
+      row_layout_.save(item.row, out);
+    }
+  }
+
+  void load_group(Entry entry, Bytes in) override {
+    group(entry).rank = read_varint(in);
+    while (in.size) {
+      const Item item{read_varint(in), ++last_number_, static_cast<uint8_t*>(heap_.take(row_layout_.size()))};
+      row_layout_.restore(in, item.row, heap_);
+      group(entry).items.push_back(item, heap_);
+    }
+  }
+
+  void release_group(Entry entry) override {
+    for (const Item& item : group(entry).items.items()) row_layout_.destroy(item.row, heap_);
+    group(entry).items.release(heap_);
   }
 
   void evict(std::span<const Entry> groups) override {
@@ -295,7 +285,7 @@ class OrderOperator final : public KeyedOperator {
   void pass_time(Stamp stamp) override {
     if (!stamp.is_end() || port().window) return;
     is_ending_ = true;
-    groups_->for_each([&](Entry entry) { emit(entry, stamp_at_end(), 0); });
+    groups_->for_each([&](Entry entry) { emit(entry, stamp_at_end(), Sequence::kEnd); });
     emitter_->flush();
   }
 
@@ -312,7 +302,6 @@ class OrderOperator final : public KeyedOperator {
   size_t largest_group_ = 0;
   size_t last_batch_bytes_ = 0;
   bool is_ending_ = false;
-  bool has_diverted_ = false;
 };
 
 }  // namespace

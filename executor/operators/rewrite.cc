@@ -10,7 +10,7 @@ class RewriteOperator final : public UnaryOperator {
       : UnaryOperator(node, demand, runtime), packet_column_(reads_[0].add(node.input().args[0])) {
     emits_.push_back(node.outputs[0]);
     packets_.set_never_null(true);
-    const size_t allowance = runtime.budget.limit() / 4 / runtime.growing_operators;
+    const size_t allowance = runtime.memory.share();
     rewriter_ = node.as<RewriteSpec>()->kind->make(heap_, allowance, runtime.report);
   }
 

@@ -1,6 +1,8 @@
 // `mux(A, B, ...)`: merges its inputs by stamp; at equal stamps, in the order in which they were named.
+#include "executor/runtime/holds.h"
 #include "executor/runtime/operator.h"
-#include "executor/spill/spill_queue.h"
+#include "executor/spill/input_queue.h"
+#include "executor/state/tournament.h"
 
 namespace tq {
 namespace {
@@ -8,83 +10,102 @@ namespace {
 class UnionOperator final : public Operator {
  public:
   UnionOperator(const Node& node, const Demand& demand, Runtime& runtime)
-      : Operator(node, demand, runtime), file_(runtime.options.temp_dir, runtime.report) {
+      : Operator(node, demand, runtime),
+        file_(runtime.options.temp_dir, runtime.report),
+        order_(node.inputs.size(), Stamp::end()),
+        holds_(node.inputs.size(), kForever) {
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (!is_wanted(node.outputs[i])) continue;
       emits_.push_back(node.outputs[i]);
       for (size_t port = 0; port < reads_.size(); ++port) reads_[port].columns.push_back(node.inputs[port].args[i]);
     }
-    for (const Port& port : node.inputs) inputs_.emplace_back(*this, port);
+    for (size_t port = 0; port < node.inputs.size(); ++port) look_ahead(inputs_.emplace_back(*this, port));
     merged_.emplace(types_of(emits_), [this](const Batch& batch) { output_.push(batch); });
   }
 
   Receiver& input(size_t port) override { return inputs_[port]; }
 
  private:
+  using Head = SpillQueue::Head;
+
   struct Input final : Receiver {
-    Input(UnionOperator& owner, const Port& port)
+    Input(UnionOperator& owner, size_t port)
         : owner(owner),
-          queue(types_of(owner.emits_), owner.heap_, owner.runtime_.may_spill() ? &owner.file_ : nullptr,
-                [this] { return this->owner.runtime_.queues_spill(); }),
-          horizon(port.holds) {}
-    void push(const Batch& batch) override { queue.push(batch); }
+          port(port),
+          queue(types_of(owner.emits_), owner.heap_, owner.file_, owner.runtime_),
+          holds(owner.node_.inputs[port].holds) {}
+    void push(const Batch& batch) override {
+      queue.admit(batch, [&] { return owner.take_frame_early(*this); });
+      owner.look_ahead(*this);
+    }
     void advance(Stamp stamp) override {
       queue.advance(stamp);
+      owner.look_ahead(*this);
       owner.drain();
     }
 
     UnionOperator& owner;
-    SpillQueue queue;
-    Horizon horizon;
-    Frame* frame = nullptr;  // null if no event is queued
-    Stamp next;              // of the next event, or the earliest that it can have
+    size_t port;
+    InputQueue queue;
+    Holds holds;
+    Head head{};
   };
 
   void look_ahead(Input& input) {
-    SpillQueue& queue = input.queue;
-    while ((input.frame = queue.front()) && !queue.has_event(*input.frame)) {
-      merged_->flush();
-      epoch_ends_.insert(input.frame->watermark);
-      queue.pop_frame();
-    }
-    const Mark* mark = input.frame ? queue.mark_ahead(*input.frame) : nullptr;
-    input.next = !input.frame ? queue.watermark() : mark ? mark->stamp : input.frame->stamp(queue.next_row);
+    while ((input.head = input.queue.head()).kind == Head::kFrameEnd) pop_frame(input);
+    order_.set(input.port, input.head.stamp);
   }
 
-  // Passes on the watermarks of the frames read, as far as `stamp`.
-  void advance_to(Stamp stamp) {
+  void pop_frame(Input& input) {
     merged_->flush();
-    while (!epoch_ends_.empty() && *epoch_ends_.begin() <= stamp)
-      output_.advance(epoch_ends_.extract(epoch_ends_.begin()).value());
-    output_.advance(stamp);
+    input.queue.pop_frame();
   }
 
   void drain() {
-    for (Input& input : inputs_) look_ahead(input);
-    while (true) {
-      Input& input = *std::ranges::min_element(inputs_, {}, &Input::next);
-      if (!input.frame) return advance_to(input.next);
-      if (input.next.epoch != output_.last().epoch) advance_to({input.next.epoch});
-      if (const Mark* mark = input.queue.mark_ahead(*input.frame)) {
-        ++input.queue.next_mark;
-        if (input.horizon.note(*mark)) send_hold(mark->stamp);
-      } else {
-        merged_->add_row(*input.frame, input.queue.next_row++, input.next, {});
-      }
-      look_ahead(input);
-    }
+    while (inputs_[order_.winner()].head.kind != Head::kNothing) take_next(inputs_[order_.winner()]);
+    merged_->flush();
+    output_.advance(order_.least());
   }
 
-  void send_hold(Stamp stamp) {
-    int64_t since = kForever;
-    for (const Input& input : inputs_) since = std::min(since, input.horizon.value());
-    merged_->add_mark({.kind = Mark::Kind::Hold, .tag = node_.hold, .value = since, .stamp = stamp});
+  void take_next(Input& input) {
+    const Head head = input.head;
+    // A stamp is behind only if rows were evicted, and so went ahead of their turn.
+    last_ = std::max(last_, head.stamp);
+    if (head.kind == Head::kRow) {
+      merged_->add_row(*head.frame, input.queue.next_row++, last_, {});
+    } else if (head.kind == Head::kMark) {
+      if (input.holds.note(head.frame->marks()[input.queue.next_mark++])) send_hold(input);
+    } else {
+      pop_frame(input);
+      output_.advance(last_);
+    }
+    look_ahead(input);
+  }
+
+  // Returns how many rows that were.
+  size_t take_frame_early(Input& input) {
+    size_t rows = 0;
+    do {
+      rows += input.head.kind == Head::kRow;
+      take_next(input);
+    } while (input.queue.next_row + input.queue.next_mark > 0);
+    merged_->flush();
+    return rows;
+  }
+
+  void send_hold(const Input& input) {
+    if (std::exchange(hold_epoch_, last_.epoch) != last_.epoch) holds_ = {inputs_.size(), kForever};
+    holds_.set(input.port, input.holds.lowest());
+    merged_->add_mark({.kind = Mark::Kind::Hold, .tag = node_.hold, .value = holds_.least(), .stamp = last_});
   }
 
   SpillFile file_;
   std::deque<Input> inputs_;
   std::optional<Interleaver> merged_;
-  std::set<Stamp> epoch_ends_;
+  Tournament<Stamp> order_;
+  Tournament<int64_t> holds_;
+  uint64_t hold_epoch_ = 0;
+  Stamp last_;
 };
 
 }  // namespace

@@ -2,8 +2,13 @@
 //
 // Every edge is sorted by stamp. A batch holds rows and, between them, marks: the closing of windows, and holds. All
 // that it points to is borrowed until push() returns.
+//
+// What an operator emits, stamps included, depends only on the rows and marks that it gets and on the last advance of
+// each epoch. How they are batched, and the other advances, only decide how soon it does. That is why threads and
+// spilling change no result.
 #pragma once
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -27,6 +32,9 @@ struct Stamp {
 
 // Where an event belongs among those of one stamp, once an operator's work is split and must be merged again.
 struct Sequence {
+  // The cause of what is emitted because an epoch, or the input, ends.
+  static constexpr uint64_t kEnd = ~uint64_t{0};
+
   uint64_t cause = 0;  // the number of the input event that led to it; 0 for a timer
   uint64_t rank = 0;   // the number of the first record of its group
   auto operator<=>(const Sequence&) const = default;
@@ -71,6 +79,15 @@ struct Batch {
   Stamp stamp(Row row) const { return {epoch, clocks[row], ordinals[row]}; }
   Sequence sequence(Row row) const { return sequences ? sequences[row] : Sequence(); }
   bool empty() const { return rows.empty() && marks.empty(); }
+  // Removes and returns the first `count` rows, of which there is at least one, and the marks before the last of them.
+  Batch take_front(size_t count) {
+    Batch front = *this;
+    front.rows = rows.first(count);
+    front.marks = {marks.begin(), std::ranges::upper_bound(marks, front.rows.back(), {}, &Mark::before)};
+    rows = rows.subspan(count);
+    marks = marks.subspan(front.marks.size());
+    return front;
+  }
 };
 
 class Receiver {

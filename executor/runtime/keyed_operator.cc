@@ -1,6 +1,7 @@
 #include "executor/runtime/keyed_operator.h"
 
 #include "plan/selection.h"
+#include "types/cell_ops.h"
 
 namespace tq {
 
@@ -27,40 +28,68 @@ Demand KeyedOperator::own_demand() const {
   Demand demand{output_.demand().columns};
   for (const Expr own : node_.outputs) {
     if (output_.demand().closes.contains(own)) demand.closes.insert(own);
+    if (output_.demand().holds.contains(own)) demand.holds.insert(own);
   }
   return demand;
 }
 
-bool KeyedOperator::is_full(size_t growth) {
-  const size_t occupied = heap_.live() - groups_->table().unused_bytes();
-  return groups_->size() > 0 && runtime_.is_tight(heap_, occupied, growth + expected_growth());
+bool KeyedOperator::is_full(size_t count) const {
+  return groups_->size() > 0 &&
+         runtime_.memory.is_tight(heap_.reserved(), occupied(), growth_for(count) + expected_growth());
 }
 
-size_t KeyedOperator::group_growth() const {
-  constexpr size_t kUnshedBytes = 1024;
-  size_t bytes = 0;
-  for (const AggregateCall& call : node_.aggregates)
-    bytes += call.overload.grows ? kUnshedBytes : call.overload.heap_bytes;
-  return bytes;
+// By --spill-after.
+bool KeyedOperator::has_too_many_groups() const {
+  return reads_[0].keys && runtime_.options.spill_after && groups_->size() >= runtime_.options.spill_after;
 }
 
-bool KeyedOperator::needs_to_spill(size_t count) {
-  const size_t limit = runtime_.budget.limit();
-  const size_t forced = runtime_.options.spill_after;
-  const size_t growth = reads_[0].keys ? groups_->table().growth_for(count) : 0;
-  bool full = is_full(growth);
-  if (groups_grow() && (forced || (full && heap_.live() + expected_growth() >= next_shed_))) {
-    const size_t before = heap_.live();
-    shed();
-    next_shed_ = heap_.live() + limit / 16;
-    // If little could be shed, it is the number of groups that is too great.
-    full = full && heap_.live() > before / 2;
-  } else if (groups_grow()) {
-    full = full && growth > count * groups_->table().entry_size() + limit / 16;
-  }
-  // What cannot be shed grows too, in every group that has been admitted.
-  full |= heap_.live() > limit / 6 && groups_->size() * group_growth() > limit;
-  return reads_[0].keys && (full || (forced && groups_->size() >= forced));
+// Returns whether shedding will do. If it frees little, it is the number of groups that is too great.
+bool KeyedOperator::shed_for(size_t count) {
+  // Each shed visits every group, so the next waits until they have grown by this much.
+  const size_t step = runtime_.memory.share() / 3;
+  if (heap_.live() + expected_growth() < next_shed_)
+    return groups_->table().growth_for(count) <= count * groups_->table().entry_size() + step;
+  const size_t before = heap_.live();
+  shed();
+  next_shed_ = heap_.live() + std::max(step, heap_.live() / 8);
+  return heap_.live() <= before / 2;
+}
+
+bool KeyedOperator::make_room(size_t count) {
+  if (runtime_.options.spill_after && can_shed()) shed();
+  const bool lacks_room = is_full(count) && !(can_shed() && shed_for(count));
+  const bool will_lack_room =
+      heap_.live() > runtime_.memory.share() && groups_->size() * group_growth() > runtime_.budget.limit();
+  return !reads_[0].keys || !(lacks_room || will_lack_room || has_too_many_groups());
+}
+
+void KeyedOperator::spill(SpillTarget& target, bool may_move) {
+  if (std::exchange(admits_, false) && may_move && groups_grow()) move_groups(target);
+}
+
+// The few heaviest groups stay. Dividing the keys would not make them smaller, and each is copied whole to be moved.
+void KeyedOperator::move_groups(SpillTarget& target) {
+  const uint64_t most_that_stay = runtime_.options.spill_after ? 2 : 32;
+  uint64_t total = 0;
+  groups_->for_each([&](Entry entry) { total += weight_of(entry) == kImmovable ? 0 : weight_of(entry); });
+  const auto moves = [&](Entry entry) { return weight_of(entry) <= total / most_that_stay; };
+  std::string saved;
+  groups_->for_each([&](Entry entry) {
+    if (!moves(entry)) return;
+    const auto* key = reinterpret_cast<const uint64_t*>(entry);
+    saved.assign(reinterpret_cast<const char*>(entry), layout_->words() * 8);
+    if (layout_->has_blob()) saved += layout_->blob(key).text();
+    save_group(entry, saved);
+    target.add_group(Bytes::of(saved), layout_->hash(key));
+  });
+  groups_->erase_if(moves, [this](Entry entry) { release_group(entry); });
+}
+
+void KeyedOperator::add_group(Bytes saved) {
+  std::vector<uint64_t> key(layout_->words());
+  std::memcpy(key.data(), read_bytes(saved, key.size() * 8).data, key.size() * 8);
+  if (layout_->has_blob()) store(&key[key.size() - 2], read_bytes(saved, layout_->blob(key.data()).size));
+  load_group(groups_->add(key.data()), saved);
 }
 
 void KeyedOperator::evict_oldest() {
@@ -87,18 +116,14 @@ void KeyedOperator::evict_oldest() {
 
 bool KeyedOperator::apply_policy(size_t count) {
   const Overflow policy = runtime_.options.overflow;
-  const auto full = [&] {
-    const size_t forced = runtime_.options.spill_after;
-    return is_full(reads_[0].keys ? groups_->table().growth_for(count) : 0) ||
-           (forced && reads_[0].keys && groups_->size() >= forced);
-  };
-  if (count && policy == Overflow::Evict && full()) evict_oldest();
-  if (count && policy == Overflow::Drop) {
-    admits_ = !full();
-    const Budget& budget = runtime_.budget;
-    return admits_ || !groups_grow() || budget.used() + expected_growth() < budget.limit() / 8 * 7;
+  if (count == 0 || policy == Overflow::Spill || policy == Overflow::Fail) return true;
+  const bool lacks_room = is_full(count) || has_too_many_groups();
+  if (policy == Overflow::Evict) {
+    if (lacks_room) evict_oldest();
+    return true;
   }
-  return true;
+  admits_ = !lacks_room;
+  return admits_ || !groups_grow() || !runtime_.memory.is_exhausted(heap_.reserved(), occupied(), expected_growth());
 }
 
 void KeyedOperator::fetch_closing(const Batch& batch) const {

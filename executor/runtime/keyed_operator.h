@@ -1,5 +1,10 @@
 // The base of the operators that keep state for each substream and window. It finds each row's group, and applies the
 // overflow policy when the groups outgrow the budget.
+//
+// Such an operator spills exactly if it is key-local: what it emits for a key depends only on that key's rows, on marks
+// and on the clock. Each event that it emits has the sequence of the input event that caused it. One that a timer
+// causes has the stamp {epoch, deadline, 0} and the sequence {0, the group's number}. One that the end of an epoch
+// causes has stamp_at_end() and {Sequence::kEnd, the group's number}.
 #pragma once
 
 #include "base/spill_file.h"
@@ -8,12 +13,14 @@
 
 namespace tq {
 
-// Where rows go that an operator has no room for.
-class Diversion {
+// Where an operator puts what it has no room for.
+class SpillTarget {
  public:
-  virtual ~Diversion() = default;
-  // `batch` has the columns and keys that the replacement operator reads.
-  virtual void divert(const Batch& batch, Rows rows) = 0;
+  virtual ~SpillTarget() = default;
+  // `batch` has the columns that the replacement reads, and `hashes` are those of the rows' keys.
+  virtual void add_rows(const Batch& batch, Rows rows, const uint64_t* hashes) = 0;
+  // The replacement gets it before any row.
+  virtual void add_group(Bytes saved, uint64_t hash) = 0;
 };
 
 class KeyedOperator : public UnaryOperator {
@@ -23,23 +30,35 @@ class KeyedOperator : public UnaryOperator {
   void push(const Batch& batch) override;
   void advance(Stamp stamp) final;
   size_t peak_entries() const final { return groups_->table().peak_size(); }
+  const Port& port() const { return node_.input(); }
 
-  // Makes what room it can on its own. Returns whether `count` more keys would still be too many.
-  bool needs_to_spill(size_t count);
-  // From now on, rows with new keys are refused.
-  virtual void start_spilling(Diversion& diversion) {
-    admits_ = false;
-    diversion_ = &diversion;
-  }
+  // The rest of this part is for the Spiller.
+
+  // Makes what room it can on its own. Returns false if `count` more keys would still be too many.
+  bool make_room(size_t count);
+  // Called whenever it has no room. From the first call on, rows with new keys are refused. That call also moves groups
+  // that can grow to `target`, if `may_move`.
+  virtual void spill(SpillTarget& target, bool may_move);
   // Of the last batch.
   Rows refused() const { return refused_; }
-  // Makes operators that read what is diverted, and emit the same columns but only their own marks. It outlives this
+  // Makes operators that read what is spilled, and emit the same columns but only their own marks. It outlives this
   // one.
   using Maker = std::function<std::unique_ptr<KeyedOperator>()>;
   virtual Maker replacement_maker() const = 0;
-  const Port& port() const { return node_.input(); }
+  // Of the columns that a replacement reads.
+  virtual std::vector<Type> spilled_types() const { return types_of(reads_[0].columns); }
+  // Takes over a group that another operator moved.
+  void add_group(Bytes saved);
+  // The tag of the holds that it makes, if any, and the value of the last.
+  virtual Expr own_hold() const { return nullptr; }
+  virtual int64_t held_since() const { return kForever; }
+  // Whether what it emits depends on its input's holds.
+  virtual bool reads_holds() const { return false; }
 
  protected:
+  // The weight of a group that cannot be moved.
+  static constexpr uint64_t kImmovable = ~uint64_t{0};
+
   // Called last by each constructor.
   void create_groups(size_t payload_size, bool ordered = false);
   template <class T>
@@ -58,7 +77,6 @@ class KeyedOperator : public UnaryOperator {
   // A number that rises with each group's, or window's, first record. Once rows are numbered for spilling, theirs
   // keep the partitions' apart.
   int64_t number_for(Sequence first) { return first.cause ? static_cast<int64_t>(first.cause) : ++last_number_; }
-  bool is_full(size_t growth);
   // Evicts or sets `admits_`, as the policy says. Returns false if all rows must be dropped.
   bool apply_policy(size_t count);
 
@@ -71,25 +89,38 @@ class KeyedOperator : public UnaryOperator {
   virtual void evict(std::span<const Entry> groups) = 0;
   // Called before an advance is passed on.
   virtual void pass_time(Stamp stamp) = 0;
-  // Moves the contents of large groups to disk, if it can.
-  virtual void shed() {}
-  // Whether a group can grow without limit.
+
+  // Whether a group takes more memory as it gets more rows. If so, and it neither sheds nor moves, the heap pages it.
   virtual bool groups_grow() const { return false; }
-  // How much a group may grow that it cannot shed.
-  virtual size_t group_growth() const;
   // What the next batch may take beyond new entries.
   virtual size_t expected_growth() const { return 0; }
+  // Moves the contents of large groups to disk, if it can.
+  virtual bool can_shed() const { return false; }
+  virtual void shed() {}
+  // How much each group may yet grow that can be neither shed nor moved.
+  virtual size_t group_growth() const { return 0; }
+  // A group can be moved if it has a weight, which is about in proportion to its memory. release_group() frees what it
+  // holds, but not its entry.
+  virtual uint64_t weight_of(Entry /*entry*/) const { return kImmovable; }
+  virtual void save_group(Entry /*entry*/, std::string& /*out*/) {}
+  virtual void load_group(Entry /*entry*/, Bytes /*in*/) {}
+  virtual void release_group(Entry /*entry*/) {}
 
   std::optional<Groups> groups_;
   size_t payload_offset_ = 0;
   std::array<Entry, kBatchCapacity> entries_{};
   Stamp now_;
   bool admits_ = true;
-  Diversion* diversion_ = nullptr;
   SpillFile shed_file_;
   std::optional<KeyLayout> layout_;
 
  private:
+  size_t occupied() const { return heap_.live() - groups_->table().unused_bytes(); }
+  size_t growth_for(size_t count) const { return reads_[0].keys ? groups_->table().growth_for(count) : 0; }
+  bool is_full(size_t count) const;
+  bool has_too_many_groups() const;
+  bool shed_for(size_t count);
+  void move_groups(SpillTarget& target);
   void evict_oldest();
   uint64_t& last_used(Entry entry) const { return *reinterpret_cast<uint64_t*>(entry + groups_->offset()); }
 

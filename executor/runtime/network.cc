@@ -42,8 +42,12 @@ Network::Network(Runtime& runtime)
     : runtime_(runtime), readers_(readers_of(runtime.graph)), demands_(demand_of(runtime.graph)) {
   const auto& nodes = runtime.graph.nodes;
   size_t growing = 0;
-  for (const auto& node : nodes) growing += can_grow(*node) ? partitions_for(*node) : 0;
-  runtime.growing_operators = std::max<size_t>(1, growing);
+  size_t queues = 0;
+  for (const auto& node : nodes) {
+    growing += can_grow(*node) ? partitions_for(*node) * node->inputs.size() : 0;
+    queues += node->inputs.size() > 1 ? node->inputs.size() : 0;
+  }
+  runtime.memory.plan(growing, queues);
   for (size_t i = nodes.size(); i-- > 0;) build(*nodes[i], parts_, false);
   charge_fixed_need();
   for (const auto& node : nodes) {
@@ -57,6 +61,7 @@ Network::~Network() { runtime_.budget.refund(fixed_need_); }
 // Batch buffers are allocated outside the operators' heaps, so they are charged as a whole.
 void Network::charge_fixed_need() {
   constexpr size_t kOperatorBytes = 24 << 10;
+  constexpr size_t kJoinBytes = 192 << 10;
   // The process's own share of the limit covers a small query.
   constexpr size_t kAllowedFor = 1 << 20;
   const auto batch_bytes = [](const auto& columns) {
@@ -69,6 +74,7 @@ void Network::charge_fixed_need() {
   size_t key_words = 0;
   for (const auto& [node, part] : parts_) {
     need += node->is<ResultSpec>() ? 0 : part.op->partitions() * (kOperatorBytes + batch_bytes(part.op->emits()));
+    need += node->is<JoinSpec>() ? kJoinBytes : 0;
     for (size_t port = 0; port < node->inputs.size(); ++port) {
       const Reads& reads = part.op->reads(port);
       std::ranges::copy_if(reads.columns, std::inserter(read, read.end()),

@@ -3,9 +3,10 @@
 namespace tq {
 
 size_t Reads::add(Expr column) {
-  const size_t index = std::ranges::find(columns, column) - columns.begin();
-  if (index == columns.size()) columns.push_back(column);
-  return index;
+  for (; placed_ < columns.size(); ++placed_) places_.try_emplace(columns[placed_], placed_);
+  const auto [place, is_new] = places_.try_emplace(column, columns.size());
+  if (is_new) columns.push_back(column);
+  return place->second;
 }
 
 std::vector<size_t> Reads::add(const Exprs& more) {

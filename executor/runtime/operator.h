@@ -15,6 +15,10 @@ struct Reads {
   // The column's place; it is added if new.
   size_t add(Expr column);
   std::vector<size_t> add(const Exprs& more);
+
+ private:
+  std::unordered_map<Expr, size_t> places_;  // of the first `placed_` columns
+  size_t placed_ = 0;
 };
 
 class Operator {
@@ -53,34 +57,15 @@ class UnaryOperator : public Operator, public Receiver {
   Receiver& input(size_t) override { return *this; }
 };
 
-// The lowest of the holds that an input is under.
-class Horizon {
- public:
-  explicit Horizon(const Exprs& tags) : tags_(tags), values_(tags.size(), kForever) {}
-
-  int64_t value() const { return lowest_; }
-  // Returns whether the mark is one of its holds.
-  bool note(const Mark& mark) {
-    const auto found = mark.kind == Mark::Kind::Hold ? std::ranges::find(tags_, mark.tag) : tags_.end();
-    if (found == tags_.end()) return false;
-    values_[found - tags_.begin()] = mark.value;
-    lowest_ = std::ranges::min(values_);
-    return true;
-  }
-
- private:
-  Exprs tags_;
-  std::vector<int64_t> values_;
-  int64_t lowest_ = kForever;
-};
-
 class KeyedOperator;
 
 // One for each file of operators/.
+// If `ranked`, the operator has a partition of the keys, so its rows say where they belong among the others'.
 std::unique_ptr<KeyedOperator> make_aggregate(const Node& node, const Demand& demand, Runtime& runtime, bool ranked);
 std::unique_ptr<KeyedOperator> make_running(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<KeyedOperator> make_order(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<KeyedOperator> make_session(const Node& node, const Demand& demand, Runtime& runtime);
+std::unique_ptr<KeyedOperator> make_connections(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<KeyedOperator> make_moving(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<Operator> make_time_window(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<Operator> make_join(const Node& node, const Demand& demand, Runtime& runtime);

@@ -1,5 +1,7 @@
 #include "executor/runtime/output.h"
 
+#include <cassert>
+
 namespace tq {
 namespace {
 
@@ -9,11 +11,21 @@ Mark forwarded(Mark mark) {
   return mark;
 }
 
+[[maybe_unused]] bool is_in_order(const Batch& batch, Stamp last) {
+  bool holds = true;
+  const auto see = [&](Stamp stamp) { holds &= stamp.epoch == batch.epoch && std::exchange(last, stamp) <= stamp; };
+  in_stream_order(
+      batch, [&](Rows rows) { std::ranges::for_each(rows, [&](Row row) { see(batch.stamp(row)); }); },
+      [&](const Mark& mark) { see(mark.stamp); });
+  return holds;
+}
+
 }  // namespace
 
 void Output::push(const Batch& batch) {
   if (batch.empty()) return;
   if (batch.epoch != last_.epoch) advance({batch.epoch});
+  assert(is_in_order(batch, last_));
   if (!batch.rows.empty()) last_ = std::max(last_, batch.stamp(batch.rows.back()));
   if (!batch.marks.empty()) last_ = std::max(last_, batch.marks.back().stamp);
   receiver_->push(batch);
@@ -82,7 +94,7 @@ void Emitter::flush() {
     before_send(batch);
     batch.columns = frame_.view().columns;
   }
-  output_.push(batch);
+  in_small_batches(batch, [this](const Batch& part) { output_.push(part); });
   if (after_send) after_send();
   frame_.clear();
 }

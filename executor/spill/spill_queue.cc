@@ -2,31 +2,32 @@
 
 namespace tq {
 
-// Each operator that spills has some twenty frames open, and several may spill at once.
-constexpr size_t kFramesInBudget = 1024;
+SpillQueue::SpillQueue(std::vector<Type> types, const QueueStore& store, Spills spills)
+    : types_(std::move(types)), store_(store), spills_(spills), sealed_(&store.heap) {}
 
-SpillQueue::SpillQueue(std::vector<Type> types, Heap& heap, SpillFile* file, std::function<bool()> should_spill)
-    : types_(std::move(types)),
-      heap_(heap),
-      file_(file),
-      should_spill_(std::move(should_spill)),
-      sealed_(&heap),
-      frame_bytes_(heap.budget().limit() / kFramesInBudget) {}
-
-SpillQueue::~SpillQueue() { heap_.budget().refund(charged_); }
+SpillQueue::~SpillQueue() { store_.heap.budget().refund(charged_); }
 
 void SpillQueue::settle_charge() {
+  Budget& budget = store_.heap.budget();
   size_t memory = sealed_memory_ + head_bytes_.capacity();
   for (const auto* frame : {head_.get(), tail_.get(), spare_.get()}) memory += frame ? frame->memory() : 0;
-  if (memory > charged_) heap_.budget().charge(memory - charged_, heap_.owner());
-  if (memory < charged_) heap_.budget().refund(charged_ - memory);
+  if (memory < charged_) {
+    budget.refund(charged_ - memory);
+  } else if (budget.fallback) {
+    budget.charge_planned(memory - charged_);
+  } else {
+    budget.charge(memory - charged_, store_.heap.owner());
+  }
   charged_ = memory;
 }
 
+std::unique_ptr<Frame> SpillQueue::new_frame() {
+  return spare_ ? std::move(spare_) : std::make_unique<Frame>(types_, store_.memory.frame_bytes());
+}
+
 Frame& SpillQueue::tail() {
-  if (tail_ && tail_->is_full()) end_frame();
   if (!tail_) {
-    tail_ = spare_ ? std::move(spare_) : std::make_unique<Frame>(types_, frame_bytes_);
+    tail_ = new_frame();
     tail_->clear();
     tail_->epoch = watermark_.epoch;
     tail_->watermark = watermark_;
@@ -36,44 +37,50 @@ Frame& SpillQueue::tail() {
 }
 
 void SpillQueue::end_frame() {
-  if (!tail_) return;
-  const bool is_being_read = !head_ && sealed_.empty() && should_spill_;
-  if (is_being_read) {
+  const bool may_stay = spills_ == Spills::WhenShort;
+  if (may_stay && !head_ && sealed_.empty()) {
     head_ = std::move(tail_);
-  } else if (file_ && (!should_spill_ || should_spill_())) {
+  } else if (store_.file && (!may_stay || store_.memory.queues_spill())) {
     thread_local std::string bytes;
     bytes.clear();
     tail_->save(bytes);
-    sealed_.push_back({nullptr, file_->append(Bytes::of(bytes))});
-    spare_ = std::move(tail_);
+    sealed_.push_back({nullptr, store_.file->append(Bytes::of(bytes))});
+    // A frame that one large value has stretched is not kept.
+    spare_ = tail_->arena.reserved() <= store_.memory.frame_bytes() ? std::move(tail_) : nullptr;
+    tail_.reset();
   } else {
     sealed_memory_ += tail_->memory();
     sealed_.push_back({std::move(tail_)});
   }
-}
-
-void SpillQueue::seal() {
-  end_frame();
-  spare_.reset();
   settle_charge();
 }
 
 void SpillQueue::add_rows(const Batch& batch, Rows rows) {
-  while (!rows.empty()) rows = rows.subspan(tail().append(batch, rows));
+  while (!rows.empty()) {
+    rows = rows.subspan(tail().append(batch, rows));
+    if (tail_->is_full()) end_frame();
+  }
 }
 
-void SpillQueue::add_mark(const Mark& mark) { tail().add_mark(mark); }
+void SpillQueue::add_mark(const Mark& mark) {
+  tail().add_mark(mark);
+  if (tail_->is_full()) end_frame();
+}
 
 void SpillQueue::push(const Batch& batch) {
+  if (batch.epoch > watermark_.epoch) advance({batch.epoch});
   in_stream_order(
       batch, [&](Rows rows) { add_rows(batch, rows); }, [&](const Mark& mark) { add_mark(mark); });
 }
 
 void SpillQueue::advance(Stamp stamp) {
+  if (stamp <= watermark_) return;
   if (stamp.epoch != watermark_.epoch) {
     // The last stamp of an epoch is kept even if no row came with it.
-    tail();
-    seal();
+    tail().ends_epoch = true;
+    end_frame();
+    spare_.reset();
+    settle_charge();
   } else if (tail_) {
     tail_->watermark = stamp;
   }
@@ -88,8 +95,8 @@ Frame* SpillQueue::front() {
       sealed_memory_ -= next.frame->memory();
       head_ = std::move(next.frame);
     } else {
-      head_ = spare_ ? std::move(spare_) : std::make_unique<Frame>(types_, frame_bytes_);
-      file_->read(next.block, head_bytes_);
+      head_ = new_frame();
+      store_.file->read(next.block, head_bytes_);
       head_->load(Bytes::of(head_bytes_));
     }
     settle_charge();
@@ -118,12 +125,6 @@ void SpillQueue::replay(Receiver& receiver) {
   receiver.advance(watermark_);
 }
 
-void Interleaver::add_mark(const Mark& mark) {
-  if (out_.epoch != mark.stamp.epoch || out_.is_full()) flush();
-  out_.epoch = mark.stamp.epoch;
-  out_.add_mark(mark);
-}
-
 void Interleaver::flush() {
   if (out_.empty()) return;
   for (size_t c = 0; c < out_.columns.size(); ++c) {
@@ -136,7 +137,7 @@ void Interleaver::flush() {
       }
     });
   }
-  send_(out_.view());
+  in_small_batches(out_.view(), send_);
   out_.clear();
 }
 

@@ -3,16 +3,39 @@
 
 #include <deque>
 
-#include "base/heap.h"
 #include "base/spill_file.h"
+#include "executor/runtime/memory_policy.h"
 #include "executor/state/frame.h"
 
 namespace tq {
 
-class SpillQueue final : public Receiver {
+// What the queues of one operator share.
+struct QueueStore {
+  Heap& heap;
+  const MemoryPolicy& memory;
+  SpillFile* file;  // null if they must stay in memory
+};
+
+class SpillQueue : public Receiver {
  public:
-  // Full frames go to `file`, if there is one, whenever `should_spill` says so; always, if that is empty.
-  SpillQueue(std::vector<Type> types, Heap& heap, SpillFile* file, std::function<bool()> should_spill = {});
+  // When its full frames go to the store's file. One that always spills is not read until it has been written.
+  enum class Spills : uint8_t { Always, WhenShort };
+
+  // What the reader comes to next.
+  struct Head {
+    enum Kind : uint8_t {
+      kRow,
+      kMark,
+      kFrameEnd,  // the reader must be done with the frame's rows, and pop it
+      kEpochEnd,  // the same, and its stamp is the last of its epoch
+      kNothing,   // nothing earlier than its stamp will be written
+    };
+    Kind kind;
+    Stamp stamp;
+    Frame* frame;
+  };
+
+  SpillQueue(std::vector<Type> types, const QueueStore& store, Spills spills = Spills::Always);
   SpillQueue(const SpillQueue&) = delete;
   SpillQueue& operator=(const SpillQueue&) = delete;
   ~SpillQueue() override;
@@ -21,13 +44,21 @@ class SpillQueue final : public Receiver {
   void advance(Stamp stamp) override;
   void add_rows(const Batch& batch, Rows rows);
   void add_mark(const Mark& mark);
-  // Ends the frame being written, and frees what only writing needs.
-  void seal();
   Stamp watermark() const { return watermark_; }
+  // What it has of the budget, and whether it is long enough to have a full frame that is not being read.
+  size_t memory() const { return charged_; }
+  bool is_long() const { return !sealed_.empty(); }
 
-  // The frame that holds the next event, or null. It may have no events left: see pop_frame().
-  Frame* front();
-  // Drops the front frame, all of whose events have been read.
+  Head head() {
+    Frame* frame = head_ ? head_.get() : front();
+    if (!frame) return {Head::kNothing, watermark_, nullptr};
+    const std::span<Mark> marks = frame->marks();
+    if (next_mark < marks.size() && marks[next_mark].before <= next_row)
+      return {Head::kMark, marks[next_mark].stamp, frame};
+    if (next_row < frame->size()) return {Head::kRow, frame->stamp(next_row), frame};
+    return {frame->ends_epoch ? Head::kEpochEnd : Head::kFrameEnd, frame->watermark, frame};
+  }
+  // Drops the front frame.
   void pop_frame();
   // Sends all that is left, then the last advance.
   void replay(Receiver& receiver);
@@ -35,12 +66,6 @@ class SpillQueue final : public Receiver {
   // The reader's place in the front frame.
   size_t next_row = 0;
   size_t next_mark = 0;
-  bool has_event(Frame& frame) const { return next_row < frame.size() || next_mark < frame.marks().size(); }
-  // The next event, if it is a mark.
-  Mark* mark_ahead(Frame& frame) const {
-    const std::span<Mark> marks = frame.marks();
-    return next_mark < marks.size() && marks[next_mark].before <= next_row ? &marks[next_mark] : nullptr;
-  }
 
  private:
   struct Sealed {
@@ -48,21 +73,21 @@ class SpillQueue final : public Receiver {
     SpillFile::Block block;
   };
 
+  Frame* front();
   Frame& tail();
+  std::unique_ptr<Frame> new_frame();
   void end_frame();
   void settle_charge();
 
   std::vector<Type> types_;
-  Heap& heap_;
-  SpillFile* file_;
-  std::function<bool()> should_spill_;
+  QueueStore store_;
+  Spills spills_;
   std::unique_ptr<Frame> head_;
   std::string head_bytes_;
   std::pmr::deque<Sealed> sealed_;
   std::unique_ptr<Frame> tail_;
   std::unique_ptr<Frame> spare_;
   Stamp watermark_;
-  size_t frame_bytes_;
   size_t sealed_memory_ = 0;
   size_t charged_ = 0;
 };
@@ -79,7 +104,11 @@ class Interleaver {
     out_.epoch = stamp.epoch;
     picks_[out_.add_row(stamp, sequence)] = {frame.columns.data(), row};
   }
-  void add_mark(const Mark& mark);
+  void add_mark(const Mark& mark) {
+    if (out_.epoch != mark.stamp.epoch || out_.is_full()) flush();
+    out_.epoch = mark.stamp.epoch;
+    out_.add_mark(mark);
+  }
   void flush();
 
  private:

@@ -1,7 +1,5 @@
 #include "executor/spill/spiller.h"
 
-#include "executor/spill/merge.h"
-
 namespace tq {
 
 Spiller::Spiller(std::unique_ptr<KeyedOperator> inner, const Node& node, Runtime& runtime, unsigned level)
@@ -20,14 +18,27 @@ void Spiller::snapshot(Receiver& receiver) {
 }
 
 void Spiller::start() {
-  inner_->start_spilling(*this);
+  started_ = now_;
+  held_at_start_ = inner_->held_since();
   make_replacement_ = inner_->replacement_maker();
-  const std::vector<Type> types = types_of(make_replacement_()->reads(0).columns);
-  for (size_t i = 0; i < kPartitions; ++i) partitions_.emplace_back(types, heap_, &input_file_).advance(now_);
-  SpillQueue& recording = recordings_.emplace_back(types_of(emits_), heap_, &output_file_);
-  recording.advance(now_);
-  inner_->output().connect(&recording);
+  rows_.emplace(inner_->spilled_types(), QueueStore{heap_, runtime_.memory, &input_file_}, level_).advance(now_);
+  outputs_.emplace(emits_, QueueStore{heap_, runtime_.memory, &output_file_}, inner_->own_hold());
+  SpillQueue& stored = outputs_->add();
+  stored.advance(now_);
+  inner_->output().connect(&stored);
   sequences_.resize(kBatchCapacity);
+}
+
+void Spiller::number(Batch& batch) {
+  marks_.clear();
+  in_stream_order(
+      batch,
+      [&](Rows rows) {
+        for (const Row row : rows) sequences_[row] = {next_cause_++};
+      },
+      [&](const Mark& mark) { marks_.emplace_back(mark).sequence = {next_cause_++}; });
+  batch.sequences = sequences_.data();
+  batch.marks = marks_;
 }
 
 void Spiller::push(const Batch& input) {
@@ -36,66 +47,72 @@ void Spiller::push(const Batch& input) {
     reads_[0].keys->encode(batch.columns, batch.rows, keys_);
     batch.keys = &keys_;
   }
-  const bool is_full = inner_->needs_to_spill(batch.rows.size());
-  if (is_full && partitions_.empty()) start();
-  if (partitions_.empty()) return inner_->push(batch);
-  if (level_ == 0) {
-    marks_.clear();
-    in_stream_order(
-        input,
-        [&](Rows rows) {
-          for (const Row row : rows) sequences_[row] = {next_cause_++};
-        },
-        [&](const Mark& mark) { marks_.emplace_back(mark).sequence = {next_cause_++}; });
-    batch.sequences = sequences_.data();
-    batch.marks = marks_;
+  if (!inner_->make_room(batch.rows.size())) {
+    if (!rows_) start();
+    inner_->spill(*this, level_ < Partitions::kMostLevels);
+    if (groups_) groups_->advance(Stamp::end());
   }
+  if (!rows_) return inner_->push(batch);
+  if (level_ == 0) number(batch);
   inner_->push(batch);
   batch.rows = inner_->refused();
-  const Expr window = inner_->port().window;
-  if (!window) batch.marks = {};
+  if (!inner_->port().window && inner_->port().holds.empty()) batch.marks = {};
   in_stream_order(
-      batch, [&](Rows rows) { divert(batch, rows); },
-      [&](const Mark& mark) {
-        if (mark.closes(window)) divert_mark(mark);
-      });
+      batch, [&](Rows rows) { add_rows(batch, rows, batch.keys->hashes()); }, [&](const Mark& mark) { divert(mark); });
 }
 
-void Spiller::divert(const Batch& batch, Rows rows) {
-  std::array<std::array<Row, kBatchCapacity>, kPartitions> split;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-  std::array<size_t, kPartitions> counts{};
-  for (const Row row : rows) {
-    const size_t partition = partition_of(batch.keys->hash(row));
-    split[partition][counts[partition]++] = row;
-  }
-  for (size_t i = 0; i < kPartitions; ++i) partitions_[i].add_rows(batch, {split[i].data(), counts[i]});
+void Spiller::add_rows(const Batch& batch, Rows rows, const uint64_t* hashes) { rows_->add_rows(batch, rows, hashes); }
+
+void Spiller::add_group(Bytes saved, uint64_t hash) {
+  static constexpr int64_t kNoClock = 0;
+  static constexpr uint64_t kNoOrdinal = 0;
+  const Column column{type_of(Kind::Bytes), &saved};
+  if (!groups_) groups_.emplace(std::vector{column.type}, QueueStore{heap_, runtime_.memory, &input_file_}, level_);
+  groups_->of(hash).push(
+      {.columns = {&column, 1}, .rows = first_rows(1), .clocks = &kNoClock, .ordinals = &kNoOrdinal});
 }
 
-void Spiller::divert_mark(const Mark& mark) {
-  if (inner_->port().keys.empty()) {
+// Sends a mark to the partitions that it concerns.
+void Spiller::divert(const Mark& mark) {
+  const Port& port = inner_->port();
+  if (mark.closes(port.window) && port.keys.empty()) {
     const auto id = static_cast<uint64_t>(mark.value);
-    return partitions_[partition_of(reads_[0].keys->hash(&id))].add_mark(mark);
+    rows_->of(reads_[0].keys->hash(&id)).add_mark(mark);
+  } else if (mark.closes(port.window) || (mark.kind == Mark::Kind::Hold && inner_->reads_holds())) {
+    rows_->add_mark(mark);
   }
-  for (SpillQueue& partition : partitions_) partition.add_mark(mark);
 }
 
 void Spiller::advance(Stamp stamp) {
-  now_ = std::max(now_, stamp);
+  if (stamp <= now_) return;
+  now_ = stamp;
   inner_->advance(now_);
-  for (SpillQueue& partition : partitions_) partition.advance(now_);
+  if (rows_) rows_->advance(now_);
   if (stamp.is_end()) finish();
+}
+
+void Spiller::replay(size_t partition) {
+  Spiller replacement(make_replacement_(), node_, runtime_, level_ + 1);
+  replacement.output().connect(&outputs_->add());
+  replacement.advance(started_);
+  for (SpillQueue* saved = groups_ ? &(*groups_)[partition] : nullptr; saved && saved->head().frame;
+       saved->pop_frame()) {
+    Frame& frame = *saved->head().frame;
+    for (const Bytes group : std::span(frame.columns[0].as<Bytes>(), frame.size()))
+      replacement.inner_->add_group(group);
+  }
+  (*rows_)[partition].replay(replacement);
 }
 
 void Spiller::finish() {
   peak_memory_ = inner_->peak_memory();
   peak_entries_ = inner_->peak_entries();
   inner_.reset();
-  for (SpillQueue& partition : partitions_) {
-    Spiller replay(make_replacement_(), node_, runtime_, level_ + 1);
-    replay.output().connect(&recordings_.emplace_back(types_of(emits_), heap_, &output_file_));
-    partition.replay(replay);
-  }
-  if (!partitions_.empty()) merge_recordings(recordings_, emits_, output_);
+  if (!rows_) return;
+  for (size_t i = 0; i < Partitions::kCount; ++i) replay(i);
+  rows_.reset();
+  groups_.reset();
+  outputs_->merge(output_, held_at_start_);
 }
 
 }  // namespace tq

@@ -1,17 +1,19 @@
 // Keeps a keyed operator exact when its state outgrows the budget.
 //
-// Until then it only passes batches on. After, the operator takes no new keys: their rows go to partitions on disk by
-// the hash of the key, and its output is recorded instead of sent. At the end of input each partition is replayed
-// through an operator of its own, which may spill in turn, and the recordings are merged back into the order in which
-// one operator would have emitted them.
+// Until then it only passes batches on. After, the operator takes no new keys, and gives up the groups that might go on
+// growing. Those, and the rows of all the keys that it does not have, go to partitions on disk by the hash of the key,
+// and its output is stored instead of sent. At the end of input each partition is replayed through an operator of its
+// own, which may spill in turn, and the outputs are merged back into the order in which one operator would have emitted
+// them. For that, the events of the input are numbered, and each event of an output names the one that caused it.
 #pragma once
 
 #include "executor/runtime/keyed_operator.h"
-#include "executor/spill/spill_queue.h"
+#include "executor/spill/merge.h"
+#include "executor/spill/partitions.h"
 
 namespace tq {
 
-class Spiller final : public Operator, private Receiver, private Diversion {
+class Spiller final : public Operator, private Receiver, private SpillTarget {
  public:
   // `level` is how often its keys have been divided already. Above 0, its rows come numbered.
   Spiller(std::unique_ptr<KeyedOperator> inner, const Node& node, Runtime& runtime, unsigned level = 0);
@@ -22,15 +24,14 @@ class Spiller final : public Operator, private Receiver, private Diversion {
   size_t peak_entries() const override { return peak_entries_; }
 
  private:
-  static constexpr unsigned kPartitionBits = 4;
-  static constexpr size_t kPartitions = 1 << kPartitionBits;
-
   void push(const Batch& batch) override;
   void advance(Stamp stamp) override;
-  void divert(const Batch& batch, Rows rows) override;
-  size_t partition_of(uint64_t hash) const { return hash >> (level_ * kPartitionBits % 64) & (kPartitions - 1); }
+  void add_rows(const Batch& batch, Rows rows, const uint64_t* hashes) override;
+  void add_group(Bytes saved, uint64_t hash) override;
   void start();
-  void divert_mark(const Mark& mark);
+  void number(Batch& batch);
+  void divert(const Mark& mark);
+  void replay(size_t partition);
   void finish();
 
   std::unique_ptr<KeyedOperator> inner_;
@@ -42,8 +43,11 @@ class Spiller final : public Operator, private Receiver, private Diversion {
 
   SpillFile input_file_;
   SpillFile output_file_;
-  std::deque<SpillQueue> partitions_;
-  std::deque<SpillQueue> recordings_;
+  std::optional<Partitions> rows_;
+  std::optional<Partitions> groups_;  // as they were saved, in one column of bytes
+  std::optional<PartitionOutputs> outputs_;
+  Stamp started_;
+  int64_t held_at_start_ = kForever;
   KeyedOperator::Maker make_replacement_;
   uint64_t next_cause_ = uint64_t{1} << 62;  // above any number that the operator has given
   std::vector<Sequence> sequences_;

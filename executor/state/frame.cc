@@ -41,9 +41,27 @@ std::vector<Type> types_of(std::span<const Expr> columns) {
   return types;
 }
 
+void in_small_batches(const Batch& batch, const std::function<void(const Batch&)>& send) {
+  std::vector<const Column*> borrowing;
+  for (const Column& column : batch.rows.empty() ? std::span<const Column>() : batch.columns) {
+    if (column.type->borrows()) borrowing.push_back(&column);
+  }
+  Batch rest = batch;
+  for (size_t count = 0, bytes = 0; !borrowing.empty() && count < rest.rows.size(); ++count) {
+    if (bytes > kBatchBytes) {
+      send(rest.take_front(count));
+      count = bytes = 0;
+    }
+    const Row row = rest.rows[count];
+    for (const Column* column : borrowing)
+      bytes += column->nulls[row] ? 0 : borrowed_size(column->type, column->cell(row));
+  }
+  send(rest);
+}
+
 Frame::Frame(const std::vector<Type>& types, size_t bytes)
     : capacity_(std::clamp(bytes / row_width(types), kFewestFrameRows, kBatchCapacity)),
-      most_owned_bytes_(std::min(kMostOwnedBytes, bytes / 4)) {
+      most_owned_bytes_(std::clamp<size_t>(bytes / 4, 1, kMostOwnedBytes)) {
   clocks.reset(new int64_t[capacity_]);
   ordinals.reset(new uint64_t[capacity_]);
   sequences.reset(new Sequence[capacity_]);
@@ -96,6 +114,7 @@ Batch Frame::view() {
 void Frame::clear() {
   size_ = 0;
   owned_bytes_ = 0;
+  ends_epoch = false;
   marks_.clear();
   arena.clear();
 }
@@ -104,6 +123,7 @@ void Frame::save(std::string& out) {
   write_varint(size_, out);
   write_varint(marks_.size(), out);
   write_varint(epoch, out);
+  write_varint(ends_epoch, out);
   save_array(&watermark, 1, out);
   save_array(marks_.data(), marks_.size(), out);
   save_array(clocks.get(), size_, out);
@@ -123,6 +143,7 @@ void Frame::load(Bytes in) {
   size_ = read_varint(in);
   marks_.resize(read_varint(in));
   epoch = read_varint(in);
+  ends_epoch = read_varint(in);
   load_array(in, &watermark, 1);
   load_array(in, marks_.data(), marks_.size());
   load_array(in, clocks.get(), size_);

@@ -46,6 +46,7 @@ class Frame {
   std::unique_ptr<uint64_t[]> ordinals;
   std::unique_ptr<Sequence[]> sequences;
   Stamp watermark;  // the last advance that was seen after these rows, in their epoch
+  bool ends_epoch = false;
   Arena arena;
 
  private:
@@ -58,5 +59,11 @@ class Frame {
 };
 
 std::vector<Type> types_of(std::span<const Expr> columns);
+
+// About the most that the values of one batch may point to, since the operators that get it may copy them all.
+constexpr size_t kBatchBytes = 256 << 10;
+
+// Sends a batch on in parts that keep to that.
+void in_small_batches(const Batch& batch, const std::function<void(const Batch&)>& send);
 
 }  // namespace tq

@@ -26,9 +26,9 @@ class Groups {
   Entry add(const uint64_t* key);
   void erase(Entry entry);
   void clear();
-  // Goes in parts, so as to take little memory when there is little left.
-  template <class Predicate>
-  void erase_if(Predicate is_unwanted) {
+  // Calls `release` for each, just before. Goes in parts, so as to take little memory when there is little left.
+  template <class Predicate, class Release>
+  void erase_if(Predicate is_unwanted, Release release) {
     std::vector<Entry> part;
     const size_t most = std::max<size_t>(4096, size() / 8);
     do {
@@ -36,7 +36,10 @@ class Groups {
       for_each([&](Entry entry) {
         if (part.size() < most && is_unwanted(entry)) part.push_back(entry);
       });
-      for (const Entry entry : part) erase(entry);
+      for (const Entry entry : part) {
+        release(entry);
+        erase(entry);
+      }
     } while (part.size() == most);
   }
 

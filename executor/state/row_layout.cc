@@ -14,7 +14,6 @@ RowLayout::RowLayout(const std::vector<Type>& types) : borrows_(std::ranges::any
 }
 
 void RowLayout::store(std::span<const Column> columns, size_t row, uint8_t* to, Heap& heap) const {
-  size_t borrowed = 0;
   for (size_t c = 0; c < parts_.size(); ++c) {
     const auto [type, offset] = parts_[c];
     if (type->width == 8) {
@@ -23,9 +22,32 @@ void RowLayout::store(std::span<const Column> columns, size_t row, uint8_t* to, 
       std::memcpy(to + offset, columns[c].cell(row), type->width);
     }
     to[nulls_ + c] = columns[c].nulls[row];
-    if (type->borrows() && !to[nulls_ + c]) borrowed += borrowed_size(type, to + offset);
   }
+  if (borrows_) own_borrowed(to, heap);
+}
+
+void RowLayout::save(const uint8_t* stored, std::string& out) const {
+  out += Bytes{stored, size_}.text();
+  for (size_t c = 0; c < parts_.size(); ++c) {
+    if (parts_[c].type->borrows() && !is_null(stored, c)) write_cell(parts_[c].type, cell(stored, c), out);
+  }
+}
+
+void RowLayout::restore(Bytes& in, uint8_t* to, Heap& heap) const {
+  std::memcpy(to, read_bytes(in, size_).data, size_);
   if (!borrows_) return;
+  Arena arena;
+  for (size_t c = 0; c < parts_.size(); ++c) {
+    if (parts_[c].type->borrows() && !is_null(to, c)) read_cell(parts_[c].type, in, to + parts_[c].offset, arena);
+  }
+  own_borrowed(to, heap);
+}
+
+void RowLayout::own_borrowed(uint8_t* to, Heap& heap) const {
+  size_t borrowed = 0;
+  for (size_t c = 0; c < parts_.size(); ++c) {
+    if (parts_[c].type->borrows() && !is_null(to, c)) borrowed += borrowed_size(parts_[c].type, cell(to, c));
+  }
   auto* block = static_cast<uint8_t*>(heap.take(borrowed));
   tq::store(to, Bytes{block, borrowed});
   for (size_t c = 0; c < parts_.size(); ++c) {

@@ -14,6 +14,8 @@ class RowLayout {
 
   // A multiple of 8.
   size_t size() const { return size_; }
+  // Whether a row can point to more.
+  bool borrows() const { return borrows_; }
 
   // Copies a row of the first columns into `size()` bytes at `to`.
   void store(std::span<const Column> columns, size_t row, uint8_t* to, Heap& heap) const;
@@ -21,6 +23,10 @@ class RowLayout {
   // The same, with the row's own bytes from the heap too.
   uint8_t* make(std::span<const Column> columns, size_t row, Heap& heap) const;
   void destroy(uint8_t* stored, Heap& heap) const;
+
+  // A form of a stored row that holds no pointers into the heap, and back into `size()` bytes at `to`.
+  void save(const uint8_t* stored, std::string& out) const;
+  void restore(Bytes& in, uint8_t* to, Heap& heap) const;
 
   // Sets row `first + i` of each column from `stored[i] + offset`, or to null if that is null. The cells borrow from
   // it.
@@ -34,6 +40,8 @@ class RowLayout {
     Type type;
     size_t offset;
   };
+
+  void own_borrowed(uint8_t* to, Heap& heap) const;
 
   std::vector<Part> parts_;
   size_t nulls_ = 0;

@@ -85,18 +85,31 @@ class FoldAggregate : public Aggregate {
   std::unique_ptr<MovingAggregate> moving() const override { return make_moving(fold_); }
 
   void save(State state, std::string& out, AggregateContext& context) const override {
-    if constexpr (HoldsMemory<Fold>) {
-      fold_.save(own(state), out, context);
-    } else {
-      out += Bytes{state, sizeof(Own)}.text();
-    }
+    save_state(fold_, own(state), out, context);
   }
   void load(State state, Bytes& in, AggregateContext& context) const override {
-    if constexpr (HoldsMemory<Fold>) {
-      fold_.load(own(state), in, context);
-    } else {
-      std::memcpy(state, read_bytes(in, sizeof(Own)).data, sizeof(Own));
+    load_state(fold_, own(state), in, context);
+  }
+  bool can_save_running() const override {
+    if constexpr (kHasStandIn) return CanSave<decltype(fold_.running())>;
+    return true;
+  }
+  void save_running(State state, std::string& out, AggregateContext& context) const override {
+    if constexpr (!kHasStandIn) {
+      save(state, out, context);
+    } else if constexpr (CanSave<decltype(fold_.running())>) {
+      save_state(fold_.running(), stand_in_state(state), out, context);
     }
+  }
+  void load_running(State state, Bytes& in, AggregateContext& context) const override {
+    if constexpr (!kHasStandIn) {
+      load(state, in, context);
+    } else if constexpr (CanSave<decltype(fold_.running())>) {
+      load_state(fold_.running(), stand_in_state(state), in, context);
+    }
+  }
+  bool merges_exactly() const override {
+    return requires { Fold::kMergesExactly; };
   }
   void shed([[maybe_unused]] State state, [[maybe_unused]] AggregateContext& context) const override {
     if constexpr (requires { &Fold::shed; }) fold_.shed(own(state), context);

@@ -40,6 +40,7 @@ class Bag {
 
 // The members that the folds over a bag share.
 struct BagFold {
+  static constexpr bool kMergesExactly = true;
   using State = Bag;
   void merge(Bag& bag, const Bag& later, AggregateContext& context) const { bag.merge(later, context); }
   void destroy(Bag& bag, Heap& heap) const { bag.destroy(heap); }

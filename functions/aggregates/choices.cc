@@ -55,6 +55,7 @@ class Keeper {
 
 // min() and max() of 64-bit integers: the greatest of the values after flipping some of their bits.
 struct IntegerExtreme {
+  static constexpr bool kMergesExactly = true;
   struct State {
     uint64_t greatest;
     uint64_t seen;
@@ -79,6 +80,7 @@ bool is_preferred(Preference preference, Type type, const void* later, const voi
 }
 
 struct Choice {
+  static constexpr bool kMergesExactly = true;
   using State = Kept;
   using Input = Record;
   void offer(State& state, const void* cell, Heap& heap) const {
@@ -130,6 +132,7 @@ struct KeptPair {
 };
 
 struct ChoiceBy : KeptPair {
+  static constexpr bool kMergesExactly = true;
   void offer(State& state, const void* value, const void* by, Heap& heap) const {
     if (!is_preferred(preference, other.type(), by, other.get(state.other))) return;
     result.set(state.result, value, heap);
@@ -155,6 +158,7 @@ struct Previous : KeptPair {
 };
 
 struct Difference {
+  static constexpr bool kMergesExactly = true;
   struct State {
     uint64_t first;
     uint64_t last;

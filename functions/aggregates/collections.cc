@@ -34,6 +34,7 @@ struct NotedValues {
 
 // A value's note is its place in the list.
 struct Collect : NotedValues {
+  static constexpr bool kMergesExactly = true;
   void add(State& values, Bytes value, Heap& heap) const {
     if (values.table.size() >= limit) return;
     ValueNode& node = values.claim(value, heap);

@@ -14,10 +14,20 @@ struct MovingDistinct {
   using Input = Record;
   ValueNode* update(State& values, Record record, AggregateContext& context) const {
     const std::optional<Bytes> value = encode_values(record, record.args.size());
-    if (!value) return nullptr;
-    ValueNode& node = values.claim(*value, context.heap);
+    return value ? add(values, *value, context.heap) : nullptr;
+  }
+  static ValueNode* add(State& values, Bytes value, Heap& heap) {
+    ValueNode& node = values.claim(value, heap);
     ++node.note;
     return &node;
+  }
+  void save_ticket(const ValueNode* node, std::string& out) const {
+    write_varint(node ? node->size + 1 : 0, out);
+    if (node) out += node->bytes().text();
+  }
+  ValueNode* reload(State& values, Bytes& in, AggregateContext& context) const {
+    const size_t size = read_varint(in);
+    return size ? add(values, read_bytes(in, size - 1), context.heap) : nullptr;
   }
   void remove(State& values, ValueNode* node, AggregateContext& context) const {
     if (node && --node->note == 0) values.erase(*node, context.heap);
@@ -78,6 +88,7 @@ class HyperLogLog {
 // Keeps the hashes themselves until they take as much room as the registers. Either way, the state depends only on
 // the set of values.
 struct ApproxDistinct {
+  static constexpr bool kMergesExactly = true;
   static constexpr size_t kMostHashes = 768;
   struct State {
     SlotTable hashes;

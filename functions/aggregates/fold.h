@@ -9,16 +9,20 @@
 // Optional members:
 //   remove(State&, Ticket, AggregateContext&)    forgets the oldest record; update() then returns its Ticket
 //   update_run(State&, in, first, count)         a quicker update() for rows in a row of a FoldInput
-//   moving(), running()                          another fold to use in that role; it needs no save() or load(),
-//                                                and no merge() if it has remove()
+//   moving(), running()                          another fold to use in that role; without save() and load() it
+//                                                is paged instead of spilled. It needs no merge() if it has remove()
 //   destroy(State&, Heap&), save(), load()       for a state that holds memory of the heap
+//   save_ticket(Ticket, out), reload(State&, in, AggregateContext&)
+//                                                for a state that holds memory and has remove(): write a record, and
+//                                                add it again as update() did
+//   kMergesExactly                               as merges_exactly() in Aggregate
 //   uses_heap(), shed()                          as in Aggregate
 //   kTakesNulls                                  update() sees nulls too, as zero cells
 #pragma once
 
+#include "functions/lift.h"
 #include "types/aggregate.h"
 #include "types/cell_ops.h"
-#include "functions/lift.h"
 
 namespace tq {
 
@@ -72,6 +76,29 @@ template <class Fold>
 concept HoldsMemory = requires {
   &Fold::destroy;
 };
+
+template <class Fold>
+concept CanSave = !HoldsMemory<Fold> || requires {
+  &Fold::save;
+};
+
+template <class Fold>
+void save_state(const Fold& fold, typename Fold::State& state, std::string& out, AggregateContext& context) {
+  if constexpr (HoldsMemory<Fold>) {
+    fold.save(state, out, context);
+  } else {
+    out.append(reinterpret_cast<const char*>(&state), sizeof state);
+  }
+}
+
+template <class Fold>
+void load_state(const Fold& fold, typename Fold::State& state, Bytes& in, AggregateContext& context) {
+  if constexpr (HoldsMemory<Fold>) {
+    fold.load(state, in, context);
+  } else {
+    std::memcpy(static_cast<void*>(&state), read_bytes(in, sizeof state).data, sizeof state);
+  }
+}
 
 // Leaves the state as new.
 template <class Fold>

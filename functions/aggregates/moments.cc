@@ -16,6 +16,7 @@ std::optional<uint64_t> cell_of(Number value, Type type, Report& report) {
 uint64_t bias_of(Type type) { return type == kUInt ? 0 : 1ULL << 63; }
 
 struct ExactMean {
+  static constexpr bool kMergesExactly = true;
   struct State {
     StateUInt128 sum;
     uint64_t count;
@@ -88,6 +89,7 @@ struct Spread {
 };
 
 struct ExactSpread {
+  static constexpr bool kMergesExactly = true;
   struct State {
     UInt192 squares;
     StateUInt128 sum;

@@ -67,6 +67,35 @@ struct SlideByRemoving {
     queue.destroy(heap);
   }
 
+  // A total that holds memory is built again from its records, since their tickets point into it.
+  static constexpr bool kCanSave = !HoldsMemory<Fold> || requires { &Fold::reload; };
+  void save(const Fold& fold, std::string& out, AggregateContext& context) {
+    write_varint(queue.size(), out);
+    if constexpr (!HoldsMemory<Fold>) save_state(fold, total, out, context);
+    for (size_t i = 0; i < queue.size(); ++i) {
+      out += static_cast<char>(queue[i].counts);
+      if (!queue[i].counts) continue;
+      if constexpr (HoldsMemory<Fold>) {
+        fold.save_ticket(queue[i].ticket, out);
+      } else {
+        out.append(reinterpret_cast<const char*>(&queue[i].ticket), sizeof(Ticket));
+      }
+    }
+  }
+  void load(const Fold& fold, Bytes& in, AggregateContext& context) {
+    const size_t size = read_varint(in);
+    if constexpr (!HoldsMemory<Fold>) load_state(fold, total, in, context);
+    for (size_t i = 0; i < size; ++i) {
+      Entry& entry = queue.push(context.heap);
+      if (!read_bytes(in, 1)[0]) continue;
+      if constexpr (HoldsMemory<Fold>) {
+        entry = {fold.reload(total, in, context), true};
+      } else {
+        entry = {tq::load<Ticket>(read_bytes(in, sizeof(Ticket)).data), true};
+      }
+    }
+  }
+
   Total total;
   Ring<Entry> queue;
 };
@@ -112,6 +141,20 @@ struct SlideByTwoStacks {
     queue.destroy(heap);
   }
 
+  static constexpr bool kCanSave = CanSave<Fold>;
+  void save(const Fold& fold, std::string& out, AggregateContext& context) {
+    write_varint(queue.size(), out);
+    write_varint(front, out);
+    save_state(fold, back, out, context);
+    for (size_t i = 0; i < queue.size(); ++i) save_state(fold, queue[i], out, context);
+  }
+  void load(const Fold& fold, Bytes& in, AggregateContext& context) {
+    const size_t size = read_varint(in);
+    front = read_varint(in);
+    load_state(fold, back, in, context);
+    for (size_t i = 0; i < size; ++i) load_state(fold, queue.push(context.heap), in, context);
+  }
+
   Part back;
   Ring<Part> queue;
   size_t front;
@@ -135,6 +178,14 @@ class MovingFold final : public MovingAggregate {
     }
   }
   void destroy(State state, Heap& heap) const override { reinterpret_cast<Window*>(state)->destroy(fold_, heap); }
+
+  bool can_save() const override { return Window::kCanSave; }
+  void save(State state, std::string& out, AggregateContext& context) const override {
+    if constexpr (Window::kCanSave) reinterpret_cast<Window*>(state)->save(fold_, out, context);
+  }
+  void load(State state, Bytes& in, AggregateContext& context) const override {
+    if constexpr (Window::kCanSave) reinterpret_cast<Window*>(state)->load(fold_, in, context);
+  }
 
  private:
   Fold fold_;

@@ -58,12 +58,33 @@ struct TrackedQuantile {
   using Input = uint64_t;
 
   Counts::iterator update(State& tree, uint64_t cell, AggregateContext& context) const {
-    if (!tree) tree = new (context.heap.take(sizeof(Tree))) Tree{Counts(&context.heap)};
-    const auto entry = tree->counts.try_emplace(ranking.word_of(cell)).first;
-    ++entry->second;
-    ++tree->total;
-    tree->before += is_before_cursor(*tree, entry);
+    return add(tree, ranking.word_of(cell), 1, context.heap);
+  }
+  static Counts::iterator add(State& tree, uint64_t word, uint64_t count, Heap& heap) {
+    if (!tree) tree = new (heap.take(sizeof(Tree))) Tree{Counts(&heap)};
+    const auto entry = tree->counts.try_emplace(word).first;
+    entry->second += count;
+    tree->total += count;
+    tree->before += is_before_cursor(*tree, entry) ? count : 0;
     return entry;
+  }
+  void save_ticket(Counts::iterator entry, std::string& out) const { write_varint(entry->first, out); }
+  Counts::iterator reload(State& tree, Bytes& in, AggregateContext& context) const {
+    return add(tree, read_varint(in), 1, context.heap);
+  }
+  void save(const State& tree, std::string& out, AggregateContext&) const {
+    write_varint(tree ? tree->counts.size() : 0, out);
+    if (!tree) return;
+    for (const auto& [word, count] : tree->counts) {
+      write_varint(word, out);
+      write_varint(count, out);
+    }
+  }
+  void load(State& tree, Bytes& in, AggregateContext& context) const {
+    for (uint64_t left = read_varint(in); left > 0; --left) {
+      const uint64_t word = read_varint(in);
+      add(tree, word, read_varint(in), context.heap);
+    }
   }
   void remove(State& tree, Counts::iterator entry, AggregateContext&) const {
     --tree->total;

@@ -10,6 +10,7 @@ namespace {
 using MaybeAggregate = std::optional<AggregateOverload>;
 
 struct Count {
+  static constexpr bool kMergesExactly = true;
   using State = int64_t;
   using Input = Record;
   bool update(State& count, Record /*record*/, AggregateContext&) const { return ++count; }
@@ -23,6 +24,7 @@ struct Count {
 
 template <class T>
 struct WideSum {
+  static constexpr bool kMergesExactly = true;
   struct State {
     StateInt128 sum;
   };
@@ -40,6 +42,7 @@ struct WideSum {
 
 // A sum of values that are never negative needs only 64 bits: once it passes the largest int, it stays past it.
 struct NaturalSum {
+  static constexpr bool kMergesExactly = true;
   using State = uint64_t;
   using Input = uint64_t;
   static constexpr bool kTakesNulls = true;
@@ -80,6 +83,7 @@ struct FloatSum {
 
 // any() and all(), from the set of values seen.
 struct Truths {
+  static constexpr bool kMergesExactly = true;
   using State = uint8_t;
   using Input = bool;
   static constexpr uint8_t kSawFalse = 1;
@@ -94,6 +98,7 @@ struct Truths {
 };
 
 struct BitOr {
+  static constexpr bool kMergesExactly = true;
   struct State {
     uint64_t bits;
     uint64_t seen;

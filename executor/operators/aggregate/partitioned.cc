@@ -1,7 +1,5 @@
 #include "executor/operators/aggregate/partitioned.h"
 
-#include "executor/spill/merge.h"
-
 namespace tq {
 
 PartitionedAggregate::PartitionedAggregate(const Node& node, const Demand& demand, Runtime& runtime, size_t count)
@@ -12,6 +10,7 @@ PartitionedAggregate::PartitionedAggregate(const Node& node, const Demand& deman
   }
   reads_ = {partitions_[0].table->reads(0)};
   emits_ = partitions_[0].table->emits();
+  outputs_.emplace(emits_, QueueStore{heap_, runtime.memory, &file_});
 }
 
 // A table emits nothing before the end, which one thread brings to each in turn. So only that is shared.
@@ -20,14 +19,11 @@ void PartitionedAggregate::Partition::advance(Stamp stamp) {
     now = stamp;
     return;
   }
-  SpillQueue& recording = owner.recordings_.emplace_back(types_of(owner.emits_), owner.heap_, &owner.file_,
-                                                   [&runtime = owner.runtime_] { return runtime.queues_spill(); });
-  table->output().connect(&recording);
+  table->output().connect(&owner.outputs_->add(SpillQueue::Spills::WhenShort));
   table->input(0).advance(now);
   table->input(0).advance(stamp);
   table.reset();
-  if (owner.recordings_.size() == owner.partitions_.size())
-    merge_recordings(owner.recordings_, owner.emits_, owner.output_);
+  if (owner.outputs_->size() == owner.partitions_.size()) owner.outputs_->merge(owner.output_);
 }
 
 }  // namespace tq

@@ -26,7 +26,7 @@ class PartitionedAggregate final : public Operator {
   };
 
   SpillFile file_;
-  std::deque<SpillQueue> recordings_;
+  std::optional<PartitionOutputs> outputs_;
   std::deque<Partition> partitions_;
 };
 

@@ -1,10 +1,16 @@
-// `join`: decides when each row of the first input is matched, and which records of the second it can meet.
+// `join`: the schedule that decides when each row of the first input is matched, and which records of the second it can
+// meet. HashJoin does the matching.
 //
-// The second input goes into an index as it comes. The first is queued with its stamps moved on by a fixed shift, and
-// a row is matched once the second input has passed that stamp. So the output keeps the first input's order and its
-// gaps in time, and does not depend on how the two were batched.
-#include "executor/operators/join/matcher.h"
-#include "executor/spill/spill_queue.h"
+// Each input is queued with its stamps moved on by a fixed shift, and the two queues are read as one stream, by stamp.
+// At equal stamps the first input goes first. The one exception is that a row waits, and all behind it, while the
+// second input has a hold that is earlier than the row: a session that is still open might match it. The row then
+// leaves with the stamp of the mark that lifted the hold, and the join passes that hold on as its own.
+//
+// The invariant: a row can meet exactly the records that came before it in that one stream. An event is taken only when
+// nothing that is yet to be queued could come before it, so the stream does not depend on how the inputs were batched.
+#include "executor/operators/join/hash_join.h"
+#include "executor/runtime/holds.h"
+#include "executor/spill/input_queue.h"
 
 namespace tq {
 namespace {
@@ -13,272 +19,257 @@ class JoinOperator final : public Operator {
  public:
   JoinOperator(const Node& node, const Demand& demand, Runtime& runtime)
       : Operator(node, demand, runtime),
-        spec_(*node.as<JoinSpec>()),
-        shift_(waits_for_end(spec_) ? 0 : spec_.shift),
+        shape_(node, demand, emits_),
+        spec_(shape_.spec),
         file_(runtime.options.temp_dir, runtime.report),
-        first_horizon_(node.inputs[0].holds),
-        second_horizon_(node.inputs[1].holds) {
-    const ExprSet in_condition = columns_of(node.condition);
-    Exprs second;
-    for (size_t i = 0; i < node.outputs.size(); ++i) {
-      if (!is_wanted(node.outputs[i]) && !in_condition.contains(node.outputs[i])) continue;
-      second.push_back(node.outputs[i]);
-      reads_[1].columns.push_back(node.inputs[1].args[i]);
-    }
-    for (const Expr column : in_condition) {
-      if (!std::ranges::count(second, column)) reads_[0].add(column);
-    }
-    emits_ = reads_[0].columns;
-    index_.emplace(node, reads_[1], second.size(), heap_);
-    matcher_.emplace(node, emits_, second, index_->row_layout(), output_, runtime.report);
-    emits_.insert(emits_.end(), second.begin(), second.end());
-    keys_.emplace(node, 0, reads_[0]);
-    if (node.inputs[0].ts) ts_column_ = reads_[0].add(node.inputs[0].ts);
-    queue_.emplace(types_of(reads_[0].columns), heap_, runtime.may_spill() ? &file_ : nullptr,
-                   [this] { return runtime_.queues_spill(); });
+        first_(*this, 0, shape_.waits_for_end ? 0 : spec_.shift),
+        second_(*this, 1, spec_.second_shift),
+        join_(shape_, output_, runtime) {
+    reads_.assign(shape_.reads.begin(), shape_.reads.end());
+    emits_ = shape_.first;
+    emits_.insert(emits_.end(), shape_.second.begin(), shape_.second.end());
   }
 
-  Receiver& input(size_t port) override { return port ? static_cast<Receiver&>(second_) : first_; }
+  Receiver& input(size_t port) override { return port ? second_ : first_; }
+  size_t peak_memory() const override { return join_.peak_memory(); }
 
  private:
-  struct FirstInput final : Receiver {
-    explicit FirstInput(JoinOperator& join) : join(join) {}
-    void push(const Batch& batch) override { join.push_first(batch); }
+  using Head = SpillQueue::Head;
+
+  struct Input final : Receiver {
+    Input(JoinOperator& join, size_t port, int64_t shift)
+        : join(join),
+          port(port),
+          shift(shift),
+          queue(types_of(join.shape_.reads[port].columns), join.heap_, join.file_, join.runtime_),
+          holds(join.node_.inputs[port].holds) {}
+
+    Stamp shifted(Stamp stamp) const {
+      if (stamp.clock != kLongAgo) stamp.clock = saturated_add(stamp.clock, shift);
+      return stamp;
+    }
+    void push(const Batch& input) override {
+      Batch batch = input;
+      if (shift) {
+        for (const Row row : input.rows) clocks[row] = saturated_add(input.clocks[row], shift);
+        marks.assign(input.marks.begin(), input.marks.end());
+        for (Mark& mark : marks) mark.stamp = shifted(mark.stamp);
+        batch.clocks = clocks.data();
+        batch.marks = marks;
+      }
+      if (!join.has_ended_) port ? join.push_second(batch) : join.push_first(batch);
+    }
     void advance(Stamp stamp) override {
-      join.queue_->advance(join.shifted(stamp));
+      if (join.has_ended_) return;
+      queue.advance(shifted(stamp));
       join.drain();
     }
-    JoinOperator& join;
-  };
-
-  struct SecondInput final : Receiver {
-    explicit SecondInput(JoinOperator& join) : join(join) {}
-    void push(const Batch& batch) override { join.push_second(batch); }
-    void advance(Stamp stamp) override {
-      if (stamp.clock != kLongAgo) stamp.clock = saturated_add(stamp.clock, join.spec_.second_shift);
-      join.second_watermark_ = stamp;
-      if (stamp.is_end()) join.index_->complete();
-      join.drain();
+    // `batch` with the two columns that the schedule adds.
+    Batch scheduled(Batch batch) {
+      columns.assign(batch.columns.begin(), batch.columns.end());
+      columns.resize(join.shape_.added(port));
+      for (const auto& cells : added) columns.push_back({type_of(Kind::Int), cells.data()});
+      batch.columns = columns;
+      batch.sequences = nullptr;
+      return batch;
     }
+    // The rows that have been taken from the queue since the last call.
+    Batch taken() {
+      Batch batch = queue.next_row > handed_on ? queue.head().frame->view() : Batch();
+      batch.rows = batch.rows.subspan(batch.rows.empty() ? 0 : handed_on, queue.next_row - handed_on);
+      batch.marks = {};
+      handed_on = queue.next_row;
+      return scheduled(batch);
+    }
+
     JoinOperator& join;
+    const size_t port;
+    const int64_t shift;
+    InputQueue queue;
+    Holds holds;
+    size_t handed_on = 0;  // rows of the front frame
+    std::array<std::array<int64_t, kBatchCapacity>, 2> added{};
+    std::array<int64_t, kBatchCapacity> clocks{};
+    std::vector<Mark> marks;
+    std::vector<Column> columns;
   };
 
-  // A change in the second input's holds.
-  struct Hold {
-    Stamp stamp;
-    int64_t since;
-    uint64_t arrived;
-  };
-
-  Stamp shifted(Stamp stamp) const {
-    if (stamp.clock != kLongAgo) stamp.clock = saturated_add(stamp.clock, shift_);
-    return stamp;
+  // If the first input waits for the end of the second, neither needs its queue while the other waits.
+  void push_first(const Batch& batch) {
+    if (!shape_.waits_for_end || !second_.queue.watermark().is_end())
+      return first_.queue.admit(batch, [this] { return match_frame_early(); });
+    for (const Row row : batch.rows) schedule_row(row, batch.stamp(row));
+    join_.match(first_.scheduled(batch));
   }
 
   void push_second(const Batch& batch) {
-    if (queue_->watermark().is_end() && !queue_->front()) return;
-    in_stream_order(
-        batch, [&](Rows rows) { index_->add(batch, rows); },
-        [&](const Mark& mark) {
-          if (!waits_for_end(spec_) && second_horizon_.note(mark)) {
-            holds_.push_back({mark.stamp, second_horizon_.value(), index_->arrived()});
-          }
-        });
+    if (!shape_.waits_for_end) return second_.queue.admit(batch, [this] { return discard_second_frame(); });
+    for (const Row row : batch.rows) schedule_record(batch.columns, row, 0);
+    if (!batch.rows.empty()) join_.add(second_.scheduled(batch));
   }
 
-  void push_first(const Batch& input) {
-    if (waits_for_end(spec_) && second_watermark_.is_end()) {
-      std::ranges::fill(visible_, index_->arrived());
-      return match(input);
-    }
-    Batch batch = input;
-    if (shift_) {
-      for (const Row row : input.rows) clocks_[row] = saturated_add(input.clocks[row], shift_);
-      marks_.assign(input.marks.begin(), input.marks.end());
-      for (Mark& mark : marks_) mark.stamp = shifted(mark.stamp);
-      batch.clocks = clocks_.data();
-      batch.marks = marks_;
-    }
-    queue_->push(batch);
+  void schedule_row(size_t row, Stamp stamp) {
+    first_.added[0][row] = records_;
+    first_.added[1][row] = floor_at(stamp);
   }
 
-  // Whether all that an event at `stamp` can meet has arrived. If a hold delayed it, `released_` is when that lifted.
-  bool is_ready(Stamp stamp) {
-    if (waits_for_end(spec_)) return second_watermark_.is_end();
-    if (second_watermark_ < stamp) return false;
-    for (; next_hold_ < holds_.size(); ++next_hold_) {
-      const Hold& hold = holds_[next_hold_];
-      const bool is_blocked = held_since_ < stamp.clock && hold.stamp.epoch == stamp.epoch;
-      if (hold.stamp >= stamp && !is_blocked) return true;
-      if (hold.stamp >= stamp) released_ = hold;
-      held_since_ = hold.since;
-    }
-    if (held_since_ >= stamp.clock) return true;
-    if (second_watermark_.epoch == stamp.epoch) return false;
-    released_.arrived = index_->arrived();
-    return true;
+  void schedule_record(std::span<const Column> columns, size_t row, int64_t clock) {
+    second_.added[0][row] = records_++;
+    second_.added[1][row] = shape_.ts_places[1] ? columns[*shape_.ts_places[1]].as<int64_t>()[row] : clock;
   }
 
-  // The second input's holds are passed on once every row that they release is out.
-  void pass_holds(Stamp stamp, size_t before) {
-    for (; next_hold_ > 0 && holds_[0].stamp < stamp; --next_hold_, holds_.pop_front()) {
-      const Stamp at = std::max({holds_[0].stamp, last_matched_, Stamp{stamp.epoch}});
-      if (!at.is_end())
-        own_marks_.push_back({Mark::Kind::Hold, static_cast<uint32_t>(before), node_.hold, holds_[0].since, 0, at});
-    }
-  }
-
-  // Matches the events at the front of the frame that are ready. Returns the stamp of the first that is not.
-  std::optional<Stamp> match_ready(Frame& frame) {
-    const size_t first_row = queue_->next_row;
-    const size_t first_mark = queue_->next_mark;
-    std::optional<Stamp> waiting;
-    while (queue_->has_event(frame)) {
-      Mark* mark = queue_->mark_ahead(frame);
-      const size_t row = queue_->next_row;
-      const Stamp stamp = mark ? mark->stamp : frame.stamp(row);
-      if (!is_ready(stamp)) {
-        waiting = stamp;
-        break;
-      }
-      pass_holds(stamp, row);
-      last_matched_ = std::max(stamp, released_.stamp);
-      if (mark) {
-        first_horizon_.note(*mark);
-        mark->stamp = last_matched_;
-        ++queue_->next_mark;
-        continue;
-      }
-      visible_[row] = std::max(index_->arrived_before(stamp), released_.arrived);
-      floors_[row] = earliest_time(stamp);
-      frame.clocks[row] = last_matched_.clock;
-      frame.ordinals[row] = last_matched_.ordinal;
-      ++queue_->next_row;
-    }
-    Batch batch = frame.view();
-    batch.rows = batch.rows.subspan(first_row, queue_->next_row - first_row);
-    batch.marks = batch.marks.subspan(first_mark, queue_->next_mark - first_mark);
-    batch.sequences = nullptr;
-    if (!batch.empty()) match(batch);
-    return waiting;
-  }
-
-  // The earliest time of the second input that rows from `stamp` on can meet, unless they are late.
-  int64_t earliest_time(Stamp stamp) const {
+  // The earliest time of the second input that rows from `stamp` on can meet, unless they are late; for a range of
+  // rows, the earliest number. It never goes back within an epoch.
+  int64_t floor_at(Stamp stamp) const {
+    if (shape_.waits_for_end) return kLongAgo;
+    if (spec_.range == JoinRange::LastRows) return records_ - spec_.size;
     if (spec_.range == JoinRange::LastTime) return saturated_subtract(stamp.clock, spec_.size - 1);
-    if (spec_.lag == kForever || waits_for_end(spec_)) return kLongAgo;
-    const int64_t clock = std::min(saturated_subtract(stamp.clock, shift_), first_horizon_.value());
-    return saturated_subtract(saturated_subtract(clock, spec_.lag), spec_.range == JoinRange::Within ? spec_.size : 0);
+    if (spec_.lag == kForever) return kLongAgo;
+    const int64_t reached = first_.holds.reached(saturated_subtract(stamp.clock, first_.shift));
+    return saturated_subtract(saturated_subtract(reached, spec_.lag),
+                              spec_.range == JoinRange::Within ? spec_.size : 0);
   }
 
-  Candidates candidates_of(const Batch& batch, Row row, JoinIndex::Records records) {
-    using Record = JoinIndex::Record;
-    const uint64_t epoch = waits_for_end(spec_) || spec_.range == JoinRange::LastRows ? 0 : batch.epoch;
-    const int64_t time = ts_column_ ? batch.columns[*ts_column_].as<int64_t>()[row] : batch.clocks[row];
-    const auto keep_from = [&](auto bound, auto key) {
-      records = {std::ranges::lower_bound(records, bound, {}, key), records.end()};
-    };
-    const auto keep_below = [&](auto bound, auto key) {
-      records = {records.begin(), std::ranges::lower_bound(records, bound, {}, key)};
-    };
-    if (spec_.range == JoinRange::LastRows) {
-      keep_from(visible_[row] - std::min<uint64_t>(visible_[row], spec_.size), &Record::number);
-      keep_below(visible_[row], &Record::number);
-    } else if (spec_.range == JoinRange::LastTime) {
-      keep_from(std::pair(epoch, floors_[row]), &Record::moment);
-      keep_below(visible_[row], &Record::number);
-    } else if (spec_.range == JoinRange::Next || spec_.range == JoinRange::Within) {
-      const int64_t from = spec_.range == JoinRange::Next ? time : saturated_subtract(time, spec_.size);
-      keep_from(std::pair(epoch, waits_for_end(spec_) ? from : std::max(from, floors_[row])), &Record::moment);
-      keep_below(std::pair(epoch, saturated_add(saturated_add(time, spec_.size), 1)), &Record::moment);
-    }
-    const bool keeps_all = !spec_.one && (spec_.kind == JoinKind::Inner || spec_.kind == JoinKind::Left);
-    const auto put_in_order = [&](auto key) {
-      if (std::ranges::is_sorted(records, {}, key)) return;
-      const std::span<Record> copy(arena_.array<Record>(records.size()), records.size());
-      std::ranges::partial_sort_copy(records, copy, {}, key, key);
-      records = copy;
-    };
-    if (keeps_all && ts_column_) put_in_order(&Record::number);
-    if (spec_.one && spec_.range == JoinRange::LastRows && !records.empty() &&
-        records[0].number < index_->in_order_from()) {
-      put_in_order([](const Record& record) { return std::pair(record.time, record.number); });
-    }
-    Candidates candidates(records, visible_[row]);
-    if (spec_.one && spec_.range != JoinRange::Table) candidates.start_nearest({epoch, time});
-    return candidates;
+  // Whether an event of the first input must wait for more of the second, whose next event is no earlier than `second`.
+  bool must_wait(Stamp first, Stamp second) const {
+    if (shape_.waits_for_end) return !second.is_end();
+    return second < first || (second.epoch == first.epoch && first.epoch == lifted_.epoch &&
+                              second_.holds.reached(kForever) < first.clock);
   }
 
-  void match(const Batch& batch) {
-    arena_.clear();
-    index_->find(*keys_, batch, found_.data(), arena_);
-    for (const Row row : batch.rows)
-      candidates_[row] = found_[row].empty() ? Candidates() : candidates_of(batch, row, found_[row]);
-    matcher_->match(batch, candidates_.data(), own_marks_);
-    own_marks_.clear();
+  Head head_of(Input& input) {
+    Head head = input.queue.head();
+    for (; head.kind == Head::kFrameEnd; head = input.queue.head()) pop_frame(input);
+    return head;
   }
 
-  void advance_to(Stamp stamp) {
-    if (!waits_for_end(spec_)) {
-      is_ready(stamp);
-      pass_holds(stamp, 0);
-      if (!own_marks_.empty()) match({.epoch = own_marks_[0].stamp.epoch});
-    }
-    output_.advance(stamp);
+  void pop_frame(Input& input) {
+    hand_on();
+    input.queue.pop_frame();
+    input.handed_on = 0;
   }
 
   void drain() {
-    std::optional<Stamp> next;
-    for (Frame* frame = nullptr; !next && (frame = queue_->front());) {
-      next = match_ready(*frame);
-      if (next) break;
-      const bool ends_epoch = frame->epoch != queue_->watermark().epoch;
-      if (ends_epoch && (waits_for_end(spec_) ? !second_watermark_.is_end() : second_watermark_ < frame->watermark)) {
-        next = frame->watermark;
-        break;
-      }
-      if (ends_epoch) advance_to(frame->watermark);
-      queue_->pop_frame();
+    Head first = head_of(first_);
+    Head second = head_of(second_);
+    while (!first.stamp.is_end()) {
+      const bool waits = must_wait(first.stamp, second.stamp);
+      // A hold is passed on once every row that it releases is out.
+      if (has_new_hold_ && (waits || lifted_ < first.stamp)) pass_hold(first.stamp);
+      if ((waits ? second : first).kind == Head::kNothing) break;
+      waits ? take_second(second) : take_first(first);
+      (waits ? second : first) = head_of(waits ? second_ : first_);
     }
-    const Stamp frontier = next.value_or(queue_->watermark());
-    advance_to(waits_for_end(spec_) ? frontier : std::min(frontier, second_watermark_));
-    if (waits_for_end(spec_) || frontier.is_end()) return;
-    const uint64_t arrived = index_->arrived_before(frontier);
-    const std::pair earliest(frontier.epoch, earliest_time(frontier));
-    index_->expire([&](uint64_t epoch, int64_t time, uint64_t number) {
-      return spec_.range == JoinRange::LastRows ? number + spec_.size < arrived : std::pair(epoch, time) < earliest;
-    });
+    hand_on();
+    has_ended_ = first.stamp.is_end();
+    if (has_ended_ || shape_.waits_for_end) return join_.advance(first.stamp);
+    first_.holds.enter_epoch(first.stamp.epoch);
+    join_.expire(floor_at(first.stamp));
+    if (second.stamp.epoch >= first.stamp.epoch) join_.advance(std::min(first.stamp, second.stamp));
   }
 
-  const JoinSpec spec_;
-  const int64_t shift_;
-  FirstInput first_{*this};
-  SecondInput second_{*this};
+  void take_first(const Head& head) {
+    last_ = std::max({last_, head.stamp, lifted_.epoch == head.stamp.epoch ? lifted_ : Stamp()});
+    first_.holds.enter_epoch(head.stamp.epoch);
+    InputQueue& queue = first_.queue;
+    if (head.kind == Head::kRow) {
+      schedule_row(queue.next_row, head.stamp);
+      head.frame->clocks[queue.next_row] = last_.clock;
+      head.frame->ordinals[queue.next_row++] = last_.ordinal;
+    } else if (head.kind == Head::kMark) {
+      Mark mark = head.frame->marks()[queue.next_mark++];
+      mark.stamp.clock = saturated_subtract(mark.stamp.clock, first_.shift);
+      first_.holds.note(mark);
+      add_mark(mark);
+    } else {
+      pop_frame(first_);
+      join_.advance(last_);
+    }
+  }
+
+  void take_second(const Head& head) {
+    InputQueue& queue = second_.queue;
+    if (head.kind == Head::kRow) {
+      if (queue.next_row == second_.handed_on) second_columns_ = head.frame->view().columns;
+      schedule_record(second_columns_, queue.next_row++, head.stamp.clock);
+    } else if (head.kind == Head::kMark) {
+      if (!second_.holds.note(head.frame->marks()[queue.next_mark++])) return;
+      lifted_ = head.stamp;
+      has_new_hold_ = true;
+    } else {
+      pop_frame(second_);
+    }
+  }
+
+  // `next` is of the first input's next event. If that has left the hold's epoch, the hold delays nothing.
+  void pass_hold(Stamp next) {
+    has_new_hold_ = false;
+    if (next.epoch != lifted_.epoch) return;
+    last_ = std::max(last_, lifted_);
+    add_mark({.kind = Mark::Kind::Hold, .tag = node_.hold, .value = second_.holds.reached(kForever)});
+  }
+
+  void add_mark(Mark mark) {
+    if (marks_.size() == kBatchCapacity) hand_on();
+    mark.stamp = last_;
+    mark.before = first_.queue.next_row;
+    mark.sequence = {};
+    marks_.push_back(mark);
+  }
+
+  // Gives HashJoin what has been taken from the two queues, all of which is of one epoch.
+  void hand_on() {
+    if (const Batch records = second_.taken(); !records.rows.empty()) join_.add(records);
+    Batch rows = first_.taken();
+    rows.marks = marks_;
+    rows.epoch = last_.epoch;
+    if (!rows.empty()) join_.match(rows);
+    marks_.clear();
+    if (!rows.rows.empty()) join_.expire(shape_.floors(rows)[rows.rows.back()]);
+  }
+
+  // Evicts the first input's oldest rows: they are matched with the records that have come so far.
+  size_t match_frame_early() {
+    size_t rows = 0;
+    for (Head head = head_of(first_); head.kind != Head::kNothing; head = head_of(first_)) {
+      rows += head.kind == Head::kRow;
+      take_first(head);
+      if (first_.queue.head().kind == Head::kFrameEnd) break;
+    }
+    head_of(first_);
+    hand_on();
+    return rows;
+  }
+
+  // Evicts the second input's oldest records. Its marks still count.
+  size_t discard_second_frame() {
+    size_t rows = 0;
+    for (Head head = head_of(second_); head.kind != Head::kNothing; head = head_of(second_)) {
+      if (head.kind == Head::kRow) {
+        second_.handed_on = ++second_.queue.next_row;
+        ++rows;
+      } else {
+        take_second(head);
+      }
+      if (second_.queue.head().kind == Head::kFrameEnd) break;
+    }
+    head_of(second_);
+    return rows;
+  }
+
+  const JoinShape shape_;
+  const JoinSpec& spec_;
   SpillFile file_;
-  std::optional<JoinIndex> index_;
-  std::optional<JoinMatcher> matcher_;
-  std::optional<JoinKeys> keys_;
-  std::optional<size_t> ts_column_;
-  std::optional<SpillQueue> queue_;
-  Stamp second_watermark_;
-  Stamp last_matched_;
-
-  Horizon first_horizon_;
-  Horizon second_horizon_;
-  std::pmr::deque<Hold> holds_{&heap_};  // not yet passed on; those before `next_hold_` are in force
-  size_t next_hold_ = 0;
-  int64_t held_since_ = kForever;
-  Hold released_{};
-  std::vector<Mark> own_marks_;
-
-  // By row of the batch being queued or matched.
+  Input first_;
+  Input second_;
+  HashJoin join_;
+  int64_t records_ = 0;  // taken from the second input
+  std::span<const Column> second_columns_;
+  Stamp lifted_;  // of the last change in the second input's holds
+  bool has_new_hold_ = false;
+  Stamp last_;  // of the last event of the output
   std::vector<Mark> marks_;
-  std::array<int64_t, kBatchCapacity> clocks_{};
-  std::array<uint64_t, kBatchCapacity> visible_{};  // how many of the second input's records it can meet
-  std::array<int64_t, kBatchCapacity> floors_{};
-  std::array<JoinIndex::Records, kBatchCapacity> found_;
-  std::array<Candidates, kBatchCapacity> candidates_;
-  Arena arena_;
+  bool has_ended_ = false;
 };
 
 }  // namespace

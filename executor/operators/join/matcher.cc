@@ -10,17 +10,16 @@ Exprs concatenated(Exprs first, const Exprs& second) {
 
 }  // namespace
 
-void Candidates::start_nearest(std::pair<uint64_t, int64_t> moment) {
-  time_ = moment.second;
-  after_ = before_ = std::ranges::lower_bound(records_, moment, {}, &JoinIndex::Record::moment) - records_.begin();
+void Candidates::start_nearest(int64_t time) {
+  time_ = time;
+  after_ = before_ = std::ranges::lower_bound(records_, time, {}, &JoinIndex::Record::time) - records_.begin();
 }
 
 const JoinIndex::Record* Candidates::next() {
   while (true) {
     if (tie_.empty() && before_ > 0) {
       const JoinIndex::Records earlier = records_.first(before_);
-      before_ =
-          std::ranges::lower_bound(earlier, earlier.back().moment(), {}, &JoinIndex::Record::moment) - earlier.begin();
+      before_ = std::ranges::lower_bound(earlier, earlier.back().time, {}, &JoinIndex::Record::time) - earlier.begin();
       tie_ = earlier.subspan(before_);
     }
     const bool has_later = after_ < records_.size();
@@ -32,16 +31,15 @@ const JoinIndex::Record* Candidates::next() {
   }
 }
 
-JoinMatcher::JoinMatcher(const Node& join, const Exprs& first, const Exprs& second, const RowLayout& stored,
-                         Output& output, Report& report)
-    : spec_(*join.as<JoinSpec>()),
-      first_count_(first.size()),
+JoinMatcher::JoinMatcher(const JoinShape& shape, Output& output, Report& report)
+    : spec_(shape.spec),
+      first_count_(shape.first.size()),
       stops_at_first_(spec_.one || spec_.kind == JoinKind::Semi || spec_.kind == JoinKind::Anti),
-      has_condition_(!join.condition->is_true()),
-      stored_(stored),
-      evaluator_(concatenated(first, second), report),
-      condition_(evaluator_.compile(join.condition)),
-      emitter_(output, concatenated(first, second)) {
+      has_condition_(!shape.node.condition->is_true()),
+      stored_(*shape.stored),
+      evaluator_(concatenated(shape.first, shape.second), report),
+      condition_(evaluator_.compile(shape.node.condition)),
+      emitter_(output, concatenated(shape.first, shape.second)) {
   emitter_.before_send = [this](Batch& pairs) {
     stored_.load(partners_, 0, std::span(emitter_.frame().columns).subspan(first_count_));
     if (has_condition_ && (is_probing_ || !stops_at_first_)) select_matches(pairs);
@@ -94,7 +92,7 @@ void JoinMatcher::find_first_matches(const Batch& batch, Candidates* candidates)
   is_probing_ = false;
 }
 
-void JoinMatcher::match(const Batch& input, Candidates* candidates, std::span<const Mark> extra) {
+void JoinMatcher::match(const Batch& input, Candidates* candidates) {
   emitter_.repeat_from(input, first_count_);
   for (const Row row : input.rows)
     first_match_[row] = stops_at_first_ && !has_condition_ ? candidates[row].next() : nullptr;
@@ -109,15 +107,8 @@ void JoinMatcher::match(const Batch& input, Candidates* candidates, std::span<co
       add_pair(row, record);
     if (spec_.kind == JoinKind::Left && (has_condition_ || !any)) add_pair(row, nullptr);
   };
-  Batch batch = input;
-  if (!extra.empty()) {
-    marks_.clear();
-    const auto place = [](const Mark& mark) { return std::pair(mark.before, mark.stamp); };
-    std::ranges::merge(input.marks, extra, std::back_inserter(marks_), {}, place, place);
-    batch.marks = marks_;
-  }
   in_stream_order(
-      batch,
+      input,
       [&](Rows rows) {
         for (const Row row : rows) stops_at_first_ ? emit_first(row) : emit_all(row);
       },

@@ -11,16 +11,16 @@ class Candidates {
  public:
   Candidates() = default;
   // In the order given, leaving out those whose number is not below `visible`.
-  Candidates(JoinIndex::Records records, uint64_t visible) : records_(records), visible_(visible) {}
+  Candidates(JoinIndex::Records records, int64_t visible) : records_(records), visible_(visible) {}
 
   // Makes the order that of distance from `time`; then the earlier time, then the earlier arrival.
-  void start_nearest(std::pair<uint64_t, int64_t> moment);
+  void start_nearest(int64_t time);
   // Null after the last.
   const JoinIndex::Record* next();
 
  private:
   JoinIndex::Records records_;
-  uint64_t visible_ = 0;
+  int64_t visible_ = 0;
   int64_t time_ = 0;
   size_t after_ = 0;   // the next at or after the time
   size_t before_ = 0;  // those below this, and those of `tie_`, are before the time and untried
@@ -29,13 +29,11 @@ class Candidates {
 
 class JoinMatcher {
  public:
-  // Its batches have the columns `first`, which the first input's batches start with, and then `second`, which the
-  // index stores.
-  JoinMatcher(const Node& join, const Exprs& first, const Exprs& second, const RowLayout& stored, Output& output,
-              Report& report);
+  // Its batches have the shape's `first` columns and then its `second`.
+  JoinMatcher(const JoinShape& shape, Output& output, Report& report);
 
-  // Emits for each row of `batch`, and passes its marks on. `extra` marks go with them, by their `before`.
-  void match(const Batch& batch, Candidates* candidates, std::span<const Mark> extra);
+  // Emits for each row of `batch`, and passes its marks on.
+  void match(const Batch& batch, Candidates* candidates);
 
  private:
   void add_pair(Row row, const JoinIndex::Record* record);
@@ -57,7 +55,6 @@ class JoinMatcher {
   std::array<const JoinIndex::Record*, kBatchCapacity> first_match_{};  // by input row
   std::array<Row, kBatchCapacity> passed_{};
   std::vector<Row> unresolved_;
-  std::vector<Mark> marks_;
 };
 
 }  // namespace tq

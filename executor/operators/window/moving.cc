@@ -2,10 +2,12 @@
 //
 // MovingAggregateOperator slides each aggregate along a substream, and keeps no records. MovingWindowOperator serves
 // the rest (a `by`, a `demux` or an `unnest` within the window): it repeats the window's records at each new one.
-#include "executor/runtime/keyed_operator.h"
 #include "executor/operators/aggregate/set.h"
+#include "executor/runtime/keyed_operator.h"
 #include "executor/state/heap_queue.h"
 #include "executor/state/row_layout.h"
+#include "plan/selection.h"
+#include "types/cell_ops.h"
 
 namespace tq {
 namespace {
@@ -35,16 +37,11 @@ class MovingBase : public KeyedOperator {
   bool must_drop(const Substream& stream, int64_t clock) const {
     return extent_.rows ? stream.size == extent_.rows : stream.size && is_too_old(stream.arrivals.front(), clock);
   }
-  size_t group_growth() const final {
-    constexpr int64_t kManyRecords = 64;
-    return (extent_.rows ? std::min(extent_.rows, kManyRecords) : kManyRecords) * 2 * sizeof(Arrival) *
-           (1 + node_.aggregates.size());
-  }
-  virtual void release(Entry entry) = 0;
+  bool groups_grow() const final { return true; }
+  uint64_t weight_of(Entry entry) const override { return substream(entry).size; }
 
   void forget(Entry entry) {
-    release(entry);
-    substream(entry).arrivals.release(heap_);
+    release_group(entry);
     groups_->erase(entry);
   }
   void close_windows(const Batch& batch) {
@@ -61,11 +58,9 @@ class MovingBase : public KeyedOperator {
     const bool restarts = stamp.epoch != now_.epoch;
     if (!extent_.time || stamp.is_end() || (!restarts && stamp.clock < next_sweep_)) return;
     next_sweep_ = saturated_add(stamp.clock, extent_.time);
-    std::pmr::vector<Entry> idle(&heap_);
-    groups_->for_each([&](Entry entry) {
-      if (restarts || is_too_old(substream(entry).arrivals.back(), stamp.clock)) idle.push_back(entry);
-    });
-    evict(idle);
+    groups_->erase_if(
+        [&](Entry entry) { return restarts || is_too_old(substream(entry).arrivals.back(), stamp.clock); },
+        [this](Entry entry) { release_group(entry); });
   }
 
   const Extent extent_;
@@ -79,7 +74,7 @@ class MovingAggregateOperator final : public MovingBase {
   MovingAggregateOperator(const Node& node, const Demand& demand, Runtime& runtime)
       : MovingBase(node, demand, runtime, node.as<MovingAggregateSpec>()->extent),
         aggregates_(
-            node, demand, reads_[0], emits_,
+            node, demand, reads_[0], emits_, AggregateSet::Input::Arguments,
             [this](const Aggregate& aggregate) { return moving_.emplace_back(aggregate.moving())->state_size(); }),
         counts_column_(reads_[0].add(port().args[0])),
         keeps_arrivals_(extent_.time || !port().args[0]->is_true()) {
@@ -94,10 +89,9 @@ class MovingAggregateOperator final : public MovingBase {
     return payload_offset_ + sizeof(Substream) + aggregates_.items()[index].offset;
   }
 
-  // Notes each row's arrival and how many leave for it. Returns the rows whose windows give a row.
-  Rows admit(const Batch& batch, const bool* counts) {
-    size_t shown = 0;
-    for (const Row row : batch.rows) {
+  // Notes each row's arrival, how many leave for it, and whether its window gives a row.
+  void admit(const Batch& batch, Rows rows, const bool* counts) {
+    for (const Row row : rows) {
       Substream& stream = substream(entries_[row]);
       for (leaving_[row] = 0; must_drop(stream, batch.clocks[row]); ++leaving_[row], --stream.size) {
         stream.counted -= keeps_arrivals_ ? static_cast<int64_t>(stream.arrivals.front().detail) : 1;
@@ -105,35 +99,68 @@ class MovingAggregateOperator final : public MovingBase {
       }
       if (keeps_arrivals_) stream.arrivals.push_back({batch.clocks[row], counts[row]}, heap_);
       stream.counted += counts[row];
-      shown_[shown] = row;
-      shown += ++stream.size >= extent_.rows && stream.counted > 0;
+      is_shown_[row] = ++stream.size >= extent_.rows && stream.counted > 0;
     }
-    return {shown_.data(), shown};
   }
 
+  AggregateContext context() { return {heap_, arena_, runtime_.report}; }
+
   void process(const Batch& batch, Rows /*fresh*/) override {
-    const bool* counts = batch.columns[counts_column_].as<bool>();
-    Batch shown = batch;
-    shown.rows = admit(batch, counts);
-    arena_.clear();
-    AggregateContext context{heap_, arena_, runtime_.report};
-    columns_.assign(batch.columns.begin(), batch.columns.begin() + static_cast<ptrdiff_t>(carried_));
-    for (size_t i = 0; i < moving_.size(); ++i) {
-      const AggregateSet::Item& item = aggregates_.items()[i];
-      const bool* condition = AggregateSet::condition_of(item, batch);
-      for (const Row row : condition ? batch.rows : Rows()) kept_[row] = counts[row] && condition[row];
-      moving_[i]->slide({entries_.data(), state_offset(i)}, aggregates_.args_of(item, batch),
-                        condition ? kept_.data() : counts, leaving_.data(), batch.rows, results_[i], context);
-      columns_.push_back(results_[i].view());
-    }
-    annotator_.begin(shown, columns_);
-    for (const Mark& mark : batch.marks) annotator_.forward(mark);
-    annotator_.end();
+    aggregates_.in_parts(
+        batch, arena_, [&](Rows rows) { slide(batch, rows); }, [&](const Batch& part) { send(part); });
     close_windows(batch);
   }
 
-  void release(Entry entry) override {
+  void slide(const Batch& batch, Rows rows) {
+    const bool* counts = batch.columns[counts_column_].as<bool>();
+    admit(batch, rows, counts);
+    AggregateContext context = this->context();
+    for (size_t i = 0; i < moving_.size(); ++i) {
+      const AggregateSet::Item& item = aggregates_.items()[i];
+      const bool* condition = AggregateSet::condition_of(item, batch);
+      for (const Row row : condition ? rows : Rows()) kept_[row] = counts[row] && condition[row];
+      moving_[i]->slide({entries_.data(), state_offset(i)}, aggregates_.args_of(item, batch),
+                        condition ? kept_.data() : counts, leaving_.data(), rows, results_[i], context);
+    }
+  }
+
+  void send(Batch batch) {
+    const std::span<const Column> carried = batch.columns.first(batch.rows.empty() ? 0 : carried_);
+    columns_.assign(carried.begin(), carried.end());
+    for (const ColumnBuffer& result : results_) columns_.push_back(result.view());
+    batch.rows = rows_flagged(batch.rows, is_shown_.data(), true, shown_.data());
+    annotator_.begin(batch, columns_);
+    for (const Mark& mark : batch.marks) annotator_.forward(mark);
+    annotator_.end();
+  }
+
+  uint64_t weight_of(Entry entry) const override {
+    return std::ranges::all_of(moving_, &MovingAggregate::can_save) ? MovingBase::weight_of(entry) : kImmovable;
+  }
+
+  void save_group(Entry entry, std::string& out) override {
+    const Substream& stream = substream(entry);
+    write_varint(stream.size, out);
+    write_varint(stream.counted, out);
+    out.append(reinterpret_cast<const char*>(stream.arrivals.items().data()), stream.arrivals.items().size_bytes());
+    AggregateContext context = this->context();
+    for (size_t i = 0; i < moving_.size(); ++i) moving_[i]->save(entry + state_offset(i), out, context);
+  }
+
+  void load_group(Entry entry, Bytes in) override {
+    Substream& stream = substream(entry);
+    stream.size = static_cast<int64_t>(read_varint(in));
+    stream.counted = static_cast<int64_t>(read_varint(in));
+    for (int64_t i = 0; keeps_arrivals_ && i < stream.size; ++i)
+      stream.arrivals.push_back(load<Arrival>(read_bytes(in, sizeof(Arrival)).data), heap_);
+    arena_.clear();
+    AggregateContext context = this->context();
+    for (size_t i = 0; i < moving_.size(); ++i) moving_[i]->load(entry + state_offset(i), in, context);
+  }
+
+  void release_group(Entry entry) override {
     for (size_t i = 0; i < moving_.size(); ++i) moving_[i]->destroy(entry + state_offset(i), heap_);
+    substream(entry).arrivals.release(heap_);
   }
 
   std::vector<std::unique_ptr<MovingAggregate>> moving_;
@@ -143,6 +170,7 @@ class MovingAggregateOperator final : public MovingBase {
   std::vector<ColumnBuffer> results_;
   std::vector<Column> columns_;
   std::array<uint32_t, kBatchCapacity> leaving_{};
+  std::array<uint8_t, kBatchCapacity> is_shown_{};
   std::array<Row, kBatchCapacity> shown_{};
   std::array<bool, kBatchCapacity> kept_{};
   Annotator annotator_{output_};
@@ -203,8 +231,24 @@ class MovingWindowOperator final : public MovingBase {
     close_windows(batch);
   }
 
-  void release(Entry entry) override {
+  void save_group(Entry entry, std::string& out) override {
+    for (const Arrival& arrival : substream(entry).arrivals.items()) {
+      write_varint(arrival.clock, out);
+      layout_of_rows_.save(row_of(arrival), out);
+    }
+  }
+
+  void load_group(Entry entry, Bytes in) override {
+    for (Substream& stream = substream(entry); in.size; ++stream.size) {
+      auto* row = static_cast<uint8_t*>(heap_.take(layout_of_rows_.size()));
+      stream.arrivals.push_back({static_cast<int64_t>(read_varint(in)), std::bit_cast<uint64_t>(row)}, heap_);
+      layout_of_rows_.restore(in, row, heap_);
+    }
+  }
+
+  void release_group(Entry entry) override {
     for (const Arrival& arrival : substream(entry).arrivals.items()) layout_of_rows_.destroy(row_of(arrival), heap_);
+    substream(entry).arrivals.release(heap_);
   }
 
   const RowLayout layout_of_rows_;

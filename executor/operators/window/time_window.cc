@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include "base/cpu.h"
-#include "executor/runtime/operator.h"
 #include "executor/operators/window/grid.h"
+#include "executor/runtime/holds.h"
+#include "executor/runtime/operator.h"
 #include "executor/state/groups.h"
 #include "executor/state/timers.h"
 #include "plan/selection.h"
@@ -33,7 +34,7 @@ class TimeWindowOperator final : public UnaryOperator {
         outer_(node.input().window),
         outer_column_(outer_ ? reads_[0].add(outer_) : 0),
         ts_column_(reads_[0].add(node.input().ts)),
-        horizon_(node.input().holds) {
+        holds_(node.input().holds) {
     emits_.insert(emits_.end(), {node.outputs[kWindowId], node.outputs[kWindowTs]});
     if (spec_.step != spec_.size) emitter_.emplace(output_, emits_);
     ids_.set_never_null(true);
@@ -59,10 +60,13 @@ class TimeWindowOperator final : public UnaryOperator {
     if (stamp.epoch == now_.epoch) {
       close_due(reached(stamp.clock), 0);
     } else {
+      // What was held closes no earlier than now.
+      floor_ = std::max(floor_, output_.last());
       close_due(kForever, 0);
       filled_to_ = kForever;
       fill_end_ = kLongAgo;
-      send_hold(0);
+      held_since_ = kForever;
+      holds_.enter_epoch(stamp.epoch);
       floor_ = {stamp.epoch};
     }
     flush();
@@ -79,7 +83,7 @@ class TimeWindowOperator final : public UnaryOperator {
 
   Window& window(Entry entry) { return *reinterpret_cast<Window*>(entry + windows_.offset()); }
   // The clock as far as the input's times are concerned.
-  int64_t reached(int64_t clock) const { return spec_.wait == kForever ? kLongAgo : std::min(clock, horizon_.value()); }
+  int64_t reached(int64_t clock) const { return spec_.wait == kForever ? kLongAgo : holds_.reached(clock); }
   int64_t deadline_of(int64_t start) const {
     return std::min(kForever - 1, saturated_add(grid_.end_of(start), spec_.wait == kForever ? 0 : spec_.wait));
   }
@@ -225,7 +229,7 @@ class TimeWindowOperator final : public UnaryOperator {
   void handle_mark(const Mark& mark) {
     close_due(reached(mark.stamp.clock), mark.before);
     floor_ = std::max(floor_, mark.stamp);
-    if (horizon_.note(mark)) close_due(reached(mark.stamp.clock), mark.before);
+    if (holds_.note(mark)) close_due(reached(mark.stamp.clock), mark.before);
     if (outer_ && mark.closes(outer_)) {
       std::vector<std::pair<int64_t, Entry>> inner;
       windows_.for_each_in(mark.value, [&](Entry entry) { inner.emplace_back(window(entry).start, entry); });
@@ -240,7 +244,7 @@ class TimeWindowOperator final : public UnaryOperator {
   const Expr outer_;
   const size_t outer_column_;
   const size_t ts_column_;
-  Horizon horizon_;
+  Holds holds_;
   Groups windows_{plain_words_layout(outer_ ? 2 : 1), {sizeof(Window), outer_ != nullptr}, heap_};
   Timers timers_{heap_};
   int64_t last_id_ = 0;
