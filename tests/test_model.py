@@ -1,4 +1,4 @@
-"""Random pipelines on random packets give what the model in model/ gives, however they are run.
+"""Random pipelines on random packets give the same however they are run, and what the model in model/ gives.
 
 TQ_SEEDS=1000..5000 tries other seeds.
 """
@@ -22,6 +22,7 @@ VARIANTS = [
     "--threads 2 --batch-size 3",
     "--threads 7 --batch-size 2",
     "--threads 1 --batch-size 2 --spill-after 2",
+    "--threads 2 --batch-size 5 --spill-after 1 --no-optimize",
 ]
 
 
@@ -29,9 +30,10 @@ def random_case(seed):
     chance = random.Random(seed)
     packets, records, clock = random_trace(chance, SHAPES[seed % len(SHAPES)])
     chain = Chain(chance, records, has_late=bool(clock.late))
-    for _ in range(chance.randint(1, 6)):
+    steps = [chain.grow_timed] * 3 + [chain.grow] if seed % 3 == 2 else [chain.grow]
+    for _ in range(chance.randint(1, 7)):
         if not chain.is_finished:
-            chain.grow()
+            chance.choice(steps)()
     return packets, chain
 
 
@@ -46,14 +48,17 @@ def test_chain(seed, tmp_path):
     (tmp_path / "in.pcap").write_bytes(pcap(packets))
     (tmp_path / "q.tq").write_text(chain.text())
     (tmp_path / "t.csv").write_text("k,v\n" + "".join(f"{k},{v}\n" for k, v in TABLE))
-    expected = [[record[column] for column in chain.columns()] for record in chain.records]
+    modelled = [[record[column] for column in chain.columns()] for record in chain.records]
+    expected = modelled if chain.is_modelled else None
     for i, variant in enumerate(VARIANTS):
         cpu = ["avx2", "portable"][(seed // len(SHAPES) + i) % 2]
         flags = ["--no-header", "--time", "epoch", *variant.split()]
         outcome = run("q.tq", "-r", "in.pcap", *flags, cwd=tmp_path, env=os.environ | {"TQ_CPU": cpu})
         context = f"in {tmp_path}, with TQ_CPU={cpu} {variant}:\n{chain.text()}\n{outcome.stderr}"
         assert outcome.status == 0 or (outcome.status == 3 and chain.has_late), context
-        assert [cells(line) for line in outcome.stdout.splitlines()] == expected, context
+        found = [cells(line) for line in outcome.stdout.splitlines()]
+        expected = found if expected is None else expected
+        assert found == expected, context
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -1,9 +1,13 @@
-"""Grows a random pipeline, as text and on the model at once, using only what the language defines."""
+"""Grows a random pipeline, as text and on the model at once.
+
+It makes every shape that the language accepts. Where the model cannot say what is right, it goes on only to keep count
+of the records, and says so in `is_modelled`; all ways of running the query must then still agree.
+"""
 
 from dataclasses import replace
 
 from model import joins, streams, windows
-from model.expressions import CONDITIONS, JOIN_CONDITIONS, KEYS, random_aggregate
+from model.expressions import CONDITIONS, JOIN_CONDITIONS, KEYS, UNMODELLED_AGGREGATES, random_aggregate
 from model.streams import Record, Stamp
 from model.traces import COLUMNS, GRID, LATENESS
 
@@ -13,16 +17,19 @@ FAR = 10**12
 
 
 class Chain:
-    def __init__(self, chance, packets, has_late):
+    def __init__(self, chance, packets, has_late, name="s"):
+        self.name = name
         self.chance, self.packets, self.records, self.has_late = chance, packets, packets, has_late
         self.operators, self.scopes, self.forms = ["base"], [], set()
         self.has_ts = self.is_packets = True
         self.is_prompt = True  # no record has been held back, so the clock at each is known
         self.is_finished = False
+        self.is_modelled = True
+        self.streams = []  # that the pipeline names
 
     def text(self):
         columns = ", ".join(self.columns())
-        return f'table t = "t.csv"\nstream base = {COLUMNS}\n' + "\n  | ".join([*self.operators, f"select {columns}"])
+        return f'table t = "t.csv"\nstream base = {COLUMNS}\n{"".join(self.streams)}' + "\n  | ".join([*self.operators, f"select {columns}"])
 
     def columns(self):
         return ["ts", "k", "v", "n"] if self.has_ts else ["k", "v", "n"]
@@ -31,19 +38,34 @@ class Chain:
         steps = [self.where, self.demux, self.demux, self.agg, self.order, self.head, self.distinct, self.look_back]
         steps += [self.unnest, self.sample, self.table_join] + [self.mux] * bool(self.scopes)
         if self.has_ts:
-            steps += [self.counted_window, self.moving_window, self.join] + [self.time_window] * (
-                0 if self.has_late else 3
-            )
-        if self.is_prompt:
-            steps += [self.session, self.session] + [self.join] * 3
-        if self.is_prompt and self.is_packets and not self.scopes:
-            steps += [self.conns, self.union]
+            steps += [self.counted_window, self.moving_window, self.moving_window, self.session, self.session]
+            steps += [self.time_window] * 3 + [self.join] * 4 + [self.union] * (not self.scopes)
+        if self.is_packets:
+            steps += [self.conns]
         self.chance.choice(steps)()
+
+    def grow_timed(self):
+        """Adds a step that goes by the clock and holds its rows back. Those in a row are the hardest to get right."""
+        if not self.has_ts:
+            return
+        if self.chance.random() < 0.5:
+            self.demux()
+        windows = [self.session, self.session, self.counted_window, self.time_window, self.moving_window]
+        others = [self.join, self.join] + [self.conns] * 2 * self.is_packets + [self.union] * (not self.scopes)
+        self.chance.choice(windows + others)()
+        if self.scopes[-1:] == [WINDOW] and self.chance.random() < 0.8:
+            self.chance.choice([self.agg, self.agg, self.agg, self.order])()
+        if self.scopes and self.chance.random() < 0.6:
+            self.mux()
 
     def add(self, text, records, form=None):
         self.operators.append(text)
         self.records = records
         self.forms.add(form or text.split()[0])
+
+    def needs(self, condition):
+        """The model is right about this step only if `condition` holds."""
+        self.is_modelled &= bool(condition)
 
     def pick(self, choices):
         return self.chance.choice(list(choices.items()))
@@ -102,6 +124,9 @@ class Chain:
 
     def look_back(self):
         text, compute = random_aggregate(self.chance, plain=True)
+        if not self.is_modelled and self.chance.random() < 0.3:
+            text = self.chance.choice(UNMODELLED_AGGREGATES)
+            return self.add(f"set n = {text.replace('<', 'running(').replace('>', ')')}", self.records, "look-back")
         if self.chance.random() < 0.5:
             text, compute = "prev(n)", lambda seen: seen[-2]["n"] if len(seen) > 1 else None
         records = [each.having(n=compute(seen)) for each, seen in streams.with_history(self.records)]
@@ -127,6 +152,8 @@ class Chain:
 
     def agg(self, may_group=True, empty_windows=()):
         (v_text, v), (n_text, n) = random_aggregate(self.chance), random_aggregate(self.chance)
+        if not self.is_modelled and self.chance.random() < 0.3:
+            n_text = self.chance.choice(UNMODELLED_AGGREGATES).replace("<", "").replace(">", "")
         by = f" by {self.open_key()}" if may_group and self.chance.random() < 0.4 else ""
 
         def compute(group):
@@ -150,6 +177,8 @@ class Chain:
     def open_window(self, text, form, place, **arguments):
         if self.scopes[-1:] == [WINDOW]:
             self.close(1)
+        # The order in which inner windows end depends on the clock, and three deep the model does not follow it.
+        self.needs(self.scopes.count(WINDOW) < (2 if self.is_prompt else 1))
         self.add(text, place(self.records if self.is_prompt else self.numbered(), **arguments), form)
         self.scopes.append(WINDOW)
         if self.is_prompt and place in (windows.sessions, windows.connections):
@@ -159,13 +188,8 @@ class Chain:
         """Rows that were held back keep their order, which is all that later windows may go by."""
         return [replace(each, stamp=Stamp(0, 0, turn)) for turn, each in enumerate(self.records)]
 
-    def may_nest(self):
-        """The order in which inner windows end depends on the clock, and three deep it is not defined."""
-        return self.scopes[:-1].count(WINDOW) < (2 if self.is_prompt else 1)
-
     def time_window(self):
-        if not self.may_nest():
-            return
+        self.needs(not self.has_late)
         step, form = self.span(), self.chance.choice(["fixed", "fixed", "step", "fill"])
         if form == "fill" and self.scopes:
             form = "fixed"
@@ -181,14 +205,13 @@ class Chain:
             self.agg(False, [streams.Window(start, Stamp(0, start + lag)) for start in starts])
 
     def counted_window(self):
-        if not self.may_nest():
-            return
         rows, (text, passes) = self.chance.randint(1, 5), self.pick(CONDITIONS)
         forms = {f"{rows} rows": {"rows": rows}, f"from {text}": {"starts": passes}, f"until {text}": {"ends": passes}}
         text, arguments = self.pick(forms)
         self.open_window(f"window {text}", next(iter(arguments)), windows.sessions, **arguments)
 
     def session(self):
+        self.needs(self.is_prompt)
         idle, longest, (first, starts), (last, ends) = (
             self.span(),
             self.span(),
@@ -202,10 +225,9 @@ class Chain:
         self.open_window(f"window {text}", parts[0][1], windows.sessions, **{name: value for _, name, value in parts})
 
     def moving_window(self):
-        if not self.may_nest():
-            return
         rows, time = self.chance.randint(1, 6), self.span()
-        if self.is_prompt and self.chance.random() < 0.5:
+        if self.chance.random() < 0.5:
+            self.needs(self.is_prompt)
             self.open_window(f"window {time}ms moving", "moving time", windows.moving, time=time)
         else:
             self.open_window(f"window {rows} rows moving", "moving rows", windows.moving, rows=rows)
@@ -214,7 +236,11 @@ class Chain:
         self.agg()
 
     def conns(self):
+        self.needs(self.is_prompt and not self.scopes)
         idle = self.span() * 4
+        if self.scopes[-1:] == [WINDOW]:
+            self.scopes.append(WINDOW)  # `conns` closes no window
+            self.records = [each.within(None) for each in self.records]
         self.open_window(f"conns idle {idle}ms", "conns", windows.connections, idle=idle)
         records = [
             each.having(v=each["v"] * 4 + each["from_client"] * 2 + each["retransmission"]) for each in self.records
@@ -225,7 +251,9 @@ class Chain:
         self.agg(may_group=False)
 
     def union(self):
-        other, others = self.some_packets()
+        self.needs(self.is_prompt and self.is_packets)
+        other, others = self.other_stream()
+        self.needs(other.startswith("(base | where"))
         ours = " | ".join(self.operators)
         records = sorted(self.records + others, key=lambda each: each.stamp)
         self.operators = []
@@ -233,14 +261,38 @@ class Chain:
         self.hold()
 
     def join(self):
-        reaches = ["all"] + ["rows", "last"] * self.is_prompt + ["next", "within"] * (not self.has_late)
-        reach = self.chance.choice(reaches)
+        reach = self.chance.choice(["all", "rows", "last", "next", "within"])
+        self.needs(reach == "all" or (self.is_prompt if reach in ("rows", "last") else not self.has_late))
         size = self.chance.randint(1, 6) if reach == "rows" else self.span()
         if reach in ("next", "within") and self.chance.random() < 0.3:
             size = 0
         limit = {"rows": f"last {size} rows", "all": "all"}.get(reach, f"{reach} {size}ms")
-        other = self.window_rows() if not self.has_late and self.chance.random() < 0.3 else self.some_packets()
-        self.add_join(*other, self.pick(JOIN_CONDITIONS), reach, size, limit)
+        self.add_join(*self.other_stream(), self.pick(JOIN_CONDITIONS), reach, size, limit)
+
+    def other_stream(self):
+        return self.chance.choice([self.some_packets] * 4 + [self.window_rows, self.session_rows] * 2 + [self.any_rows])()
+
+    def any_rows(self):
+        self.needs(False)
+        other = Chain(self.chance, self.packets, self.has_late, f"{self.name}{len(self.operators)}_")
+        for _ in range(self.chance.randint(1, 3)):
+            if not other.is_finished:
+                self.chance.choice([other.grow, other.grow_timed])()
+        if not other.has_ts:
+            return self.some_packets()
+        self.streams += other.streams
+        text = f"stream {other.name}{len(self.streams)} = {' | '.join(other.operators)} | select ts, k, v, n\n"
+        self.streams.append(text)
+        return text.split()[1], streams.close_scopes(other.records[:200], len(other.scopes))
+
+    def session_rows(self):
+        """A session's row has the time of its first record, and comes when the session ends."""
+        idle = self.span()
+        keyed = windows.sessions([each.within(each["k"]) for each in self.packets], idle=idle)
+        windows.cut_short(keyed, self.packets)
+        self.needs(not self.has_late)
+        rows = streams.aggregate(keyed, lambda group: {"v": sum(r["v"] for r in group), "n": len(group)}, ["k"])
+        return f"(base | demux k | window idle {idle}ms | agg v = sum(v), n = count())", rows
 
     def some_packets(self):
         text, passes = self.pick(CONDITIONS)
@@ -248,6 +300,7 @@ class Chain:
 
     def window_rows(self):
         """A window's row counts from the window's end, whatever the lateness."""
+        self.needs(not self.has_late)
         step = self.span()
         keyed = [each.within(each["k"]) for each in windows.by_time(self.packets, step, step, wait=0)]
         rows = streams.aggregate(keyed, lambda group: {"v": sum(r["v"] for r in group), "n": len(group)}, ["k"])
@@ -260,7 +313,8 @@ class Chain:
 
     def add_join(self, other, others, condition, reach, size, limit):
         kind, name = self.chance.choice(["", "left", "semi", "anti"]), f"b{len(self.operators)}"
-        one = kind in ("", "left") and self.chance.random() < 0.5 and not (reach == "rows" and self.has_late)
+        one = kind in ("", "left") and self.chance.random() < 0.5
+        self.needs(not (one and reach == "rows" and self.has_late))
         records = joins.join(self.records, others, kind, one, condition[1], reach, size)
         text = f"{kind} join {'one ' * one}{other} as {name} {condition[0].replace('b.', name + '.')} {limit}".strip()
         if kind in ("", "left"):

@@ -48,6 +48,18 @@ AGGREGATES = {
     "collect({}, 2{where})[-1]": unless_empty(lambda values: list(dict.fromkeys(values))[:2][-1]),
 }
 
+# Those that round, or hold text or lists: only the ways of running are compared. The call is between < and >.
+UNMODELLED_AGGREGATES = [
+    "hash(<sum(v / 7 + 1e9 * k)>) % 1000",
+    "hash(<ewma(v, 0.3)>) % 1000",
+    "hash(<stddev(v / 3)>) % 1000",
+    "<approx_top(v % 5, 2)>[0]",
+    "<approx_quantile(v, 0.5)>",
+    "int(<max(string(v))>)",
+    "<count_distinct(string(v), k)>",
+    "int(<collect(string(v), 3)>[-1])",
+]
+
 
 def random_aggregate(chance, plain=False):
     """A `plain` one is a single call."""

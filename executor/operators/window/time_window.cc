@@ -90,6 +90,10 @@ class TimeWindowOperator final : public UnaryOperator {
   Stamp stamp_for(int64_t deadline) const {
     return std::max({floor_, Stamp{now_.epoch, deadline, 0}, spec_.wait == kForever ? now_ : Stamp()});
   }
+  // Of an open window, or of an empty one that is known to need a row.
+  int64_t next_deadline() const {
+    return std::min(timers_.next_deadline(), fill_end_ > filled_to_ ? deadline_of(filled_to_) : kForever);
+  }
   void flush() { emitter_ ? emitter_->flush() : annotator_.end(); }
 
   void add_rows(const Batch& batch, Rows rows) {
@@ -101,13 +105,13 @@ class TimeWindowOperator final : public UnaryOperator {
     for (size_t k = 0; k < rows.size();) {
       const Row first = rows[k];
       const int64_t outer = outer_ ? outers[first] : 0;
-      if (reached(clocks[first]) >= timers_.next_deadline()) close_due(reached(clocks[first]), first);
+      if (reached(clocks[first]) >= next_deadline()) close_due(reached(clocks[first]), first);
       if (times[first] < from_ || times[first] >= to_ || outer != current_outer_) find_windows(batch, first, outer);
       if (!emitter_) runs_.starts.push_back(first);
       // The rows that follow mostly belong to the same windows.
       const int64_t from = from_;
       const int64_t to = to_;
-      const int64_t due = reached(kForever) < timers_.next_deadline() ? kForever : timers_.next_deadline();
+      const int64_t due = reached(kForever) < next_deadline() ? kForever : next_deadline();
       const auto continues = [&](Row row) {
         return (times[row] >= from) & (times[row] < to) & (clocks[row] < due) & (!outer_ || outers[row] == outer);
       };
