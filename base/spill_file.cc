@@ -46,13 +46,20 @@ void SpillFile::fail(std::string_view action, std::string_view cause) const {
   throw temporary_file_error(action, folder_, cause);
 }
 
-SpillFile::Block SpillFile::append(Bytes bytes) {
+SpillFile::Block SpillFile::append(Bytes bytes, bool compresses) {
   if (!file_) file_ = create_temporary_file(folder_);
   if (bytes.size > LZ4_MAX_INPUT_SIZE) fail("write", "one value is too large");
-  const int bound = LZ4_compressBound(static_cast<int>(bytes.size));
-  char* stored = stored_block(bound);
-  const size_t stored_size =
-      LZ4_compress_fast(bytes.text().data(), stored, static_cast<int>(bytes.size), bound, kSpillAcceleration);
+  const char* stored = bytes.text().data();
+  size_t stored_size = bytes.size;
+  if (compresses && bytes.size) {
+    // LZ4 gives 0 if it cannot save a byte.
+    const int size = static_cast<int>(bytes.size);
+    char* compressed = stored_block(size);
+    if (const int count = LZ4_compress_fast(stored, compressed, size, size - 1, kSpillAcceleration)) {
+      stored = compressed;
+      stored_size = count;
+    }
+  }
   for (size_t done = 0; done < stored_size;) {
     const ssize_t count = pwrite(file_.get(), stored + done, stored_size - done, static_cast<off_t>(size_ + done));
     if (count < 0 && errno != EINTR) fail("write", std::strerror(errno));
@@ -66,7 +73,9 @@ SpillFile::Block SpillFile::append(Bytes bytes) {
 
 void SpillFile::read(const Block& block, std::string& out) {
   if (report_.is_abandoned) throw Interrupted();
-  char* stored = stored_block(block.stored_size);
+  out.resize(block.size);
+  const bool is_compressed = block.stored_size < block.size;
+  char* stored = is_compressed ? stored_block(block.stored_size) : out.data();
   for (size_t done = 0; done < block.stored_size;) {
     const ssize_t count =
         pread(file_.get(), stored + done, block.stored_size - done, static_cast<off_t>(block.offset + done));
@@ -74,7 +83,7 @@ void SpillFile::read(const Block& block, std::string& out) {
     if (count < 0 && errno != EINTR) fail("read", std::strerror(errno));
     done += std::max<ssize_t>(count, 0);
   }
-  out.resize(block.size);
+  if (!is_compressed) return;
   const int size =
       LZ4_decompress_safe(stored, out.data(), static_cast<int>(block.stored_size), static_cast<int>(block.size));
   if (size != static_cast<int>(block.size)) fail("read", "its contents are damaged");

@@ -1,4 +1,4 @@
-// A temporary file of compressed blocks.
+// A temporary file of blocks.
 //
 // The file has no name and only its owner may read it, so nothing is left behind however the process ends. It is
 // created by the first append. Not thread-safe.
@@ -26,14 +26,14 @@ class SpillFile {
  public:
   struct Block {
     uint64_t offset = 0;
-    uint32_t stored_size = 0;
+    uint32_t stored_size = 0;  // less than `size` if it is compressed
     uint32_t size = 0;
   };
 
   SpillFile(std::string folder, Report& report) : folder_(std::move(folder)), report_(report) {}
 
   // Both throw RunError, naming the folder and the cause.
-  Block append(Bytes bytes);
+  Block append(Bytes bytes, bool compresses = true);
   // Replaces the contents of `out`. Throws Interrupted once the report says that the run is abandoned.
   void read(const Block& block, std::string& out);
 

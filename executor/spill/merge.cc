@@ -9,7 +9,13 @@ namespace {
 struct MergeKey {
   Stamp stamp;
   Sequence sequence;
-  auto operator<=>(const MergeKey&) const = default;
+
+  // Which of two clocks is earlier cannot be predicted, but that they differ can.
+  bool operator<(const MergeKey& other) const {
+    if (stamp.epoch == other.stamp.epoch && stamp.clock != other.stamp.clock) [[likely]]
+      return stamp.clock < other.stamp.clock;
+    return std::tie(stamp, sequence) < std::tie(other.stamp, other.sequence);
+  }
 };
 
 constexpr MergeKey kExhausted{Stamp::end()};

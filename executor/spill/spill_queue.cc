@@ -44,7 +44,7 @@ void SpillQueue::end_frame() {
     thread_local std::string bytes;
     bytes.clear();
     tail_->save(bytes);
-    sealed_.push_back({nullptr, store_.file->append(Bytes::of(bytes))});
+    sealed_.push_back({nullptr, store_.file->append(Bytes::of(bytes), tail_->owns_bytes())});
     // A frame that one large value has stretched is not kept.
     spare_ = tail_->arena.reserved() <= store_.memory.frame_bytes() ? std::move(tail_) : nullptr;
     tail_.reset();

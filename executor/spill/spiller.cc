@@ -52,7 +52,10 @@ void Spiller::push(const Batch& input) {
     inner_->spill(*this, level_ < Partitions::kMostLevels);
     if (groups_) groups_->advance(Stamp::end());
   }
-  if (!rows_) return inner_->push(batch);
+  if (!rows_) {
+    next_cause_ += batch.rows.size();
+    return inner_->push(batch);
+  }
   if (level_ == 0) number(batch);
   inner_->push(batch);
   batch.rows = inner_->refused();

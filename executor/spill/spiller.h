@@ -49,7 +49,7 @@ class Spiller final : public Operator, private Receiver, private SpillTarget {
   Stamp started_;
   int64_t held_at_start_ = kForever;
   KeyedOperator::Maker make_replacement_;
-  uint64_t next_cause_ = uint64_t{1} << 62;  // above any number that the operator has given
+  uint64_t next_cause_ = 1;  // above any number that the operator has given, which is at most one for each row
   std::vector<Sequence> sequences_;
   std::vector<Mark> marks_;
 };

@@ -1,5 +1,6 @@
 #include "executor/state/frame.h"
 
+#include "executor/state/packing.h"
 #include "types/cell_ops.h"
 
 namespace tq {
@@ -15,22 +16,14 @@ size_t row_width(const std::vector<Type>& types) {
   return width;
 }
 
-// Stamps and null flags are often the same in every row, and are then saved once.
 template <class T>
 void save_array(const T* data, size_t count, std::string& out) {
-  if (count == 0) return;
-  const auto* bytes = reinterpret_cast<const char*>(data);
-  const bool is_uniform = std::memcmp(bytes, bytes + sizeof(T), (count - 1) * sizeof(T)) == 0;
-  out += static_cast<char>(is_uniform);
-  out.append(bytes, (is_uniform ? 1 : count) * sizeof(T));
+  pack_cells(data, sizeof(T), count, out);
 }
 
 template <class T>
 void load_array(Bytes& in, T* data, size_t count) {
-  if (count == 0) return;
-  const size_t saved = read_bytes(in, 1)[0] ? 1 : count;
-  std::memcpy(static_cast<void*>(data), read_bytes(in, saved * sizeof(T)).data, saved * sizeof(T));
-  std::fill(data + saved, data + count, T(data[0]));
+  unpack_cells(in, data, sizeof(T), count);
 }
 
 }  // namespace
@@ -131,7 +124,7 @@ void Frame::save(std::string& out) {
   save_array(sequences.get(), size_, out);
   for (ColumnBuffer& column : columns) {
     save_array(column.nulls(), size_, out);
-    if (!column.type()->borrows()) save_array(column.as<uint8_t>(), size_ * column.type()->width, out);
+    if (!column.type()->borrows()) pack_cells(column.cell(0), column.type()->width, size_, out);
     for (size_t row = 0; column.type()->borrows() && row < size_; ++row) {
       if (!column.nulls()[row]) write_cell(column.type(), column.cell(row), out);
     }
@@ -151,7 +144,7 @@ void Frame::load(Bytes in) {
   load_array(in, sequences.get(), size_);
   for (ColumnBuffer& column : columns) {
     load_array(in, column.nulls(), size_);
-    if (!column.type()->borrows()) load_array(in, column.as<uint8_t>(), size_ * column.type()->width);
+    if (!column.type()->borrows()) unpack_cells(in, column.cell(0), column.type()->width, size_);
     for (size_t row = 0; column.type()->borrows() && row < size_; ++row) {
       if (column.nulls()[row]) {
         column.set_null(row);

@@ -15,6 +15,8 @@ class Frame {
   size_t room() const { return capacity_ - size_; }
   bool is_full() const;
   size_t memory() const;
+  // Whether its cells point to bytes that it has copied.
+  bool owns_bytes() const { return owned_bytes_ > 0; }
 
   // Adds a row whose cells the caller then sets, and returns its number.
   Row add_row(Stamp stamp, Sequence sequence = {}) {

@@ -21,9 +21,8 @@ class Tournament {
   void set(size_t index, const Key& key) {
     keys_[index] = key;
     for (size_t place = keys_.size() + index; place > 1; place /= 2) {
-      const size_t left = winners_[place & ~size_t{1}];
-      const size_t right = winners_[place | 1];
-      winners_[place / 2] = keys_[right] < keys_[left] ? right : left;
+      const size_t* pair = &winners_[place & ~size_t{1}];
+      winners_[place / 2] = pair[keys_[pair[1]] < keys_[pair[0]]];
     }
   }
 

@@ -20,7 +20,7 @@ END = Stamp(inf, inf)
 class Window:
     ts: int
     closes: Stamp
-    end: int = 0  # of a fixed or stepped window: it orders those that an outer one cuts short
+    end: int = 0  # orders those that close together: a fixed or stepped window's end, or a session's first record
 
 
 @dataclass

@@ -39,7 +39,7 @@ def sessions(records, rows=None, idle=None, longest=None, starts=None, ends=None
         if window and window.closes > record.stamp and starts and starts(record):
             window.closes = record.stamp._replace(turn=record.stamp.turn - 0.5)
         if not window or window.closes <= record.stamp:
-            window, members = current[record.scopes] = Window(record["ts"], END), []
+            window, members = current[record.scopes] = Window(record["ts"], END, len(placed)), []
         members.append(record)
         window.closes = min(
             later(record.stamp, idle) if idle else END,
