@@ -34,6 +34,8 @@ struct Stamp {
 struct Sequence {
   // The cause of what is emitted because an epoch, or the input, ends.
   static constexpr uint64_t kEnd = ~uint64_t{0};
+  // The rank of a mark of the input, which is passed on after whatever it causes.
+  static constexpr uint64_t kLast = ~uint64_t{0};
 
   uint64_t cause = 0;  // the number of the input event that led to it; 0 for a timer
   uint64_t rank = 0;   // the number of the first record of its group

@@ -45,6 +45,7 @@ Network::Network(Runtime& runtime)
   size_t queues = 0;
   for (const auto& node : nodes) {
     growing += can_grow(*node) ? partitions_for(*node) * node->inputs.size() : 0;
+    if (const Node* tail = tail_of(*node)) tails_[node.get()] = tails_[tail] = tail;
     queues += node->inputs.size() > 1 ? node->inputs.size() : 0;
   }
   runtime.memory.plan(growing, queues);
@@ -109,6 +110,31 @@ size_t Network::partitions_for(const Node& node) const {
   return above == runtime_.graph.source ? std::min(std::bit_floor(options.threads), kMostPartitions) : 1;
 }
 
+// The `agg` of each of a session's windows, if nothing else reads those and each group's state is small.
+const Node* Network::tail_of(const Node& node) const {
+  constexpr size_t kMostHeapBytes = 4 << 10;
+  if (!node.is<SessionSpec>() || !runtime_.may_spill() || runtime_.options.profile) return nullptr;
+  const Node* next = &node;
+  do {
+    if (readers_.at(next).size() != 1) return nullptr;
+    next = readers_.at(next)[0].node;
+  } while (next->is<FilterSpec, ComputeSpec>());
+  if (!next->is<AggregateSpec>() || next->input().window != node.outputs[kWindowId] || !next->input().keys.empty())
+    return nullptr;
+  size_t bytes = 0;
+  for (const AggregateCall& call : next->aggregates)
+    bytes += call.overload.grows ? kMostHeapBytes : call.overload.heap_bytes;
+  return bytes < kMostHeapBytes ? next : nullptr;
+}
+
+Spiller::Tail Network::make_tail(const Node& head, const Node& aggregate, const Exprs& columns) {
+  Spiller::Tail tail{make_aggregate(aggregate, demands_.at(&aggregate), runtime_, false)};
+  const Leaf leaf{{tail.aggregate.get()}, &tail.aggregate->reads(0)};
+  tail.region = std::make_unique<Region>(
+      head, columns, readers_, [&](const Reader&) { return leaf; }, runtime_.report);
+  return tail;
+}
+
 bool Network::has_partitions() const {
   return std::ranges::any_of(parts_, [](const auto& entry) { return entry.second.op->partitions() > 1; });
 }
@@ -129,15 +155,20 @@ std::unique_ptr<Operator> Network::make_operator(const Node& node, bool is_previ
                                          : node.is<SessionSpec>() ? make_session(node, demand, runtime_)
                                                                   : make_moving(node, demand, runtime_);
   if (!runtime_.may_spill()) return keyed;
-  return std::make_unique<Spiller>(std::move(keyed), node, runtime_);
+  Spiller::TailMaker tail_maker;
+  if (tails_.contains(&node))
+    tail_maker = [this, &node](const Exprs& columns) { return make_tail(node, *tails_.at(&node), columns); };
+  return std::make_unique<Spiller>(std::move(keyed), node, runtime_, 0, tail_maker);
 }
 
 // Its readers must have been built.
 void Network::build(const Node& node, Parts& parts, bool is_preview) {
   if (node.is<SourceSpec, TableSpec, FilterSpec, ComputeSpec>()) return;
+  const Node& last = tails_.contains(&node) ? *tails_.at(&node) : node;
+  if (tails_.contains(&node) && &last == &node) return;
   Part& part = parts[&node];
   part.op = make_operator(node, is_preview);
-  part.region = make_region(node, part.op->emits(), parts);
+  part.region = make_region(last, part.op->emits(), parts);
   part.op->output().connect(part.region.get());
   Profile* profile = is_preview ? nullptr : runtime_.options.profile;
   for (size_t port = 0; profile && port < node.inputs.size(); ++port) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "executor/runtime/region.h"
+#include "executor/spill/spiller.h"
 
 namespace tq {
 
@@ -37,6 +38,8 @@ class Network {
 
   std::unique_ptr<Operator> make_operator(const Node& node, bool is_preview);
   std::unique_ptr<Region> make_region(const Node& root, const Exprs& columns, Parts& parts);
+  const Node* tail_of(const Node& node) const;
+  Spiller::Tail make_tail(const Node& head, const Node& aggregate, const Exprs& columns);
   size_t partitions_for(const Node& node) const;
   void charge_fixed_need();
   void build(const Node& node, Parts& parts, bool is_preview);
@@ -45,6 +48,7 @@ class Network {
   Runtime& runtime_;
   Readers readers_;
   std::unordered_map<const Node*, Demand> demands_;
+  std::unordered_map<const Node*, const Node*> tails_;  // for each Spiller::Tail: by its `agg`, and by its head
   Parts parts_;
   std::set<Sink*> previewed_;
   size_t fixed_need_ = 0;

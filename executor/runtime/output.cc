@@ -5,12 +5,6 @@
 namespace tq {
 namespace {
 
-// A mark that is passed on follows whatever it caused.
-Mark forwarded(Mark mark) {
-  mark.sequence.rank = ~uint64_t{0};
-  return mark;
-}
-
 [[maybe_unused]] bool is_in_order(const Batch& batch, Stamp last) {
   bool holds = true;
   const auto see = [&](Stamp stamp) { holds &= stamp.epoch == batch.epoch && std::exchange(last, stamp) <= stamp; };
@@ -53,7 +47,7 @@ void Annotator::add_mark(const Mark& mark, size_t before) {
 }
 
 void Annotator::forward(const Mark& mark) {
-  if (output_.wants(mark)) add_mark(forwarded(mark), mark.before);
+  if (output_.wants(mark)) add_mark(mark, mark.before);
 }
 
 void Annotator::send(size_t before) {
@@ -81,7 +75,7 @@ void Emitter::add_mark(const Mark& mark) {
 }
 
 void Emitter::forward(const Mark& mark) {
-  if (output_.wants(mark)) add_mark(forwarded(mark));
+  if (output_.wants(mark)) add_mark(mark);
 }
 
 void Emitter::flush() {

@@ -2,15 +2,23 @@
 
 namespace tq {
 
-Spiller::Spiller(std::unique_ptr<KeyedOperator> inner, const Node& node, Runtime& runtime, unsigned level)
-    : Operator(node, inner->output().demand(), runtime),
+Spiller::Spiller(std::unique_ptr<KeyedOperator> inner, const Node& node, Runtime& runtime, unsigned level,
+                 const TailMaker& make_tail)
+    : Spiller(inner, make_tail ? make_tail(inner->emits()) : Tail(), node, runtime, level) {
+  make_tail_ = make_tail;
+}
+
+Spiller::Spiller(std::unique_ptr<KeyedOperator>& inner, Tail tail, const Node& node, Runtime& runtime, unsigned level)
+    : Operator(node, (tail.aggregate ? tail.aggregate : inner)->output().demand(), runtime),
       inner_(std::move(inner)),
+      tail_(std::move(tail)),
       level_(level),
       input_file_(runtime.options.temp_dir, runtime.report),
       output_file_(runtime.options.temp_dir, runtime.report) {
   reads_ = {inner_->reads(0)};
-  emits_ = inner_->emits();
-  inner_->output().connect(&output_);
+  emits_ = last().emits();
+  inner_->output().connect(tail_.region.get());
+  last().output().connect(&output_);
 }
 
 void Spiller::snapshot(Receiver& receiver) {
@@ -25,7 +33,7 @@ void Spiller::start() {
   outputs_.emplace(emits_, QueueStore{heap_, runtime_.memory, &output_file_}, inner_->own_hold());
   SpillQueue& stored = outputs_->add();
   stored.advance(now_);
-  inner_->output().connect(&stored);
+  last().output().connect(&stored);
   sequences_.resize(kBatchCapacity);
 }
 
@@ -36,7 +44,9 @@ void Spiller::number(Batch& batch) {
       [&](Rows rows) {
         for (const Row row : rows) sequences_[row] = {next_cause_++};
       },
-      [&](const Mark& mark) { marks_.emplace_back(mark).sequence = {next_cause_++}; });
+      [&](const Mark& mark) {
+        marks_.emplace_back(mark).sequence = {next_cause_++, Sequence::kLast};
+      });
   batch.sequences = sequences_.data();
   batch.marks = marks_;
 }
@@ -47,7 +57,7 @@ void Spiller::push(const Batch& input) {
     reads_[0].keys->encode(batch.columns, batch.rows, keys_);
     batch.keys = &keys_;
   }
-  if (!inner_->make_room(batch.rows.size())) {
+  if (!inner_->make_room(batch.rows.size(), tail_.aggregate.get())) {
     if (!rows_) start();
     inner_->spill(*this, level_ < Partitions::kMostLevels);
     if (groups_) groups_->advance(Stamp::end());
@@ -95,7 +105,7 @@ void Spiller::advance(Stamp stamp) {
 }
 
 void Spiller::replay(size_t partition) {
-  Spiller replacement(make_replacement_(), node_, runtime_, level_ + 1);
+  Spiller replacement(make_replacement_(), node_, runtime_, level_ + 1, make_tail_);
   replacement.output().connect(&outputs_->add());
   replacement.advance(started_);
   for (SpillQueue* saved = groups_ ? &(*groups_)[partition] : nullptr; saved && saved->head().frame;
@@ -111,6 +121,7 @@ void Spiller::finish() {
   peak_memory_ = inner_->peak_memory();
   peak_entries_ = inner_->peak_entries();
   inner_.reset();
+  tail_ = {};
   if (!rows_) return;
   for (size_t i = 0; i < Partitions::kCount; ++i) replay(i);
   rows_.reset();

@@ -15,8 +15,18 @@ namespace tq {
 
 class Spiller final : public Operator, private Receiver, private SpillTarget {
  public:
+  // What follows the operator and depends on no more keys than it: an `agg` of each of its windows, and the region
+  // before that. It is divided with the operator, so that only the windows' rows need be stored and merged.
+  struct Tail {
+    std::unique_ptr<KeyedOperator> aggregate;
+    std::unique_ptr<Receiver> region;
+  };
+  // Gets the columns that the operator emits.
+  using TailMaker = std::function<Tail(const Exprs&)>;
+
   // `level` is how often its keys have been divided already. Above 0, its rows come numbered.
-  Spiller(std::unique_ptr<KeyedOperator> inner, const Node& node, Runtime& runtime, unsigned level = 0);
+  Spiller(std::unique_ptr<KeyedOperator> inner, const Node& node, Runtime& runtime, unsigned level = 0,
+          const TailMaker& make_tail = {});
 
   Receiver& input(size_t) override { return *this; }
   void snapshot(Receiver& receiver) override;
@@ -24,6 +34,9 @@ class Spiller final : public Operator, private Receiver, private SpillTarget {
   size_t peak_entries() const override { return peak_entries_; }
 
  private:
+  Spiller(std::unique_ptr<KeyedOperator>& inner, Tail tail, const Node& node, Runtime& runtime, unsigned level);
+
+  KeyedOperator& last() { return tail_.aggregate ? *tail_.aggregate : *inner_; }
   void push(const Batch& batch) override;
   void advance(Stamp stamp) override;
   void add_rows(const Batch& batch, Rows rows, const uint64_t* hashes) override;
@@ -35,6 +48,8 @@ class Spiller final : public Operator, private Receiver, private SpillTarget {
   void finish();
 
   std::unique_ptr<KeyedOperator> inner_;
+  Tail tail_;
+  TailMaker make_tail_;
   unsigned level_;
   Stamp now_;
   size_t peak_memory_ = 0;

@@ -1,5 +1,5 @@
-// Packs the arrays of a frame for the disk. The words at one place in the cells mostly differ only in their low bytes, as
-// times, counts, ports and IPv4 addresses do. So the rest is stored once, and the few words that differ in more are
+// Packs the arrays of a frame for the disk. The words at one place in the cells mostly differ only in their low bytes,
+// as times, counts, ports and IPv4 addresses do. So the rest is stored once, and the few words that differ in more are
 // listed apart. That saves about as much as a general compressor would, in a tenth of the time.
 #pragma once
 

@@ -139,9 +139,9 @@ void AggregateOperator::close_window(const Mark& mark) {
   bool any = false;
   groups_->for_each_in(mark.value, [&](Entry entry) {
     any = true;
-    emit(entry, mark.stamp, mark.sequence.cause);
+    emit(entry, mark.stamp, mark.sequence);
   });
-  if (!any && spec_.emits_empty) emit(add_empty_group(&mark), mark.stamp, mark.sequence.cause);
+  if (!any && spec_.emits_empty) emit(add_empty_group(&mark), mark.stamp, mark.sequence);
 }
 
 // For a window that has closed, or else for the whole input. Only a window that is not nested can be filled, so its id
@@ -158,8 +158,9 @@ Entry AggregateOperator::add_empty_group(const Mark* window) {
   return entry;
 }
 
-void AggregateOperator::emit(Entry entry, Stamp stamp, uint64_t cause) {
-  emitter_->add_row(stamp, {cause, ranked_ ? rank_of(entry) : 0});
+void AggregateOperator::emit(Entry entry, Stamp stamp, Sequence cause) {
+  if (cause.rank == Sequence::kLast) cause.rank = ranked_ ? rank_of(entry) : 0;
+  emitter_->add_row(stamp, cause);
   if (add_group_row(results_, entry)) emitter_->flush();
 }
 
@@ -212,7 +213,7 @@ void AggregateOperator::snapshot(Receiver& receiver) {
 }
 
 void AggregateOperator::evict(std::span<const Entry> groups) {
-  for (const Entry entry : groups) emit(entry, std::max(now_, output_.last()), 0);
+  for (const Entry entry : groups) emit(entry, std::max(now_, output_.last()), {});
   flush();
 }
 
@@ -220,7 +221,7 @@ void AggregateOperator::pass_time(Stamp stamp) {
   if (!stamp.is_end() || port().window) return;
   is_ending_ = true;
   if (spec_.emits_empty && groups_->size() == 0) add_empty_group(nullptr);
-  groups_->for_each([&](Entry entry) { emit(entry, stamp_at_end(), Sequence::kEnd); });
+  groups_->for_each([&](Entry entry) { emit(entry, stamp_at_end(), {Sequence::kEnd, Sequence::kLast}); });
   flush();
 }
 

@@ -34,8 +34,8 @@ class AggregateOperator : public KeyedOperator {
 
   // With `only`, all the rows belong to that group.
   virtual void update(const Batch& batch, Rows rows, Entry only);
-  // Gives the group's row. The group is erased once that has been sent.
-  virtual void emit(Entry entry, Stamp stamp, uint64_t cause);
+  // Gives the group's row, with the group's own rank if `cause` has the last. The group is erased once that is sent.
+  virtual void emit(Entry entry, Stamp stamp, Sequence cause);
   virtual void flush() { emitter_->flush(); }
   void pass_time(Stamp stamp) override;
   bool groups_grow() const override { return aggregates_.uses_heap(); }

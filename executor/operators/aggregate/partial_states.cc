@@ -69,7 +69,7 @@ class PreAggregate final : public AggregateOperator {
   }
 
  private:
-  void emit(Entry entry, Stamp stamp, uint64_t cause) override {
+  void emit(Entry entry, Stamp stamp, Sequence cause) override {
     if (!target_) return AggregateOperator::emit(entry, stamp, cause);
     hashes_[frame_->add_row({now_.epoch, 0, 0}, {next_rank(entry)})] =
         layout_->hash(reinterpret_cast<uint64_t*>(entry));
@@ -95,7 +95,7 @@ class PreAggregate final : public AggregateOperator {
 
   void write_all() {
     is_clearing_ = true;
-    groups_->for_each([&](Entry entry) { emit(entry, now_, 0); });
+    groups_->for_each([&](Entry entry) { emit(entry, now_, {}); });
     write_partials();
     groups_->clear();
     is_clearing_ = false;
