@@ -7,8 +7,8 @@ namespace tq {
 FileReader::FileReader(const std::string& path, const ReadContext& context, const BlockOptions& options)
     : context_(context),
       file_(std::make_shared<InputFile>(path, context.report, context.stop)),
-      blocks_(open_blocks(file_, options, context.allowance, context.report)),
-      tail_grant_(context.allowance) {
+      blocks_(open_blocks(file_, options, context.input_memory, context.report)),
+      tail_reservation_(context.input_memory) {
   if (context.records) framer_ = make_record_framer(*context.records, {file_->name(), context.origins, context.report});
   if (context.range.is_bounded() && !file_->is_stream()) {
     index_ = TimeIndex::find(*file_, blocks_->embedded_index(), context.records, context.report);
@@ -20,27 +20,27 @@ BlockAddress FileReader::next_block() const {
   return {blocks_, position_};
 }
 
-bool FileReader::read(Load& load, const BlockAddress& preloaded) {
-  load.clear(count_);
+bool FileReader::read(PacketBuffer& buffer, const BlockAddress& preloaded) {
+  buffer.clear(count_);
   if (has_ended_) return false;
-  if (skip_by_index(load)) return true;
+  if (skip_by_index(buffer)) return true;
   try {
-    if (preloaded.blocks != blocks_ || preloaded.offset != position_) blocks_->load(position_, load.block);
+    if (preloaded.blocks != blocks_ || preloaded.offset != position_) blocks_->load(position_, buffer.block);
   } catch (const DamageError& error) {
     if (!context_.stop.is_raised()) report_damage(error.what());
     return false;
   }
-  const bool is_last = load.block.bytes().empty();
+  const bool is_last = buffer.block.bytes().empty();
   if (!is_last) {
-    if (on_block) on_block(load.block.bytes());
-    position_ = load.block.end_offset();
-    load.block.drop_before(offset_);
+    if (on_block) on_block(buffer.block.bytes());
+    position_ = buffer.block.end_offset();
+    buffer.block.drop_before(offset_);
   } else if (context_.stop.is_raised()) {
     return false;
   }
-  frame(load, is_last);
+  frame(buffer, is_last);
   if (is_last && !has_ended_) finish();
-  load.flush = blocks_->would_wait();
+  buffer.flush = blocks_->would_wait();
   return true;
 }
 
@@ -49,11 +49,11 @@ std::optional<TimeIndex::Jump> FileReader::next_jump() const {
   return jump && jump->offset >= position_ && jump->packets_before >= count_ ? jump : std::nullopt;
 }
 
-bool FileReader::skip_by_index(Load& load) {
+bool FileReader::skip_by_index(PacketBuffer& buffer) {
   const auto jump = next_jump();
   if (!jump) return false;
-  load.skipped = jump->packets_before - count_;
-  load.skipped_until = jump->latest_time;
+  buffer.skipped = jump->packets_before - count_;
+  buffer.skipped_until = jump->latest_time;
   count_ = jump->packets_before;
   framer_->last_time = jump->last_time;
   offset_ = jump->offset;
@@ -63,23 +63,23 @@ bool FileReader::skip_by_index(Load& load) {
   return true;
 }
 
-void FileReader::frame(Load& load, bool is_last) {
+void FileReader::frame(PacketBuffer& buffer, bool is_last) {
   // A record of many blocks is gathered without copying it again for each.
-  if (framer_ && !is_last && tail_.size() + load.block.bytes().size < framer_->wanted) {
-    tail_grant_.grow_to(2 * framer_->wanted);
-    tail_ += load.block.bytes().text();
+  if (framer_ && !is_last && tail_.size() + buffer.block.bytes().size < framer_->wanted) {
+    tail_reservation_.grow_to(2 * framer_->wanted);
+    tail_ += buffer.block.bytes().text();
     return;
   }
-  load.block.prepend(Bytes::of(tail_));
-  Bytes bytes = load.block.bytes();
+  buffer.block.prepend(Bytes::of(tail_));
+  Bytes bytes = buffer.block.bytes();
   if (!framer_) framer_ = detect_format(bytes, is_last, {file_->name(), context_.origins, context_.report});
   while (framer_ && !bytes.empty() && framer_->damage.empty()) {
-    const size_t size = load.frame(*framer_, bytes);
+    const size_t size = buffer.frame(*framer_, bytes);
     if (size == 0) break;
     offset_ += size;
     bytes = bytes.from(size);
   }
-  count_ = load.room.number;
+  count_ = buffer.room.number;
   tail_ = bytes.text();
   if (framer_ && !framer_->damage.empty()) report_damage(fmt::format("damaged at {}: {}", place(), framer_->damage));
 }

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "capture/index/time_index.h"
-#include "capture/load.h"
+#include "capture/packet_buffer.h"
 
 namespace tq {
 
 // What the readers of a run share.
 struct ReadContext {
-  Allowance& allowance;
+  InputMemory& input_memory;
   Origins& origins;
   Report& report;
   const StopSignal& stop;
@@ -21,9 +21,9 @@ class FileReader {
   // Throws RunError.
   FileReader(const std::string& path, const ReadContext& context, const BlockOptions& options);
 
-  // Fills `load` with the next packets, which may be none, numbered within the file. `preloaded` says what its block
+  // Fills `buffer` with the next packets, which may be none, numbered within the file. `preloaded` says what its block
   // already holds. Returns false at the end. Throws ForeignFileError or RunError; damage is a warning, and the end.
-  bool read(Load& load, const BlockAddress& preloaded = {});
+  bool read(PacketBuffer& buffer, const BlockAddress& preloaded = {});
   // Where read() will go on, if the input can seek.
   BlockAddress next_block() const;
 
@@ -39,8 +39,8 @@ class FileReader {
 
  private:
   std::optional<TimeIndex::Jump> next_jump() const;
-  bool skip_by_index(Load& load);
-  void frame(Load& load, bool is_last);
+  bool skip_by_index(PacketBuffer& buffer);
+  void frame(PacketBuffer& buffer, bool is_last);
   void finish();
   void report_damage(const std::string& what);
   std::string place() const;
@@ -53,7 +53,7 @@ class FileReader {
   uint64_t offset_ = 0;    // of the next record
   uint64_t position_ = 0;  // of the next block
   std::string tail_;       // the bytes between the two
-  Grant tail_grant_;
+  InputReservation tail_reservation_;
   uint64_t count_ = 0;
   bool has_ended_ = false;
   bool is_damaged_ = false;

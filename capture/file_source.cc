@@ -2,8 +2,8 @@
 // in parallel with the other lanes, and frames it when its ticket's turn comes. A wrong guess, as at the end of a file
 // or at a jump of the index, costs only a second read, so no record boundary is ever guessed.
 #include "base/turnstile.h"
-#include "capture/intake.h"
 #include "capture/merge.h"
+#include "capture/packet_selector.h"
 
 namespace tq {
 namespace {
@@ -19,32 +19,32 @@ class FileSource final : public PacketSource {
   FileSource(FileOptions options, const Limits& limits, const SourceContext& context)
       : options_(std::move(options)),
         stop_(context.stop),
-        allowance_(context.budget),
-        origins_(allowance_),
+        input_memory_(context.budget),
+        origins_(input_memory_),
         merge_(options_.inputs, read_context(limits, context.report), context.threads),
-        intake_(limits, limits.range.is_bounded() && std::ranges::all_of(options_.inputs, &InputPath::is_stream),
-                make_filter(limits, context.report), origins_, context.report) {
+        selector_(limits, limits.range.is_bounded() && std::ranges::all_of(options_.inputs, &InputPath::is_stream),
+                  make_filter(limits, context.report), origins_, context.report) {
     const bool may_be_packed = std::ranges::any_of(options_.inputs, [](auto& in) { return in.path.ends_with(".zst"); });
-    allowance_.hold(context.threads * (may_be_packed ? kPackedLaneMemory : kLaneMemory) +
-                    (options_.inputs.size() > 1 ? kMergeMemory : 0));
+    input_memory_.hold(context.threads * (may_be_packed ? kPackedLaneMemory : kLaneMemory) +
+                       (options_.inputs.size() > 1 ? kMergeMemory : 0));
   }
 
   std::unique_ptr<Lane> open_lane() override { return std::make_unique<FileLane>(*this); }
   void stop() override { stop_.raise(); }
   std::vector<Origin> first_origins() const override { return merge_.first_origins(); }
-  int64_t first_time() const override { return intake_.first_time(); }
+  int64_t first_time() const override { return selector_.first_time(); }
   bool was_cut_off() const override { return was_cut_off_; }
 
  private:
   class FileLane final : public Lane {
    public:
-    explicit FileLane(FileSource& source) : source_(source), load_(source.allowance_) {}
-    std::optional<Chunk> next() override { return source_.next(load_, may_list_); }
+    explicit FileLane(FileSource& source) : source_(source), buffer_(source.input_memory_) {}
+    std::optional<Chunk> next() override { return source_.next(buffer_, may_list_); }
     void allow_lists() override { may_list_ = true; }
 
    private:
     FileSource& source_;
-    Load load_;
+    PacketBuffer buffer_;
     bool may_list_ = false;
   };
 
@@ -54,33 +54,35 @@ class FileSource final : public PacketSource {
     if (!limits.count && !limits.duration) {
       range = {std::max(range.from, options_.needed.from), std::min(range.to, options_.needed.to)};
     }
-    return {allowance_, origins_, report, stop_, options_.records ? &*options_.records : nullptr, range};
+    return {input_memory_, origins_, report, stop_, options_.records ? &*options_.records : nullptr, range};
   }
 
   std::unique_ptr<PacketFilter> make_filter(const Limits& limits, Report& report) const {
     return limits.filter.empty() ? nullptr : std::make_unique<PacketFilter>(limits.filter, first_origins(), report);
   }
 
-  std::optional<Chunk> next(Load& load, bool may_list) {
+  std::optional<Chunk> next(PacketBuffer& buffer, bool may_list) {
     std::unique_lock lock(ticket_mutex_);
     const uint64_t ticket = tickets_++;
     BlockAddress guess = guess_;
     guess_.advance();
     lock.unlock();
     try {
-      if (guess.blocks) guess.blocks->load(guess.offset, load.block);
+      if (guess.blocks) guess.blocks->load(guess.offset, buffer.block);
     } catch (const std::exception&) {
       guess = {};  // if the block is wanted, the failure comes again in turn
     }
 
     turnstile_.enter(ticket);
-    const auto take = [&] { return may_list ? intake_.apply_to_list(load) : Chunk{.packets = intake_.apply(load)}; };
+    const auto take = [&] {
+      return may_list ? selector_.apply_to_list(buffer) : Chunk{.packets = selector_.apply(buffer)};
+    };
     Chunk chunk;
     bool is_selected = false;
     try {
-      has_ended_ = has_ended_ || !read_in_turn(load, guess, ticket);
+      has_ended_ = has_ended_ || !read_in_turn(buffer, guess, ticket);
       // The first packet is found in turn too, for its time.
-      is_selected = !has_ended_ && (intake_.needs_order() || !has_delivered_);
+      is_selected = !has_ended_ && (selector_.needs_order() || !has_delivered_);
       if (is_selected) chunk = take();
       has_delivered_ |= !chunk.packets.empty();
     } catch (...) {
@@ -93,13 +95,13 @@ class FileSource final : public PacketSource {
     if (has_ended) return {};
     if (!is_selected) chunk = take();
     chunk.sequence = ticket;
-    chunk.flush = load.flush;
+    chunk.flush = buffer.flush;
     return chunk;
   }
 
-  bool read_in_turn(Load& load, const BlockAddress& guess, uint64_t ticket) {
-    if (intake_.is_complete()) return false;
-    if (stop_.is_raised() || !merge_.read(load, guess)) {
+  bool read_in_turn(PacketBuffer& buffer, const BlockAddress& guess, uint64_t ticket) {
+    if (selector_.is_complete()) return false;
+    if (stop_.is_raised() || !merge_.read(buffer, guess)) {
       was_cut_off_ = stop_.is_raised();
       return false;
     }
@@ -116,10 +118,10 @@ class FileSource final : public PacketSource {
 
   FileOptions options_;
   StopSignal& stop_;
-  Allowance allowance_;
+  InputMemory input_memory_;
   Origins origins_;
   Merge merge_;
-  Intake intake_;
+  PacketSelector selector_;
   bool has_ended_ = false;
   bool has_delivered_ = false;
   bool was_cut_off_ = false;

@@ -22,7 +22,7 @@ constexpr auto kRanksLater = [](const auto& a, const auto& b) { return a->rank()
 bool Merge::Cursor::refill() {
   while (is_exhausted()) {
     next = 0;
-    if (!reader.read(load)) return false;
+    if (!reader.read(buffer)) return false;
   }
   return true;
 }
@@ -51,27 +51,27 @@ Merge::Merge(const std::vector<InputPath>& inputs, const ReadContext& context, s
 }
 
 void Merge::plan_early_opening() {
-  const size_t share = std::min(context_.allowance.limit() / 8, threads_ * kEarlyBytesPerThread);
+  const size_t share = std::min(context_.input_memory.limit() / 8, threads_ * kEarlyBytesPerThread);
   // The survey has shown what the largest decoder takes.
-  const size_t decoder = context_.allowance.held() + 4 * kBlockSize;
+  const size_t decoder = context_.input_memory.held() + 4 * kBlockSize;
   const size_t files = std::min(threads_, share / (decoder + 4 * kBlocksAhead * kBlockSize));
   if (files < 2) return;
-  context_.allowance.hold(share);
+  context_.input_memory.hold(share);
   early_files_ = files - 1;
   early_blocks_ = (share / files - decoder) / (kBlockSize + kBlockSize / 16);
 }
 
 void Merge::survey(const InputPath& input, size_t order, bool keep_open) {
   Report unheard;
-  Origins passing(context_.allowance);
+  Origins passing(context_.input_memory);
   const Origins& origins = keep_open ? context_.origins : passing;
   const size_t known = origins.all().size();
   std::unique_ptr<Cursor> cursor;
   if (keep_open) {
     cursor = open(input.path, order, usual_options());
   } else {
-    const ReadContext quiet{context_.allowance, passing, unheard, context_.stop, context_.records};
-    cursor.reset(new Cursor{{input.path, quiet, {kSurveyBlockSize}}, Load(context_.allowance), order});
+    const ReadContext quiet{context_.input_memory, passing, unheard, context_.stop, context_.records};
+    cursor.reset(new Cursor{{input.path, quiet, {kSurveyBlockSize}}, PacketBuffer(context_.input_memory), order});
   }
   const bool has_packets = cursor->refill();
   for (size_t i = known; i < origins.all().size(); ++i) {
@@ -102,7 +102,7 @@ BlockOptions Merge::usual_options() const {
 }
 
 std::unique_ptr<Merge::Cursor> Merge::open(const std::string& path, size_t order, const BlockOptions& options) const {
-  return std::unique_ptr<Cursor>(new Cursor{{path, context_, options}, Load(context_.allowance), order});
+  return std::unique_ptr<Cursor>(new Cursor{{path, context_, options}, PacketBuffer(context_.input_memory), order});
 }
 
 void Merge::admit_next() {
@@ -127,43 +127,44 @@ BlockAddress Merge::next_block() const {
   return spent_ && heap_.empty() ? spent_->reader.next_block() : BlockAddress{};
 }
 
-bool Merge::read(Load& load, const BlockAddress& preloaded) {
-  if (spent_ && heap_.empty() && pass_through(load, preloaded)) return true;
+bool Merge::read(PacketBuffer& buffer, const BlockAddress& preloaded) {
+  if (spent_ && heap_.empty() && pass_through(buffer, preloaded)) return true;
   if (spent_) push(std::move(spent_));
   if (heap_.empty() && waiting_.empty()) return false;
-  if (!hand_over_first(load)) interleave(load);
+  if (!hand_over_first(buffer)) interleave(buffer);
   return true;
 }
 
 // Returns false if the only open file has ended, or has reached the time at which another starts.
-bool Merge::pass_through(Load& load, const BlockAddress& preloaded) {
-  if (!spent_->reader.read(load, preloaded)) {
+bool Merge::pass_through(PacketBuffer& buffer, const BlockAddress& preloaded) {
+  if (!spent_->reader.read(buffer, preloaded)) {
     spent_.reset();
     return false;
   }
   if (is_single_) return true;
-  const int64_t latest = load.renumber(count_ + load.skipped, load.skipped ? load.skipped_until : TimeRange{}.from);
+  const int64_t latest =
+      buffer.renumber(count_ + buffer.skipped, buffer.skipped ? buffer.skipped_until : TimeRange{}.from);
   if (!waiting_.empty() && Rank{latest, spent_->order} > waiting_.back().rank) {
-    std::swap(load, spent_->load);
+    std::swap(buffer, spent_->buffer);
     spent_->next = 0;
     return false;
   }
-  count_ += load.skipped + load.count();
+  count_ += buffer.skipped + buffer.count();
   return true;
 }
 
 // What the survey read of a single input needs no copying.
-bool Merge::hand_over_first(Load& load) {
-  if (!is_single_ || waiting_.empty() || waiting_.back().cursor->load.skipped) return false;
+bool Merge::hand_over_first(PacketBuffer& buffer) {
+  if (!is_single_ || waiting_.empty() || waiting_.back().cursor->buffer.skipped) return false;
   spent_ = std::move(waiting_.back().cursor);
   waiting_.clear();
-  std::swap(load, spent_->load);
-  spent_->load.clear();
+  std::swap(buffer, spent_->buffer);
+  spent_->buffer.clear();
   return true;
 }
 
-void Merge::interleave(Load& load) {
-  load.clear(count_);
+void Merge::interleave(PacketBuffer& buffer) {
+  buffer.clear(count_);
   std::span<uint8_t> space;
   while (!context_.stop.is_raised()) {
     if (!waiting_.empty() && (heap_.empty() || waiting_.back().rank < heap_.front()->rank())) {
@@ -172,16 +173,17 @@ void Merge::interleave(Load& load) {
     }
     if (heap_.empty()) break;
     Cursor& cursor = *heap_.front();
-    if (cursor.load.skipped) {
-      load.room.number += std::exchange(cursor.load.skipped, 0);
+    if (cursor.buffer.skipped) {
+      buffer.room.number += std::exchange(cursor.buffer.skipped, 0);
     } else {
-      const Packet& packet = cursor.load.packets()[cursor.next];
+      const Packet& packet = cursor.buffer.packets()[cursor.next];
       const size_t size = packet.caplen + packet.annex_size;
-      if (load.packets().empty()) space = {load.block.prepare(std::max(size, kBlockSize)), std::max(size, kBlockSize)};
-      if (size > space.size() || load.packets().size() >= kBlockSize / 32) break;
+      if (buffer.packets().empty())
+        space = {buffer.block.prepare(std::max(size, kBlockSize)), std::max(size, kBlockSize)};
+      if (size > space.size() || buffer.packets().size() >= kBlockSize / 32) break;
       std::memcpy(space.data(), packet.data, size);
-      load.make_room();
-      load.room.add(space.data(), packet.caplen, packet.len, packet.ts, packet.origin, packet.annex_size);
+      buffer.make_room();
+      buffer.room.add(space.data(), packet.caplen, packet.len, packet.ts, packet.origin, packet.annex_size);
       space = space.subspan(size);
       ++cursor.next;
     }
@@ -190,12 +192,12 @@ void Merge::interleave(Load& load) {
     if (cursor.is_exhausted()) {
       spent_ = std::move(heap_.back());
       heap_.pop_back();
-      load.flush = cursor.load.flush;
+      buffer.flush = cursor.buffer.flush;
       break;
     }
     std::ranges::push_heap(heap_, kRanksLater);
   }
-  count_ = load.room.number;
+  count_ = buffer.room.number;
 }
 
 }  // namespace tq

@@ -16,7 +16,7 @@ class Merge {
   Merge(const std::vector<InputPath>& inputs, const ReadContext& context, size_t threads);
 
   // As FileReader::read(), with packets numbered across the inputs.
-  bool read(Load& load, const BlockAddress& preloaded);
+  bool read(PacketBuffer& buffer, const BlockAddress& preloaded);
   BlockAddress next_block() const;
 
   // What the start of each input described, without repeats.
@@ -28,12 +28,12 @@ class Merge {
 
   struct Cursor {
     FileReader reader;
-    Load load;
+    PacketBuffer buffer;
     size_t order = 0;
     size_t next = 0;
 
-    bool is_exhausted() { return load.skipped == 0 && next == load.count(); }
-    Rank rank() { return {load.skipped ? load.skipped_until : load.time_of(next), order}; }
+    bool is_exhausted() { return buffer.skipped == 0 && next == buffer.count(); }
+    Rank rank() { return {buffer.skipped ? buffer.skipped_until : buffer.time_of(next), order}; }
     // Reads on until it has packets. Returns false at the end.
     bool refill();
   };
@@ -50,9 +50,9 @@ class Merge {
   std::unique_ptr<Cursor> open(const std::string& path, size_t order, const BlockOptions& options) const;
   void admit_next();
   void push(std::unique_ptr<Cursor> cursor);
-  bool pass_through(Load& load, const BlockAddress& preloaded);
-  bool hand_over_first(Load& load);
-  void interleave(Load& load);
+  bool pass_through(PacketBuffer& buffer, const BlockAddress& preloaded);
+  bool hand_over_first(PacketBuffer& buffer);
+  void interleave(PacketBuffer& buffer);
 
   ReadContext context_;
   size_t threads_;

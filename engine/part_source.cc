@@ -3,7 +3,7 @@
 #include <zstd.h>
 
 #include "base/hash.h"
-#include "capture/load.h"
+#include "capture/packet_buffer.h"
 #include "engine/part_file.h"
 #include "types/cell_ops.h"
 
@@ -70,8 +70,8 @@ void check_shares(const std::vector<OpenPart>& parts, bool may_lack_shares) {
 class PartSource final : public LeafSource {
  public:
   PartSource(std::vector<OpenPart> parts, const SourceContext& context)
-      : parts_(std::move(parts)), report_(context.report), stop_(context.stop), allowance_(context.budget) {
-    allowance_.hold(context.threads << 21);
+      : parts_(std::move(parts)), report_(context.report), stop_(context.stop), input_memory_(context.budget) {
+    input_memory_.hold(context.threads << 21);
   }
 
   std::unique_ptr<Lane> open_lane() override { return std::make_unique<PartLane>(*this); }
@@ -88,29 +88,29 @@ class PartSource final : public LeafSource {
  private:
   class PartLane final : public Lane {
    public:
-    explicit PartLane(PartSource& source) : source_(source), load_(source.allowance_) {}
-    std::optional<Chunk> next() override { return source_.next(load_); }
+    explicit PartLane(PartSource& source) : source_(source), buffer_(source.input_memory_) {}
+    std::optional<Chunk> next() override { return source_.next(buffer_); }
 
    private:
     PartSource& source_;
-    Load load_;
+    PacketBuffer buffer_;
   };
 
-  std::optional<Chunk> next(Load& load) {
+  std::optional<Chunk> next(PacketBuffer& buffer) {
     const std::lock_guard lock(mutex_);
     for (; next_part_ < parts_.size() && offset_ == parts_[next_part_].rows_end; ++next_part_)
       offset_ = kPartHeaderSize;
     if (next_part_ == parts_.size() || stop_.is_raised() || std::exchange(has_failed_, true)) return {};
-    load.clear(count_);
-    for (Bytes rows = read_frame(parts_[next_part_], load.block); !rows.empty();) {
+    buffer.clear(count_);
+    for (Bytes rows = read_frame(parts_[next_part_], buffer.block); !rows.empty();) {
       const uint64_t cut = read_varint(rows);
       const Bytes row = read_bytes(rows, read_varint(rows));
-      load.make_room();
-      load.room.add(row.data, row.size, cut, kStoredRowTime, &origin_);
+      buffer.make_room();
+      buffer.room.add(row.data, row.size, cut, kStoredRowTime, &origin_);
     }
-    count_ = load.room.number;
+    count_ = buffer.room.number;
     has_failed_ = false;
-    return Chunk{.sequence = sequence_++, .packets = load.packets()};
+    return Chunk{.sequence = sequence_++, .packets = buffer.packets()};
   }
 
   Bytes read_frame(const OpenPart& part, Block& block) {
@@ -132,7 +132,7 @@ class PartSource final : public LeafSource {
   std::vector<OpenPart> parts_;
   Report& report_;
   StopSignal& stop_;
-  Allowance allowance_;
+  InputMemory input_memory_;
   Origin origin_{.link_type = kLinkRawRecord};
   std::mutex mutex_;
   size_t next_part_ = 0;

@@ -8,7 +8,7 @@ namespace tq {
 
 std::vector<Piece> list_pieces(const std::vector<std::string>& inputs, uint64_t size) {
   Budget budget(plan_memory({}).budget);
-  Allowance allowance(budget);
+  InputMemory input_memory(budget);
   Report report;
   const StopSignal stop;
   std::vector<Piece> pieces;
@@ -17,7 +17,7 @@ std::vector<Piece> list_pieces(const std::vector<std::string>& inputs, uint64_t 
     pieces.push_back({.path = input.path, .is_in_folder = input.is_in_folder});
     if (input.size <= size) continue;
     const auto file = std::make_shared<InputFile>(input.path, report, stop);
-    const std::shared_ptr<Blocks> blocks = open_blocks(file, {}, allowance, report);
+    const std::shared_ptr<Blocks> blocks = open_blocks(file, {}, input_memory, report);
     const auto index = TimeIndex::find(*file, blocks->embedded_index(), nullptr, report);
     if (!index || !blocks->end_of_block(0)) continue;
     for (const int64_t time : index->clean_cuts(size)) {

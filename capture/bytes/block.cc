@@ -13,7 +13,7 @@ constexpr size_t kBlockAlignment = 64;
 
 Block::Storage Block::reallocate(size_t capacity) {
   capacity = round_up(capacity, kBlockAlignment);
-  grant_.grow_to(capacity + kPacketSlack);
+  reservation_.grow_to(capacity + kPacketSlack);
   Storage storage(static_cast<uint8_t*>(std::aligned_alloc(kBlockAlignment, capacity + kPacketSlack)));
   if (!storage) throw std::bad_alloc();
   capacity_ = capacity;

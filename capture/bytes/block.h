@@ -5,13 +5,13 @@
 #include <memory>
 
 #include "base/bytes.h"
-#include "capture/bytes/allowance.h"
+#include "capture/bytes/input_memory.h"
 
 namespace tq {
 
 class Block {
  public:
-  explicit Block(Allowance& allowance) : grant_(allowance) {}
+  explicit Block(InputMemory& input_memory) : reservation_(input_memory) {}
 
   // Discards the contents, and returns room for `capacity` bytes.
   uint8_t* prepare(size_t capacity);
@@ -36,7 +36,7 @@ class Block {
   // Returns the old storage.
   Storage reallocate(size_t capacity);
 
-  Grant grant_;
+  InputReservation reservation_;
   Storage storage_;
   size_t capacity_ = 0;
   uint8_t* start_ = nullptr;

@@ -44,15 +44,15 @@ class PlainBlocks final : public Blocks {
 class DecodedBlocks final : public Blocks {
  public:
   DecodedBlocks(std::shared_ptr<InputFile> file, const Compression& compression, size_t block_size,
-                Allowance& allowance)
+                InputMemory& input_memory)
       : file_(std::move(file)),
         compression_(compression),
         decoder_(compression.make_decoder()),
         block_size_(block_size),
         purpose_("decompressing " + file_->name()),
-        largest_eager_grant_(allowance.limit() / 4),
-        stored_(allowance),
-        grant_(allowance) {}
+        largest_eager_reservation_(input_memory.limit() / 4),
+        stored_(input_memory),
+        reservation_(input_memory) {}
 
   void load(uint64_t, Block& block) override {
     uint8_t* const start = block.prepare(block_size_);
@@ -90,7 +90,8 @@ class DecodedBlocks final : public Blocks {
     is_drained_ = is_between_members_ || !room.empty();
     // A huge window becomes resident only as it fills, and a short stream never fills it.
     const size_t memory = decoder_->memory();
-    grant_.grow_to(memory <= largest_eager_grant_ ? memory : std::min<size_t>(memory, produced_ + (2 << 20)), purpose_);
+    reservation_.grow_to(
+        memory <= largest_eager_reservation_ ? memory : std::min<size_t>(memory, produced_ + (2 << 20)), purpose_);
   }
 
   std::shared_ptr<InputFile> file_;
@@ -98,9 +99,9 @@ class DecodedBlocks final : public Blocks {
   std::unique_ptr<Decoder> decoder_;
   size_t block_size_;
   std::string purpose_;
-  size_t largest_eager_grant_;
+  size_t largest_eager_reservation_;
   Block stored_;
-  Grant grant_;
+  InputReservation reservation_;
   Bytes input_;
   uint64_t consumed_ = 0;
   uint64_t produced_ = 0;
@@ -111,14 +112,14 @@ class DecodedBlocks final : public Blocks {
 
 }  // namespace
 
-std::shared_ptr<Blocks> open_blocks(std::shared_ptr<InputFile> file, const BlockOptions& options, Allowance& allowance,
-                                    Report& report) {
+std::shared_ptr<Blocks> open_blocks(std::shared_ptr<InputFile> file, const BlockOptions& options,
+                                    InputMemory& input_memory, Report& report) {
   const Compression* compression = find_compression(file->peek(kCompressionMagicSize));
   if (!compression) return std::make_shared<PlainBlocks>(std::move(file), options.block_size, report);
-  if (auto seekable = open_seekable_zstd(file, allowance, report)) return seekable;
-  auto decoded = std::make_shared<DecodedBlocks>(file, *compression, options.block_size, allowance);
+  if (auto seekable = open_seekable_zstd(file, input_memory, report)) return seekable;
+  auto decoded = std::make_shared<DecodedBlocks>(file, *compression, options.block_size, input_memory);
   if (options.blocks_ahead == 0) return decoded;
-  return read_ahead(std::move(decoded), std::move(file), options.blocks_ahead, allowance);
+  return read_ahead(std::move(decoded), std::move(file), options.blocks_ahead, input_memory);
 }
 
 }  // namespace tq

@@ -41,7 +41,7 @@ struct BlockOptions {
 };
 
 // Tells the compression from the content.
-std::shared_ptr<Blocks> open_blocks(std::shared_ptr<InputFile> file, const BlockOptions& options, Allowance& allowance,
-                                    Report& report);
+std::shared_ptr<Blocks> open_blocks(std::shared_ptr<InputFile> file, const BlockOptions& options,
+                                    InputMemory& input_memory, Report& report);
 
 }  // namespace tq

@@ -11,9 +11,9 @@ namespace {
 // Blocks change hands by swapping, so their bytes are never copied.
 class ReadAhead final : public Blocks {
  public:
-  ReadAhead(std::shared_ptr<Blocks> inner, std::shared_ptr<InputFile> file, size_t depth, Allowance& allowance)
+  ReadAhead(std::shared_ptr<Blocks> inner, std::shared_ptr<InputFile> file, size_t depth, InputMemory& input_memory)
       : inner_(std::move(inner)), file_(std::move(file)), wake_reader_at_(file_->is_stream() ? 1 : kWakeEvery) {
-    for (size_t i = 0; i < std::max(depth, 2 * kWakeEvery); ++i) spare_.emplace_back(allowance);
+    for (size_t i = 0; i < std::max(depth, 2 * kWakeEvery); ++i) spare_.emplace_back(input_memory);
     thread_ = std::thread([this] { produce(); });
   }
   ~ReadAhead() override {
@@ -86,8 +86,8 @@ class ReadAhead final : public Blocks {
 }  // namespace
 
 std::shared_ptr<Blocks> read_ahead(std::shared_ptr<Blocks> inner, std::shared_ptr<InputFile> file, size_t depth,
-                                   Allowance& allowance) {
-  return std::make_shared<ReadAhead>(std::move(inner), std::move(file), depth, allowance);
+                                   InputMemory& input_memory) {
+  return std::make_shared<ReadAhead>(std::move(inner), std::move(file), depth, input_memory);
 }
 
 }  // namespace tq

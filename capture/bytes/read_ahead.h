@@ -7,6 +7,6 @@ namespace tq {
 
 // Loads up to `depth` blocks of `inner`, which cannot seek and reads `file`, ahead of the reader.
 std::shared_ptr<Blocks> read_ahead(std::shared_ptr<Blocks> inner, std::shared_ptr<InputFile> file, size_t depth,
-                                   Allowance& allowance);
+                                   InputMemory& input_memory);
 
 }  // namespace tq

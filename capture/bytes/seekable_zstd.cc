@@ -21,12 +21,12 @@ struct FrameStart {
 
 class SeekableZstd final : public Blocks {
  public:
-  SeekableZstd(std::shared_ptr<InputFile> file, std::vector<FrameStart> starts, Grant grant, Allowance& allowance,
-               Report& report)
+  SeekableZstd(std::shared_ptr<InputFile> file, std::vector<FrameStart> starts, InputReservation reservation,
+               InputMemory& input_memory, Report& report)
       : file_(std::move(file)),
         starts_(std::move(starts)),
-        grant_(std::move(grant)),
-        allowance_(allowance),
+        reservation_(std::move(reservation)),
+        input_memory_(input_memory),
         report_(report) {}
 
   void load(uint64_t offset, Block& block) override {
@@ -65,7 +65,7 @@ class SeekableZstd final : public Blocks {
  private:
   struct Workspace {
     Block stored;
-    Grant grant;
+    InputReservation reservation;
     std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context{ZSTD_createDCtx(), ZSTD_freeDCtx};
   };
 
@@ -76,9 +76,9 @@ class SeekableZstd final : public Blocks {
   std::unique_ptr<Workspace> take_workspace() {
     const std::lock_guard lock(mutex_);
     if (workspaces_.empty()) {
-      auto workspace = std::make_unique<Workspace>(Workspace{Block(allowance_), Grant(allowance_)});
+      auto workspace = std::make_unique<Workspace>(Workspace{Block(input_memory_), InputReservation(input_memory_)});
       if (!workspace->context) throw std::bad_alloc();
-      workspace->grant.grow_to(ZSTD_sizeof_DCtx(workspace->context.get()));
+      workspace->reservation.grow_to(ZSTD_sizeof_DCtx(workspace->context.get()));
       return workspace;
     }
     auto workspace = std::move(workspaces_.back());
@@ -88,8 +88,8 @@ class SeekableZstd final : public Blocks {
 
   std::shared_ptr<InputFile> file_;
   std::vector<FrameStart> starts_;
-  Grant grant_;
-  Allowance& allowance_;
+  InputReservation reservation_;
+  InputMemory& input_memory_;
   Report& report_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Workspace>> workspaces_;
@@ -102,7 +102,7 @@ void append_le32(std::string& out, size_t value) {
 
 }  // namespace
 
-std::shared_ptr<Blocks> open_seekable_zstd(const std::shared_ptr<InputFile>& file, Allowance& allowance,
+std::shared_ptr<Blocks> open_seekable_zstd(const std::shared_ptr<InputFile>& file, InputMemory& input_memory,
                                            Report& report) {
   if (file->is_stream() || file->size() < kSeekFooterSize) return nullptr;
   const std::string footer = file->read_at(file->size() - kSeekFooterSize, kSeekFooterSize);
@@ -110,10 +110,10 @@ std::shared_ptr<Blocks> open_seekable_zstd(const std::shared_ptr<InputFile>& fil
   const size_t count = load<uint32_t>(footer.data());
   const size_t entry_size = footer[4] & 0x80 ? 12 : 8;
   const size_t table_size = kSkippableHeaderSize + count * entry_size + kSeekFooterSize;
-  if (count == 0 || table_size > file->size() || table_size > allowance.limit() / 16) return nullptr;
+  if (count == 0 || table_size > file->size() || table_size > input_memory.limit() / 16) return nullptr;
 
-  Grant grant(allowance);
-  grant.grow_to(table_size + count * sizeof(FrameStart));
+  InputReservation reservation(input_memory);
+  reservation.grow_to(table_size + count * sizeof(FrameStart));
   const std::string table = file->read_at(file->size() - table_size, table_size);
   if (table.size() < table_size || load<uint32_t>(table.data()) != kSeekTableMagic) return nullptr;
   std::vector<FrameStart> starts(count + 1);
@@ -130,7 +130,7 @@ std::shared_ptr<Blocks> open_seekable_zstd(const std::shared_ptr<InputFile>& fil
   }
   // Files that were concatenated end in a table that covers only the last.
   if (starts.back().stored + table_size != file->size()) return nullptr;
-  return std::make_shared<SeekableZstd>(file, std::move(starts), std::move(grant), allowance, report);
+  return std::make_shared<SeekableZstd>(file, std::move(starts), std::move(reservation), input_memory, report);
 }
 
 std::string seekable_zstd_trailer(std::vector<FrameSizes> frames, std::string_view index) {

@@ -9,7 +9,7 @@
 namespace tq {
 
 // Null if the file is not in that format, or its frames are too large to decompress whole.
-std::shared_ptr<Blocks> open_seekable_zstd(const std::shared_ptr<InputFile>& file, Allowance& allowance,
+std::shared_ptr<Blocks> open_seekable_zstd(const std::shared_ptr<InputFile>& file, InputMemory& input_memory,
                                            Report& report);
 
 struct FrameSizes {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/report.h"
-#include "capture/bytes/allowance.h"
+#include "capture/bytes/input_memory.h"
 #include "types/source.h"
 
 namespace tq {
@@ -17,10 +17,10 @@ constexpr size_t kLargestRecord = 4 << 20;
 // Keeps origins alive until the run ends.
 class Origins {
  public:
-  explicit Origins(Allowance& allowance) : grant_(allowance) {}
+  explicit Origins(InputMemory& input_memory) : reservation_(input_memory) {}
 
   const Origin* add(Origin origin) {
-    grant_.grow_to(grant_.size() + sizeof origin + origin.file.size() + origin.interface_name.size());
+    reservation_.grow_to(reservation_.size() + sizeof origin + origin.file.size() + origin.interface_name.size());
     if (!is_known_link_type(origin.link_type) && origin.link_type != kLinkRawRecord) has_unknown_link_ = true;
     return &origins_.emplace_back(std::move(origin));
   }
@@ -29,7 +29,7 @@ class Origins {
   bool has_unknown_link() const { return has_unknown_link_; }
 
  private:
-  Grant grant_;
+  InputReservation reservation_;
   std::deque<Origin> origins_;
   std::atomic<bool> has_unknown_link_ = false;
 };

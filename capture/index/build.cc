@@ -16,9 +16,9 @@ class IndexScan {
   IndexScan(const std::string& path, const IndexOptions& options, const SourceContext& context)
       : every_(options.every),
         stop_(context.stop),
-        allowance_(context.budget),
-        origins_(allowance_),
-        reader_(path, {allowance_, origins_, context.report, context.stop, options.records},
+        input_memory_(context.budget),
+        origins_(input_memory_),
+        reader_(path, {input_memory_, origins_, context.report, context.stop, options.records},
                 {std::clamp<size_t>(std::bit_floor(options.every / 4), 1024, kBlockSize), 8}) {}
 
   FileReader& reader() { return reader_; }
@@ -31,14 +31,14 @@ class IndexScan {
       stretches.push_back(open);
       open = {.end = open.end, .packets = open.packets, .last_time = open.last_time};
     };
-    Load load(allowance_);
-    while (!stop_.is_raised() && reader_.read(load)) {
-      for (const Packet& packet : load.packets()) {
+    PacketBuffer buffer(input_memory_);
+    while (!stop_.is_raised() && reader_.read(buffer)) {
+      for (const Packet& packet : buffer.packets()) {
         open.earliest = std::min(open.earliest, packet.ts);
         open.latest = std::max(open.latest, packet.ts);
         open.last_time = packet.ts;
       }
-      open.packets += load.packets().size();
+      open.packets += buffer.packets().size();
       // A stretch that must be read ends at once, so that what follows can still be passed over.
       open.must_read = reader_.take_saw_header();
       if (open.must_read || reader_.offset() - open.end >= every_) close();
@@ -52,7 +52,7 @@ class IndexScan {
  private:
   uint64_t every_;
   const StopSignal& stop_;
-  Allowance allowance_;
+  InputMemory input_memory_;
   Origins origins_;
   FileReader reader_;
 };

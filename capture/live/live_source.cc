@@ -7,8 +7,8 @@
 
 #include <chrono>
 
-#include "capture/intake.h"
 #include "capture/live/tap.h"
+#include "capture/packet_selector.h"
 
 namespace tq {
 namespace {
@@ -31,8 +31,8 @@ int64_t steady_time() { return nanoseconds_now<std::chrono::steady_clock>(); }
 class LiveSource final : public PacketSource {
  public:
   LiveSource(const LiveOptions& options, Limits limits, const SourceContext& context)
-      : report_(context.report), stop_(context.stop), allowance_(context.budget), origins_(allowance_) {
-    allowance_.hold(context.threads * kLiveLaneMemory);
+      : report_(context.report), stop_(context.stop), input_memory_(context.budget), origins_(input_memory_) {
+    input_memory_.hold(context.threads * kLiveLaneMemory);
     for (const std::string& name : options.names) {
       taps_.push_back(std::make_unique<Tap>(name, taps_.size(), options, limits.filter, report_));
       origins_.add(taps_.back()->origin());
@@ -43,55 +43,55 @@ class LiveSource final : public PacketSource {
       const int64_t start = std::max(wall_time(), limits.range.from);
       end_ = std::min(end_, start + std::min(*duration, TimeRange{}.to - start));
     }
-    intake_.emplace(limits, false, nullptr, origins_, report_);
+    selector_.emplace(limits, false, nullptr, origins_, report_);
   }
 
   std::unique_ptr<Lane> open_lane() override { return std::make_unique<LiveLane>(*this); }
   void stop() override { stop_.raise(); }
   std::vector<Origin> first_origins() const override { return {origins_.all().begin(), origins_.all().end()}; }
-  int64_t first_time() const override { return intake_->first_time(); }
+  int64_t first_time() const override { return selector_->first_time(); }
   bool was_cut_off() const override { return false; }
 
  private:
   class LiveLane final : public Lane {
    public:
-    explicit LiveLane(LiveSource& source) : source_(source), load_(source.allowance_) {}
-    std::optional<Chunk> next() override { return source_.next(load_); }
+    explicit LiveLane(LiveSource& source) : source_(source), buffer_(source.input_memory_) {}
+    std::optional<Chunk> next() override { return source_.next(buffer_); }
 
    private:
     LiveSource& source_;
-    Load load_;
+    PacketBuffer buffer_;
   };
 
-  std::optional<Chunk> next(Load& load) {
+  std::optional<Chunk> next(PacketBuffer& buffer) {
     const std::lock_guard lock(mutex_);
     if (std::exchange(has_ended_, true)) return {};
     Chunk chunk{.sequence = sequence_++};
-    load.clear(count_);
-    bool is_finished = intake_->is_complete();
-    while (!is_finished && !chunk.flush && load.packets().empty()) {
+    buffer.clear(count_);
+    bool is_finished = selector_->is_complete();
+    while (!is_finished && !chunk.flush && buffer.packets().empty()) {
       const int64_t now = wall_time();
       if (stop_.is_raised() || std::ranges::any_of(taps_, &Tap::is_gone)) end_ = std::min(end_, now);
-      const bool is_drained = gather(load, now - kHandoverDelay);
+      const bool is_drained = gather(buffer, now - kHandoverDelay);
       is_finished = is_drained && now - kHandoverDelay >= end_;
       if (steady_time() >= next_tick_) {
         tick();
         chunk.flush = true;
         if (is_drained) chunk.idle_clock = std::min(now - kHandoverDelay, end_);
-      } else if (load.packets().empty() && !is_finished) {
+      } else if (buffer.packets().empty() && !is_finished) {
         wait();
       }
     }
-    count_ = load.room.number;
-    chunk.packets = intake_->apply(load);
-    has_ended_ = is_finished || intake_->is_complete();
+    count_ = buffer.room.number;
+    chunk.packets = selector_->apply(buffer);
+    has_ended_ = is_finished || selector_->is_complete();
     if (has_ended_) count_drops();
     return chunk;
   }
 
-  // Copies packets in time order until the load is full. Returns whether it took all that are earlier than both
+  // Copies packets in time order until the buffer is full. Returns whether it took all that are earlier than both
   // `settled` and the end. With several interfaces later ones wait, as another may yet hand over an earlier one.
-  bool gather(Load& load, int64_t settled) {
+  bool gather(PacketBuffer& buffer, int64_t settled) {
     std::span<uint8_t> space;
     is_holding_back_ = false;
     while (true) {
@@ -106,14 +106,14 @@ class LiveSource final : public PacketSource {
       if (!packet) return true;
       is_holding_back_ = packet->ts >= end_ || (!has_all && packet->ts > settled);
       if (is_holding_back_) return true;
-      if (load.packets().empty()) {
+      if (buffer.packets().empty()) {
         const size_t size = std::max<size_t>(packet->caplen, kBlockSize);
-        space = {load.block.prepare(size), size};
+        space = {buffer.block.prepare(size), size};
       }
-      if (packet->caplen > space.size() || load.packets().size() >= kBlockSize / 32) return false;
+      if (packet->caplen > space.size() || buffer.packets().size() >= kBlockSize / 32) return false;
       std::memcpy(space.data(), packet->data, packet->caplen);
-      load.make_room();
-      load.room.add(space.data(), packet->caplen, packet->len, packet->ts, packet->origin);
+      buffer.make_room();
+      buffer.room.add(space.data(), packet->caplen, packet->len, packet->ts, packet->origin);
       space = space.subspan(packet->caplen);
       earliest->take();
     }
@@ -148,10 +148,10 @@ class LiveSource final : public PacketSource {
 
   Report& report_;
   StopSignal& stop_;
-  Allowance allowance_;
+  InputMemory input_memory_;
   Origins origins_;
   std::vector<std::unique_ptr<Tap>> taps_;
-  std::optional<Intake> intake_;
+  std::optional<PacketSelector> selector_;
 
   std::mutex mutex_;
   uint64_t sequence_ = 0;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/live/live_source.h"
-#include "capture/load.h"
+#include "capture/packet_buffer.h"
 
 struct pcap;
 

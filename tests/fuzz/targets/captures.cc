@@ -12,19 +12,20 @@ namespace {
 // A hash of the packets, or nothing if the file is refused.
 std::optional<uint64_t> read_in_blocks(const std::string& path, size_t block_size) {
   Budget budget(64 << 20);
-  Allowance allowance(budget);
-  Origins origins(allowance);
+  InputMemory input_memory(budget);
+  Origins origins(input_memory);
   Report report;
   const StopSignal stop;
   uint64_t hash = 0;
   uint64_t wire_bytes = 0;
   try {
-    FileReader reader(path, {allowance, origins, report, stop}, {block_size});
-    for (Load load(allowance); reader.read(load);) {
-      wire_bytes += load.room.wire_bytes;
-      for (const Packet& packet : load.packets()) {
-        require(packet.data + packet.caplen + packet.annex_size <= load.block.bytes().data + load.block.bytes().size,
-                "a packet lies within what was read");
+    FileReader reader(path, {input_memory, origins, report, stop}, {block_size});
+    for (PacketBuffer buffer(input_memory); reader.read(buffer);) {
+      wire_bytes += buffer.room.wire_bytes;
+      for (const Packet& packet : buffer.packets()) {
+        require(
+            packet.data + packet.caplen + packet.annex_size <= buffer.block.bytes().data + buffer.block.bytes().size,
+            "a packet lies within what was read");
         hash = hash_bytes(packet.bytes(), hash ^ packet.ts ^ packet.len ^ packet.origin->link_type);
       }
     }

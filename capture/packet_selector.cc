@@ -1,4 +1,4 @@
-#include "capture/intake.h"
+#include "capture/packet_selector.h"
 
 namespace tq {
 namespace {
@@ -10,8 +10,8 @@ int64_t saturating_sum(int64_t time, int64_t duration) {
 
 }  // namespace
 
-Intake::Intake(const Limits& limits, bool stops_after_range, std::unique_ptr<PacketFilter> filter,
-               const Origins& origins, Report& report)
+PacketSelector::PacketSelector(const Limits& limits, bool stops_after_range, std::unique_ptr<PacketFilter> filter,
+                               const Origins& origins, Report& report)
     : limits_(limits),
       stops_after_range_(stops_after_range || limits.duration),
       filter_(std::move(filter)),
@@ -20,8 +20,8 @@ Intake::Intake(const Limits& limits, bool stops_after_range, std::unique_ptr<Pac
       needs_order_(limits.count || stops_after_range_),
       is_complete_(limits.count == 0U) {}
 
-std::span<Packet> Intake::apply(Load& load) {
-  std::span<Packet> packets = load.packets();
+std::span<Packet> PacketSelector::apply(PacketBuffer& buffer) {
+  std::span<Packet> packets = buffer.packets();
   if (limits_.range.is_bounded() || limits_.duration) packets = packets.first(keep_in_range(packets));
   if (filter_) packets = packets.first(filter_->keep_matching(packets));
   if (limits_.count) {
@@ -29,8 +29,8 @@ std::span<Packet> Intake::apply(Load& load) {
     *limits_.count -= packets.size();
     is_complete_ |= limits_.count == 0U;
   }
-  uint64_t wire_bytes = load.room.wire_bytes;
-  if (packets.size() != load.packets().size()) {
+  uint64_t wire_bytes = buffer.room.wire_bytes;
+  if (packets.size() != buffer.packets().size()) {
     wire_bytes = 0;
     for (const Packet& packet : packets) wire_bytes += packet.len;
   }
@@ -42,17 +42,17 @@ std::span<Packet> Intake::apply(Load& load) {
   return packets;
 }
 
-Chunk Intake::apply_to_list(Load& load) {
+Chunk PacketSelector::apply_to_list(PacketBuffer& buffer) {
   const bool takes_all = !limits_.range.is_bounded() && !limits_.duration && !limits_.count && !filter_;
-  const Chunk chunk = load.chunk();
-  if (!chunk.list || !takes_all || origins_.has_unknown_link()) return {.packets = apply(load)};
-  if (report_.packets == 0) first_time_ = load.time_of(0);
-  report_.packets += load.count();
-  report_.bytes += load.room.wire_bytes;
+  const Chunk chunk = buffer.chunk();
+  if (!chunk.list || !takes_all || origins_.has_unknown_link()) return {.packets = apply(buffer)};
+  if (report_.packets == 0) first_time_ = buffer.time_of(0);
+  report_.packets += buffer.count();
+  report_.bytes += buffer.room.wire_bytes;
   return chunk;
 }
 
-size_t Intake::keep_in_range(std::span<Packet> packets) {
+size_t PacketSelector::keep_in_range(std::span<Packet> packets) {
   TimeRange& range = limits_.range;
   if (limits_.duration && !packets.empty()) {
     const int64_t start = range.from != TimeRange{}.from ? range.from : packets[0].ts;
@@ -71,7 +71,7 @@ size_t Intake::keep_in_range(std::span<Packet> packets) {
   return kept;
 }
 
-void Intake::count_undecoded(std::span<const Packet> packets) {
+void PacketSelector::count_undecoded(std::span<const Packet> packets) {
   for (size_t start = 0, end = 0; start < packets.size(); start = end) {
     const uint32_t link_type = packets[start].origin->link_type;
     while (end < packets.size() && packets[end].origin->link_type == link_type) ++end;

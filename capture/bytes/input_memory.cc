@@ -1,4 +1,4 @@
-#include "capture/bytes/allowance.h"
+#include "capture/bytes/input_memory.h"
 
 #include <fmt/core.h>
 
@@ -6,13 +6,13 @@
 
 namespace tq {
 
-void Allowance::hold(size_t bytes) {
+void InputMemory::hold(size_t bytes) {
   const std::lock_guard lock(mutex_);
   budget_.charge(bytes, "reading the input");
   held_ += bytes;
 }
 
-void Allowance::take(size_t bytes, std::string_view purpose) {
+void InputMemory::take(size_t bytes, std::string_view purpose) {
   const std::lock_guard lock(mutex_);
   if (used_ + bytes > held_) {
     try {
@@ -26,7 +26,7 @@ void Allowance::take(size_t bytes, std::string_view purpose) {
   used_ += bytes;
 }
 
-void Allowance::give_back(size_t bytes) {
+void InputMemory::give_back(size_t bytes) {
   const std::lock_guard lock(mutex_);
   used_ -= bytes;
 }

@@ -7,9 +7,9 @@
 
 namespace tq {
 
-class Load {
+class PacketBuffer {
  public:
-  explicit Load(Allowance& allowance) : block(allowance), grant_(allowance) {}
+  explicit PacketBuffer(InputMemory& input_memory) : block(input_memory), reservation_(input_memory) {}
 
   // Forgets the packets. The next one gets the number after `number`.
   void clear(uint64_t number = 0);
@@ -39,7 +39,7 @@ class Load {
  private:
   void grow(size_t capacity);
 
-  Grant grant_;
+  InputReservation reservation_;
   RawArray<Packet> storage_;
   ListRoom listed_;  // of the first packets, which are not yet in `storage_`
   RawArray<int32_t> starts_;

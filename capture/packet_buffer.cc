@@ -1,4 +1,4 @@
-#include "capture/load.h"
+#include "capture/packet_buffer.h"
 
 #include <utility>
 
@@ -11,16 +11,16 @@ constexpr size_t kBytesPerPacket = sizeof(Packet) + 24 + 68;
 
 }  // namespace
 
-void Load::clear(uint64_t number) {
+void PacketBuffer::clear(uint64_t number) {
   room = {storage_.data(), storage_.data() + listed_.capacity, number};
   listed_.list.count = 0;
   skipped = 0;
   flush = false;
 }
 
-void Load::grow(size_t capacity) {
+void PacketBuffer::grow(size_t capacity) {
   const size_t used = count();
-  grant_.grow_to(capacity * kBytesPerPacket);
+  reservation_.grow_to(capacity * kBytesPerPacket);
   room.next = storage_.resize(capacity) + used;
   room.end = storage_.data() + capacity;
   listed_.capacity = capacity;
@@ -30,7 +30,7 @@ void Load::grow(size_t capacity) {
   listed_.list.times = times_.resize(capacity + FrameList::kSlack);
 }
 
-size_t Load::frame(Framer& framer, Bytes bytes) {
+size_t PacketBuffer::frame(Framer& framer, Bytes bytes) {
   if (listed_.capacity == 0) grow(std::min(bytes.size, kBlockSize) / kUsualSmallestRecord + 16);
   make_room();
   const size_t before = count();
@@ -51,18 +51,18 @@ size_t Load::frame(Framer& framer, Bytes bytes) {
   return size;
 }
 
-std::span<Packet> Load::packets() {
+std::span<Packet> PacketBuffer::packets() {
   for (size_t i = 0; i < listed_.list.count; ++i) listed_.list.write_packet(i, storage_.data()[i]);
   listed_.list.count = 0;
   return {storage_.data(), room.next};
 }
 
-Chunk Load::chunk() {
+Chunk PacketBuffer::chunk() {
   if (listed_.list.count == 0 || listed_.list.count < count()) return {.packets = packets()};
   return {.packets = {storage_.data(), room.next}, .list = &listed_.list};
 }
 
-int64_t Load::renumber(uint64_t number, int64_t time) {
+int64_t PacketBuffer::renumber(uint64_t number, int64_t time) {
   listed_.list.first_number = number + 1;
   for (size_t i = 0; i < count(); ++i) time = std::max(time, time_of(i));
   for (size_t i = listed_.list.count; i < count(); ++i) storage_.data()[i].number = number + 1 + i;

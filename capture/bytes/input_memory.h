@@ -11,10 +11,10 @@
 
 namespace tq {
 
-class Allowance {
+class InputMemory {
  public:
-  explicit Allowance(Budget& budget) : budget_(budget) {}
-  ~Allowance() { budget_.refund(held_); }
+  explicit InputMemory(Budget& budget) : budget_(budget) {}
+  ~InputMemory() { budget_.refund(held_); }
 
   // Sets aside this much more, for later.
   void hold(size_t bytes);
@@ -32,27 +32,28 @@ class Allowance {
   size_t used_ = 0;
 };
 
-// Part of an allowance, given back on destruction.
-class Grant {
+// Part of the input's memory, given back on destruction.
+class InputReservation {
  public:
-  explicit Grant(Allowance& allowance) : allowance_(&allowance) {}
-  Grant(Grant&& other) noexcept : allowance_(other.allowance_), size_(std::exchange(other.size_, 0)) {}
-  Grant& operator=(Grant&& other) noexcept {
-    std::swap(allowance_, other.allowance_);
+  explicit InputReservation(InputMemory& input_memory) : input_memory_(&input_memory) {}
+  InputReservation(InputReservation&& other) noexcept
+      : input_memory_(other.input_memory_), size_(std::exchange(other.size_, 0)) {}
+  InputReservation& operator=(InputReservation&& other) noexcept {
+    std::swap(input_memory_, other.input_memory_);
     std::swap(size_, other.size_);
     return *this;
   }
-  ~Grant() { allowance_->give_back(size_); }
+  ~InputReservation() { input_memory_->give_back(size_); }
 
   void grow_to(size_t size, std::string_view purpose = "reading the input") {
     if (size <= size_) return;
-    allowance_->take(size - size_, purpose);
+    input_memory_->take(size - size_, purpose);
     size_ = size;
   }
   size_t size() const { return size_; }
 
  private:
-  Allowance* allowance_;
+  InputMemory* input_memory_;
   size_t size_ = 0;
 };
 
