@@ -42,12 +42,33 @@ class GeoDatabase {
     return MMDB_aget_value(&result.entry, &value, path.data()) == MMDB_SUCCESS ? value : MMDB_entry_data_s{};
   }
 
+  // Whether any record has a value of this type at `path`.
+  bool has_any(std::array<const char*, 3> path, uint32_t type) const {
+    const auto has = [&](uint8_t kind, MMDB_entry_s entry) {
+      MMDB_entry_data_s value{};
+      return kind == MMDB_RECORD_TYPE_DATA && MMDB_aget_value(&entry, &value, path.data()) == MMDB_SUCCESS &&
+             value.has_data && value.type == type;
+    };
+    for (uint32_t number = 0; number < database_.metadata.node_count; ++number) {
+      MMDB_search_node_s node{};
+      if (MMDB_read_node(&database_, number, &node) != MMDB_SUCCESS) continue;
+      if (has(node.left_record_type, node.left_record_entry) || has(node.right_record_type, node.right_record_entry))
+        return true;
+    }
+    return false;
+  }
+  const char* kind() const { return database_.metadata.database_type; }
+
  private:
   MMDB_s database_{};
 };
 
 Kernel geo_kernel(const std::string& file, Type result, std::array<const char*, 3> path) {
   const auto database = std::make_shared<const GeoDatabase>(file);
+  if (!database->has_any(path, result == kInt ? MMDB_DATA_TYPE_UINT32 : MMDB_DATA_TYPE_UTF8_STRING)) {
+    throw ArgumentError(1, file + ": is a " + database->kind() + " database, in which no record has `" + path[0] + "`",
+                        "`geo_country` reads a Country or City database, and `geo_asn` and `geo_org` an ASN one");
+  }
   if (result == kInt) {
     return lift([=](Addr address) {
       const MMDB_entry_data_s value = database->find(address, path);

@@ -56,6 +56,12 @@ void check_param(const Declaration& param, const Env& env) {
 
 void check_table(const Declaration& table, const Env& env) {
   const LookupTable& rows = *bind_declared_stream(table, env).node->as<TableSpec>()->table;
+  for (const LookupTable::Column& column : rows.columns) {
+    if (column.date_ambiguity.empty()) continue;
+    env.compilation().warn(table.value->span,
+                           fmt::format("the column {} is text, since {}", quoted(column.name), column.date_ambiguity),
+                           "to have times, write its dates as `2023-04-03`");
+  }
   if (std::ssize(rows.columns[0].cells) != 0) return;
   env.compilation().warn(table.value->span, quoted(env.program->path_of(table)) + " has no rows",
                          "nothing is in this table, and nothing joins with it");

@@ -25,6 +25,7 @@ class CellParser {
   std::optional<Value> parse(Type type, const std::string& text) const;
   // The type of at least half of a column's cells in the first of these rows; null for text.
   Type usual_type(std::span<const TableRow> rows, size_t column) const;
+  const TimeZone& zone() const { return zone_; }
 
  private:
   bool has_decimal_commas_;

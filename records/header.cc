@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "records/dates.h"
 #include "types/escape.h"
 
 namespace tq {
@@ -59,11 +60,21 @@ class HeaderFinder {
     });
   }
 
-  // Only in a list of numbers or addresses can a title or a name be told from an entry.
+  bool heads_dates(size_t column) const {
+    DateOrderFinder dates;
+    for (const TableRow& row : rows_.subspan(1)) {
+      if (!is_missing_cell(row.text_at(column))) dates.add(row.text_at(column), parser_.zone());
+    }
+    const bool has_digit = rows_[0].text_at(column).find_first_of("0123456789") != std::string::npos;
+    return dates.order() && !has_digit;
+  }
+
+  // Only in a list of numbers, dates or addresses can a title or a name be told from an entry.
   std::vector<std::string> take_list_header() {
     const size_t column = columns_[0];
     std::string name = "value";
     if (!types_[column]) {
+      if (heads_dates(column)) name = rows_[0].text_at(column);
       if (rows_[0].text_at(column) == name) rows_ = rows_.subspan(1);
       return {name};
     }

@@ -7,8 +7,9 @@
 
 #include "base/error.h"
 #include "base/text_file.h"
-#include "types/escape.h"
+#include "records/dates.h"
 #include "records/header.h"
+#include "types/escape.h"
 
 namespace tq {
 namespace {
@@ -31,6 +32,8 @@ struct ColumnDraft {
   size_t index = 0;  // in a row
   LookupTable::Column column;
   Type usual = nullptr;
+  DateOrderFinder dates;
+  std::optional<DateOrder> date_order;
   size_t kinds_tried = 0;
   bool is_filling = false;
   size_t text_size = 0;
@@ -71,7 +74,14 @@ class TableLoader {
       for (ColumnDraft& draft : drafts_) {
         draft.text_size += row.cells[draft.index].text.size();
         draft.is_all_quoted &= row.cells[draft.index].quoted;
+        const std::string& text = row.cells[draft.index].text;
+        const bool may_be_dates = !draft.usual || draft.usual->kind == Kind::Time;
+        if (may_be_dates && !is_missing_cell(text)) draft.dates.add(text, parser_.zone());
       }
+    }
+    for (ColumnDraft& draft : drafts_) {
+      draft.date_order = draft.dates.order();
+      draft.column.date_ambiguity = draft.dates.ambiguity();
     }
   }
 
@@ -91,6 +101,10 @@ class TableLoader {
     for (ColumnDraft& draft : drafts_) {
       draft.is_filling = draft.column.cells.size() < row_count_;
       if (!draft.is_filling) continue;
+      if (draft.date_order) {
+        draft.column.type = type_of(Kind::Time);
+        continue;
+      }
       const bool is_text = !draft.usual || draft.kinds_tried == std::size(kCellKinds);
       if (is_text && draft.usual && !is_marked_as_text(draft)) fail_misfit(draft);
       draft.column.type = type_of(is_text ? Kind::String : kCellKinds[draft.kinds_tried++]);
@@ -106,7 +120,7 @@ class TableLoader {
     RowReader reader = body_;
     for (TableRow row; std::ranges::any_of(drafts_, &ColumnDraft::is_filling) && reader.read(row);) {
       for (ColumnDraft& draft : drafts_) {
-        if (!draft.is_filling || add(row.cells[draft.index].text, draft.column)) continue;
+        if (!draft.is_filling || add(row.cells[draft.index].text, draft)) continue;
         draft.is_filling = false;
         draft.column.cells = {};
         if (row.line <= draft.misfit_line) continue;
@@ -117,13 +131,17 @@ class TableLoader {
   }
 
   // Returns false if the text is not of the column's type.
-  bool add(const std::string& text, LookupTable::Column& column) const {
+  bool add(const std::string& text, ColumnDraft& draft) const {
+    LookupTable::Column& column = draft.column;
     const bool is_text = column.type->kind == Kind::String;
     if (is_text ? text.empty() : is_missing_cell(text)) {
       column.cells.add_null();
     } else if (is_text) {
       const Bytes cell = Bytes::of(text);
       column.cells.add(&cell);
+    } else if (draft.date_order) {
+      const int64_t time = parse_date(text, *draft.date_order, parser_.zone()).value();
+      column.cells.add(&time);
     } else if (const std::optional<Value> value = parser_.parse(column.type, text)) {
       column.cells.add(value->cell());
     } else {

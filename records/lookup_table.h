@@ -40,7 +40,8 @@ struct LookupTable {
   struct Column {
     std::string name;
     Type type = nullptr;
-    TableCells cells;  // an empty cell is null
+    TableCells cells;            // an empty cell is null
+    std::string date_ambiguity;  // if it is text only because its dates can be read in several ways
   };
   std::vector<Column> columns;  // at least one, all of one length
   std::string path;

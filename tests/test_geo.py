@@ -21,9 +21,9 @@ def encoded(value):
     return value if isinstance(value, bytes) else b"\xc4" + struct.pack(">I", value)
 
 
-def database():
+def database(nets=NETS):
     nodes, data = [[None, None]], b""
-    for text, record in NETS.items():
+    for text, record in nets.items():
         net, node = ip_network(text), nodes[0]
         *path, last = map(int, f"{int(net.network_address):0128b}"[: net.prefixlen])
         for bit in path:
@@ -66,3 +66,8 @@ def test_look_ups(tmp_path):
 def test_a_foreign_file_is_named(tmp_path):
     outcome = look_up(b"net,country\n", tmp_path)
     assert outcome.status == 2 and "geo.mmdb" in outcome.stderr
+
+
+def test_a_database_of_the_wrong_kind_is_named(tmp_path):
+    outcome = look_up(database({"::192.0.2.0/120": {"country": {"iso_code": "NZ"}}}), tmp_path)
+    assert outcome.status == 2 and "no record has `autonomous_system_number`" in outcome.stderr

@@ -101,3 +101,53 @@ def test_a_join_on_numbers_of_two_types_is_hashed_and_exact(cells, key, expected
     query = f'table t = "t.txt"\njoin t on {key} == t.value | select dport'
     assert rows("-e", query, "-r", "-", stdin=PACKETS, cwd=tmp_path) == expected
     assert "hash" in run("explain", "-e", query, cwd=tmp_path).stdout
+
+
+def with_table(folder, text, query):
+    (folder / "t.csv").write_text(text)
+    return run("-e", 'table t = "t.csv"\n' + query, "-r", "-", "--no-header", stdin=PACKETS, cwd=folder)
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("join t on dst in t.net | select t.name", "lab\n"),
+        ("where dst in t.net | select dport", "80\n"),
+        ("t | select name", "lab\n"),
+        ('param name = "mine"; t | select name', "mine\n"),
+    ],
+)
+def test_a_column_in_another_letter_case(query, expected, tmp_path):
+    assert with_table(tmp_path, "NET,Name\n10.0.0.0/8,lab\n11.0.0.0/8,\n", query + " | head 1").stdout == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["2023/4/3"], "2023-04-03T00:00:00"),
+        (["3 Apr 2023"], "2023-04-03T00:00:00"),
+        (["03-Apr-23"], "2023-04-03T00:00:00"),
+        (["April 3, 2023 12:05 am"], "2023-04-03T00:05:00"),
+        (["03.04.2023 17:30"], "2023-04-03T17:30:00"),
+        (["03/04/2023", "25/10/2023"], "2023-04-03T00:00:00"),
+        (["3/4/2023 5:30:01 PM", "n/a", "10/25/2023"], "2023-03-04T17:30:01"),
+        (["04/04/2023", "2023-10-25"], "2023-04-04T00:00:00"),
+    ],
+)
+@pytest.mark.parametrize("is_list", [False, True])
+def test_dates_that_can_be_read_in_one_way(cells, expected, is_list, tmp_path):
+    text = "".join(f'"{cell}"\n' if is_list else f"{cell};x\n" for cell in ["day", *cells])
+    outcome = with_table(tmp_path, text, "t | head 1 | select day + 0s")
+    assert outcome.stdout.startswith(expected), outcome.stderr
+
+
+def test_ambiguous_dates_stay_text_and_are_named(tmp_path):
+    text, doubt = "n,day\n1,03/04/2023\n", "`03/04/2023` could be day/month/year or month/day/year"
+    printed = with_table(tmp_path, text, "t | select day")
+    assert printed.stdout == "03/04/2023\n" and doubt in printed.stderr
+    compared = with_table(tmp_path, text, "join t on t.day < ts")
+    assert compared.status == 2 and doubt in compared.stderr
+
+
+def test_versions_are_no_dates(tmp_path):
+    assert with_table(tmp_path, "n,v\n1,1.2.10\n", "t | select v").stdout == "1.2.10\n"

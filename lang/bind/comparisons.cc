@@ -1,6 +1,7 @@
 // Comparisons, `in` and lists.
 #include <fmt/core.h>
 
+#include "base/ascii.h"
 #include "lang/bind/names.h"
 #include "lang/bind/terms.h"
 #include "lang/limits.h"
@@ -86,13 +87,19 @@ Expr table_values(const Term& term, const Env& env) {
   const std::string owner = name.substr(0, name.find('.'));
   const Declaration* declaration =
       term.form == Term::Form::Name ? env.program->find(owner, Declaration::Form::Table) : nullptr;
-  if (!declaration || (owner != name && find_in_record(name, term.span, env))) return nullptr;
+  if (!declaration || (owner != name && (find_in_record(name, term.span, env) || find_in_table_of_any_case(name, env))))
+    return nullptr;
   const auto table = env.compilation().load_table(env.program->path_of(*declaration), declaration->value->span);
   std::vector<std::string> names;
   for (const LookupTable::Column& column : table->columns) {
     if (names.emplace_back(owner + "." + column.name) == name || (owner == name && table->columns.size() == 1)) {
       return env.compilation().list_of_column(*table, column);
     }
+  }
+  const auto matches = [lower = lower_case(name)](const std::string& other) { return lower_case(other) == lower; };
+  if (std::ranges::count_if(names, matches) == 1) {
+    return env.compilation().list_of_column(*table,
+                                            table->columns[std::ranges::find_if(names, matches) - names.begin()]);
   }
   fail(term.span, owner == name ? "`in` takes a table of one column" : "no column " + quoted(name),
        "write " + quoted_list(names));

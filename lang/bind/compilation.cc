@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/ascii.h"
 #include "lang/limits.h"
 #include "lang/syntax/token.h"
 
@@ -63,6 +64,17 @@ std::shared_ptr<const LookupTable> Compilation::load_table(const std::string& pa
 Expr Compilation::list_of_column(const LookupTable& table, const LookupTable::Column& column) {
   Expr& list = table_lists_[&column];
   return list ? list : list = graph_->exprs.constant(list_column(table, column, table_memory_left_));
+}
+
+std::string Compilation::date_ambiguity_of(const std::string& name) const {
+  for (const auto& [path, table] : tables_) {
+    for (const LookupTable::Column& column : table->columns) {
+      if (column.date_ambiguity.empty() || !lower_case("." + name).ends_with(lower_case("." + column.name))) continue;
+      return fmt::format("the column {} of {} is text, since {}; write its dates as `2023-04-03`", quoted(column.name),
+                         path, column.date_ambiguity);
+    }
+  }
+  return {};
 }
 
 Type Compilation::enum_of(const Declaration& declaration, const std::function<Type()>& make) {

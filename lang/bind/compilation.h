@@ -30,6 +30,8 @@ class Compilation {
   std::shared_ptr<const LookupTable> load_table(const std::string& path, Span span);
   Expr list_of_column(const LookupTable& table, const LookupTable::Column& column);
   Type enum_of(const Declaration& declaration, const std::function<Type()>& make);
+  // Why a table's column of this name, with or without its table's, is text and not times; or else empty.
+  std::string date_ambiguity_of(const std::string& name) const;
   // The column that stands for any one record of a list or a file.
   Expr any_record();
 

@@ -1,6 +1,7 @@
 // What a name stands for. In order: an argument, a column, a `def`, a field, a `param`, an enum's member.
 #include <fmt/core.h>
 
+#include "base/ascii.h"
 #include "lang/bind/names.h"
 #include "lang/bind/terms.h"
 #include "lang/declared/fields.h"
@@ -145,6 +146,23 @@ Expr find_in_record(const std::string& name, Span span, const Env& env) {
   return column ? column : find_field(name, span, env);
 }
 
+Expr find_in_table_of_any_case(const std::string& name, const Env& env) {
+  const auto find_in = [](const Stream& table, const std::string& wanted) -> Expr {
+    const auto matches = [lower = lower_case(wanted)](const NamedValue& column) {
+      return lower_case(column.name) == lower;
+    };
+    const bool is_found = table.is_table && std::ranges::count_if(table.columns, matches) == 1;
+    return is_found ? std::ranges::find_if(table.columns, matches)->value : nullptr;
+  };
+  if (!env.stream) return nullptr;
+  for (const JoinedSide& side : env.stream->joined) {
+    const Expr value =
+        name.starts_with(side.name + ".") ? find_in(*side.stream, name.substr(side.name.size() + 1)) : nullptr;
+    if (value) return export_from_join(side, value, name, env);
+  }
+  return find_in(*env.stream, name);
+}
+
 bool is_defined(const std::string& name, const Env& env) {
   return find_argument(name, env) || find_definition(name, NameForm::Def, env) ||
          find_definition(name, NameForm::Param, env) || (env.stream && find_whole_column(name, *env.stream));
@@ -192,6 +210,7 @@ Expr bind_name(const Term& term, const Env& env, Type expected) {
   if (param) return expand(*param, term, env, expected);
   if (const Expr sibling = env.siblings ? find_value(*env.siblings, name) : nullptr) return sibling;
   if (const Expr member = env.built_in ? nullptr : find_enum_member(name, expected, env)) return member;
+  if (const Expr column = find_in_table_of_any_case(name, env)) return column;
   if (expected && expected->kind == Kind::Enum) {
     std::vector<std::string> members;
     for (const EnumMember& member : expected->members) members.push_back(member.name);

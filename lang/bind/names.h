@@ -8,6 +8,8 @@ namespace tq {
 Expr bind_name(const Term& term, const Env& env, Type expected);
 // A column, a key or a field of the current record; null if there is none.
 Expr find_in_record(const std::string& name, Span span, const Env& env);
+// A table's column whose name differs only in letter case, if there is just one. It is tried after all else.
+Expr find_in_table_of_any_case(const std::string& name, const Env& env);
 // Whether the name stands for something that the query defined, or for a column.
 bool is_defined(const std::string& name, const Env& env);
 // Looks through the names of arguments and params.

@@ -17,6 +17,20 @@ std::string_view unwrapped(std::string_view text, char open, char close) {
   return text.size() >= 2 && text.front() == open && text.back() == close ? text.substr(1, text.size() - 2) : text;
 }
 
+// In a quoted element of a list, as in CSV, a quote is written twice.
+size_t closing_quote(std::string_view text) {
+  size_t at = text.find('"', text.find('"') + 1);
+  while (at != text.npos && text.substr(at).starts_with("\"\"")) at = text.find('"', at + 2);
+  return at;
+}
+
+std::string unquoted(std::string_view piece) {
+  std::string text(unwrapped(piece, '"', '"'));
+  if (text.size() == piece.size()) return text;
+  for (size_t at = 0; (at = text.find("\"\"", at)) != text.npos;) text.erase(at++, 1);
+  return text;
+}
+
 // The literal or name in the default that shows the type of its elements, or of itself.
 const Term& example_in(const Term& term) {
   const auto is_float = [](const TermPtr& arg) { return example_in(*arg).literal == Kind::Float; };
@@ -49,13 +63,13 @@ class OverrideParser {
     const Name head{"[", param_.value->span};
     Terms elements;
     for (std::string_view rest = unwrapped(trimmed(whole_), '[', ']'); !trimmed(rest).empty();) {
-      const size_t after_quote = trimmed(rest).starts_with('"') ? rest.find('"', rest.find('"') + 1) : 0;
+      const size_t after_quote = trimmed(rest).starts_with('"') ? closing_quote(rest) : 0;
       const size_t comma = std::min(rest.find(',', after_quote), rest.size());
       const std::string_view piece = trimmed(rest.substr(0, comma));
       rest.remove_prefix(std::min(comma + 1, rest.size()));
       const size_t dots = example_.literal == Kind::String ? std::string_view::npos : piece.find("..");
       elements.push_back(dots == std::string_view::npos
-                             ? scalar(unwrapped(piece, '"', '"'))
+                             ? scalar(unquoted(piece))
                              : compound_term(Term::Form::Range, head.span, head,
                                              {scalar(piece.substr(0, dots)), scalar(piece.substr(dots + 2))}));
     }

@@ -55,6 +55,26 @@ NamedValues path_keys(const Name& path, Stream& stream, const Env& env) {
   return keys;
 }
 
+// Whether the column is an element of the list that it hides, as after `unnest dns.a`.
+bool is_element_of(Expr column, Expr list, const Node* node) {
+  for (; !node->inputs.empty(); node = node->input().node) {
+    if (node->is<UnnestSpec>() && node->outputs[0] == column) return node->input().args[0] == list;
+  }
+  return false;
+}
+
+// Packets are written as they were captured, so a file must not seem to hold what `set` gave their fields.
+void check_fields_are_unchanged(const Stream& stream, Span span, const Env& env) {
+  for (const auto& [name, column] : stream.columns) {
+    const Expr field = find_packet_field(name, stream.packet, span, env);
+    if (!field || field == column || is_element_of(column, field, stream.node)) continue;
+    fail(span,
+         fmt::format("the column {} hides the packet field of that name, but packets are written unchanged",
+                     quoted(name)),
+         "to write the original packets, rename the column; to write the new values, `select` them into a .csv file");
+  }
+}
+
 bool waits_for_end(const Node* node) {
   for (; !node->inputs.empty(); node = node->input().node) {
     if (emits_at_end(*node)) return true;
@@ -86,6 +106,8 @@ void add_result(const std::string& name, Stream stream, Span span, const Env& en
   }
   stream.close_all_scopes();
   const bool as_packets = stream.written_to ? names_capture_file(result.path) : compilation.options.packet_output;
+  if (as_packets && stream.packet)
+    check_fields_are_unchanged(stream, stream.written_to ? stream.written_to->span : span, env);
   const NamedValues columns = !stream.packet ? stream.columns
                               : as_packets   ? NamedValues{{"packet", stream.packet}}
                                              : summary_of(stream, span, env);

@@ -74,7 +74,10 @@ Expr bind_form(const Term& term, const Env& env, Type expected) {
 }
 
 // What a user who wrote this call with these types probably wanted.
-std::string mismatch_hint(const std::string& name, const Exprs& args, const Term& term) {
+std::string mismatch_hint(const std::string& name, const Exprs& args, const Term& term, const Env& env) {
+  for (const Expr arg : args) {
+    if (std::string why = env.compilation().date_ambiguity_of(arg->name); !why.empty()) return why;
+  }
   const auto has = [&](Kind kind) {
     return std::ranges::any_of(args, [&](Expr arg) { return arg->type->kind == kind; });
   };
@@ -179,7 +182,7 @@ Expr call_function(const std::string& name, const Exprs& args, const Term& term,
     return env.pool().null(type_of(Kind::Null));
   }
   fail(term.span, fmt::format("{} does not take {}", quoted(term.head.text), describe_types(args)),
-       mismatch_hint(name, args, term));
+       mismatch_hint(name, args, term, env));
 }
 
 }  // namespace tq

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from datetime import datetime, timedelta
 from typing import Literal, TypeAlias, TypedDict
 
@@ -48,9 +48,19 @@ def as_text(value: object) -> str:
         return f"{value // timedelta(microseconds=1)}us"
     if isinstance(value, datetime):
         return value.isoformat()
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(as_text, value))}]"
+    if isinstance(value, Mapping | bytes | bytearray):
+        raise TypeError(f"tq has no value like {value!r}; give a string, a number or a list of them")
+    if isinstance(value, Collection | Iterator) and not isinstance(value, str):
+        elements = [as_element(each) for each in value]
+        return f"[{', '.join(sorted(elements) if isinstance(value, Set) else elements)}]"
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def as_element(value: object) -> str:
+    """In quotes where the text would otherwise be split or trimmed."""
+    text = as_text(value)
+    is_plain = text and text == text.strip() and not {",", '"'} & set(text)
+    return text if is_plain else '"' + text.replace('"', '""') + '"'
 
 
 def query_source(query: Path) -> _engine.QuerySource:
