@@ -39,6 +39,8 @@ class ByteWriter {
   // Flushes, and frees the buffer.
   void release();
   size_t capacity() const { return capacity_; }
+  // Replaces bytes that were appended. Returns false where that cannot be done, as in a pipe.
+  virtual bool overwrite(size_t /*offset*/, std::string_view /*bytes*/) { return false; }
 
  protected:
   virtual void deliver(std::string_view bytes) = 0;

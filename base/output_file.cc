@@ -62,7 +62,7 @@ OutputFile::OutputFile(std::string path, const OutputFileOptions& options)
     if (exists && access(path_.c_str(), W_OK) != 0) throw file_error(path_, "write");
     char resolved[PATH_MAX];
     target_ = exists && realpath(path_.c_str(), resolved) ? resolved : path_;
-    create_draft();
+    create_draft(options.is_named);
     if (exists && descriptor_) fchmod(descriptor_.get(), status.st_mode & 0777);
   }
   if (!descriptor_) throw file_error(path_, "write");
@@ -75,9 +75,9 @@ OutputFile::~OutputFile() {
   if (!draft_.empty() && (!is_visible_ || is_empty_)) unlink(draft_.c_str());
 }
 
-void OutputFile::create_draft() {
+void OutputFile::create_draft(bool is_named) {
   // A file without a name leaves nothing behind, even after a kill.
-  if (!is_visible_ && has_descriptor_to_spare()) {
+  if (!is_visible_ && !is_named && has_descriptor_to_spare()) {
     descriptor_ = Descriptor(open((folder_part(target_) + ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
     if (descriptor_ && access(descriptor_path(descriptor_).c_str(), F_OK) == 0) return;
   }
@@ -121,6 +121,21 @@ void OutputFile::complete() {
     const int copy = dup(descriptor_.get());
     if (copy >= 0 && close(copy) != 0) throw file_error(path_, "write");
   }
+}
+
+bool OutputFile::overwrite(size_t offset, std::string_view bytes) {
+  if (target_.empty() || is_compressed_) return false;
+  flush();
+  const Descriptor reopened(descriptor_ ? -1 : open(draft_.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW));
+  const int fd = descriptor_ ? descriptor_.get() : reopened.get();
+  if (pwrite(fd, bytes.data(), bytes.size(), static_cast<off_t>(offset)) != std::ssize(bytes))
+    throw file_error(path_, "write");
+  return true;
+}
+
+OutputFile::Draft OutputFile::detach() {
+  complete();
+  return {std::exchange(draft_, {}), std::exchange(target_, {})};
 }
 
 void OutputFile::commit() {

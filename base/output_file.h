@@ -14,6 +14,7 @@ struct OutputFileOptions {
   // For a live run, whose output cannot be made again: it grows as PATH.part, which stays if the run fails.
   bool is_visible = false;
   bool is_verbatim = false;  // never compressed
+  bool is_named = false;     // it has a hidden name from the start, so that it can be detached
 };
 
 class OutputFile final : public ByteWriter {
@@ -26,13 +27,23 @@ class OutputFile final : public ByteWriter {
   // Writes everything out, which is the step that can fail for lack of space. More may still be appended.
   void complete();
   void commit();
+  bool overwrite(size_t offset, std::string_view bytes) override;
+
+  // A complete file that is not yet in its place.
+  struct Draft {
+    std::string name;
+    std::string target;
+  };
+  // Completes a file that `is_named`, and leaves it to the caller to rename or remove. The name is empty if there is
+  // nothing to do.
+  Draft detach();
 
   const std::string& path() const { return path_; }
   // Whether it is a pipe whose reader has left. What is written then goes nowhere.
   bool is_abandoned() const { return is_abandoned_; }
 
  private:
-  void create_draft();
+  void create_draft(bool is_named);
   void deliver(std::string_view bytes) override;
   void write_all(std::string_view bytes);
 

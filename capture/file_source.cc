@@ -11,8 +11,6 @@ namespace {
 // A lane's block and packets, and a frame and its workspace if the input is packed.
 constexpr size_t kLaneMemory = 768 << 10;
 constexpr size_t kPackedLaneMemory = 3 << 20;
-// Spare buffers for where files overlap.
-constexpr size_t kMergeMemory = 2 << 20;
 
 class FileSource final : public PacketSource {
  public:
@@ -21,12 +19,11 @@ class FileSource final : public PacketSource {
         stop_(context.stop),
         input_memory_(context.budget),
         origins_(input_memory_),
-        merge_(options_.inputs, read_context(limits, context.report), context.threads),
+        merge_(options_.inputs, read_context(limits, context.report), context.threads, options_.temp_dir),
         selector_(limits, limits.range.is_bounded() && std::ranges::all_of(options_.inputs, &InputPath::is_stream),
                   make_filter(limits, context.report), origins_, context.report) {
     const bool may_be_packed = std::ranges::any_of(options_.inputs, [](auto& in) { return in.path.ends_with(".zst"); });
-    input_memory_.hold(context.threads * (may_be_packed ? kPackedLaneMemory : kLaneMemory) +
-                       (options_.inputs.size() > 1 ? kMergeMemory : 0));
+    input_memory_.hold(context.threads * (may_be_packed ? kPackedLaneMemory : kLaneMemory) + merge_.overlap_memory());
   }
 
   std::unique_ptr<Lane> open_lane() override { return std::make_unique<FileLane>(*this); }

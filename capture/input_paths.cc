@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "base/descriptor.h"
 #include "capture/index/time_index.h"
@@ -44,6 +44,8 @@ std::vector<std::string> folder_entries(const std::string& folder) {
 
 class PathExpander {
  public:
+  explicit PathExpander(const std::function<void(const std::string&)>& warn) : warn_(warn) {}
+
   void add_argument(const std::string& argument) {
     if (argument == "-") {
       if (std::exchange(has_stdin_, true)) throw UsageError("stdin can be read only once");
@@ -63,23 +65,31 @@ class PathExpander {
     if (stat(path.c_str(), &status) != 0) throw file_error(path, "open");
     if (S_ISDIR(status.st_mode)) {
       // A symbolic link may lead back to a folder above.
-      if (!folders_.emplace(status.st_dev, status.st_ino).second) return;
+      const auto [first, is_new] = folders_.try_emplace({status.st_dev, status.st_ino}, path);
+      if (!is_new) return skip(path + ": is the same folder as " + first->second + ", and is read only once");
       const size_t before = inputs.size();
       for (const std::string& entry : folder_entries(path)) add(entry, true);
       if (inputs.size() == before && !is_in_folder) throw RunError(path + ": the folder holds no files");
     } else if (S_ISREG(status.st_mode) || !is_in_folder) {
       inputs.push_back({path, !S_ISREG(status.st_mode), is_in_folder, static_cast<uint64_t>(status.st_size)});
+    } else {
+      skip(path + ": is no regular file, so it is read only if it is named");
     }
   }
+  void skip(const std::string& why) const {
+    if (warn_) warn_(why);
+  }
 
-  std::set<std::pair<dev_t, ino_t>> folders_;
+  const std::function<void(const std::string&)>& warn_;
+  std::map<std::pair<dev_t, ino_t>, std::string> folders_;
   bool has_stdin_ = false;
 };
 
 }  // namespace
 
-std::vector<InputPath> expand_input_paths(const std::vector<std::string>& arguments) {
-  PathExpander expander;
+std::vector<InputPath> expand_input_paths(const std::vector<std::string>& arguments,
+                                          const std::function<void(const std::string&)>& warn) {
+  PathExpander expander(warn);
   for (const std::string& argument : arguments) expander.add_argument(argument);
   const auto is_index = [](const InputPath& input) { return input.path.ends_with(TimeIndex::kSuffix); };
   if (!std::ranges::all_of(expander.inputs, is_index)) std::erase_if(expander.inputs, is_index);

@@ -1,6 +1,7 @@
 // The files that -r names.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,9 @@ struct InputPath {
 };
 
 // Expands globs and folders, each in natural order (`cap2` before `cap10`), leaving out time indexes and, in folders,
-// hidden and unfinished files. Throws RunError for an argument that names nothing.
-std::vector<InputPath> expand_input_paths(const std::vector<std::string>& arguments);
+// hidden and unfinished files. Throws RunError for an argument that names nothing. Anything else in a folder that
+// it passes over is told to `warn`.
+std::vector<InputPath> expand_input_paths(const std::vector<std::string>& arguments,
+                                          const std::function<void(const std::string&)>& warn = {});
 
 }  // namespace tq

@@ -1,5 +1,7 @@
 #include "capture/merge.h"
 
+#include <fmt/core.h>
+
 #include "capture/formats/foreign_file.h"
 
 namespace tq {
@@ -9,6 +11,10 @@ constexpr size_t kSurveyBlockSize = 4 << 10;
 // Beyond this many open files, each gets a small buffer and no thread.
 constexpr size_t kFewOpenFiles = 8;
 constexpr size_t kCrowdedBlockSize = 16 << 10;
+constexpr size_t kSmallestBlockSize = 1 << 10;
+// What an open file takes for each byte of its block: headroom, and the packets of small records.
+constexpr size_t kMemoryForBlockByte = 7;
+constexpr size_t kSpareMemory = 2 << 20;
 // A raw record can be far smaller than what is kept about it, so a block holds only about so many.
 constexpr size_t kRecordsInBlock = 4096;
 constexpr size_t kSmallRecordSize = 16;
@@ -27,8 +33,16 @@ bool Merge::Cursor::refill() {
   return true;
 }
 
-Merge::Merge(const std::vector<InputPath>& inputs, const ReadContext& context, size_t threads)
-    : context_(context), threads_(threads), is_single_(inputs.size() == 1) {
+Merge::Merge(const std::vector<InputPath>& inputs, const ReadContext& context, size_t threads,
+             const std::string& temp_dir)
+    : context_(context), threads_(threads), is_single_(inputs.size() == 1), unpacked_(temp_dir, context.report) {
+  // Whether files overlap is not known until they are read, so there is room for all to do so.
+  const size_t limit = context.input_memory.limit();
+  const size_t share = limit / 3 / std::max<size_t>(inputs.size(), 1);
+  crowded_block_size_ = std::bit_floor(std::clamp(share / kMemoryForBlockByte, kSmallestBlockSize, kCrowdedBlockSize));
+  if (!is_single_)
+    overlap_memory_ = kSpareMemory + std::min(inputs.size() * crowded_block_size_ * kMemoryForBlockByte, limit / 3);
+  roomy_memory_ = limit / 8;
   size_t skipped = 0;
   for (size_t i = 0; i < inputs.size() && !context.stop.is_raised(); ++i) {
     const InputPath& input = inputs[i];
@@ -57,6 +71,7 @@ void Merge::plan_early_opening() {
   const size_t files = std::min(threads_, share / (decoder + 4 * kBlocksAhead * kBlockSize));
   if (files < 2) return;
   context_.input_memory.hold(share);
+  roomy_memory_ += share;
   early_files_ = files - 1;
   early_blocks_ = (share / files - decoder) / (kBlockSize + kBlockSize / 16);
 }
@@ -77,20 +92,25 @@ void Merge::survey(const InputPath& input, size_t order, bool keep_open) {
   for (size_t i = known; i < origins.all().size(); ++i) {
     const Origin& origin = origins.all()[i];
     const auto is_alike = [&](const Origin& other) {
-      return other.link_type == origin.link_type && other.nanoseconds == origin.nanoseconds;
+      return other.link_type == origin.link_type && other.nanoseconds == origin.nanoseconds &&
+             other.snap_length >= origin.snap_length &&
+             other.secrets_before >= std::min<size_t>(origin.secrets_before, 1);
     };
     if (std::ranges::none_of(first_origins_, is_alike)) first_origins_.push_back(origin);
   }
   // A file without packets is still read, for its warnings.
   const Rank rank = has_packets ? cursor->rank() : Rank{TimeRange{}.from, order};
   const bool is_compressed_stream = cursor->reader.is_compressed_stream();
-  waiting_.push_back({rank, input.path, is_compressed_stream, keep_open ? std::move(cursor) : nullptr});
+  waiting_.push_back({rank, input.path, input.is_stream ? 0 : input.size, is_compressed_stream,
+                      keep_open ? std::move(cursor) : nullptr});
 }
 
-BlockOptions Merge::usual_options() const {
+BlockOptions Merge::usual_options() {
   BlockOptions options;
-  if (heap_.size() >= kFewOpenFiles) {
-    options.block_size = kCrowdedBlockSize;
+  const bool is_short_of_memory = !heap_.empty() && context_.input_memory.used() > roomy_memory_;
+  if (heap_.size() >= kFewOpenFiles || is_short_of_memory) {
+    options.block_size = crowded_block_size_;
+    if (is_short_of_memory) options.unpack_to = &unpacked_;
   } else if (heap_.size() < threads_) {
     options.blocks_ahead = kBlocksAhead;
   }
@@ -105,16 +125,27 @@ std::unique_ptr<Merge::Cursor> Merge::open(const std::string& path, size_t order
   return std::unique_ptr<Cursor>(new Cursor{{path, context_, options}, PacketBuffer(context_.input_memory), order});
 }
 
+// Returns null if nothing is left of the file.
+std::unique_ptr<Merge::Cursor> Merge::reopen(const Waiting& file, const BlockOptions& options) const {
+  std::unique_ptr<Cursor> cursor = open(file.path, file.rank.second, options);
+  const uint64_t size = cursor->reader.file().size();
+  if (size >= file.size) return cursor;
+  context_.report.input_incomplete = true;
+  context_.report.warn(fmt::format("{}: shrank from {} to {} bytes before its turn came", file.path, file.size, size));
+  return size > 0 ? std::move(cursor) : nullptr;
+}
+
 void Merge::admit_next() {
   Waiting next = std::move(waiting_.back());
   waiting_.pop_back();
-  if (!next.cursor) next.cursor = open(next.path, next.rank.second, usual_options());
+  if (!next.cursor) next.cursor = reopen(next, usual_options());
   for (size_t i = 0; i + heap_.size() < early_files_ && i < waiting_.size(); ++i) {
     Waiting& early = waiting_[waiting_.size() - 1 - i];
     if (early.cursor || !early.is_compressed_stream) continue;
-    early.cursor = open(early.path, early.rank.second, {.blocks_ahead = early_blocks_});
+    early.cursor = reopen(early, {.blocks_ahead = early_blocks_});
+    if (!early.cursor) waiting_.erase(waiting_.end() - 1 - static_cast<ptrdiff_t>(i));
   }
-  push(std::move(next.cursor));
+  if (next.cursor) push(std::move(next.cursor));
 }
 
 void Merge::push(std::unique_ptr<Cursor> cursor) {

@@ -3,6 +3,7 @@
 // Each file is looked at once for its first time, and opened again when the merge reaches that. While only one is
 // open, as with rotated files, its blocks pass through untouched. Packets are copied only where files overlap.
 // If memory allows, the next few compressed files are opened early, so that they are decoded in parallel.
+// Where very many overlap, each gets a small buffer, and compressed ones are decoded to a temporary file instead.
 #pragma once
 
 #include "capture/file_reader.h"
@@ -13,7 +14,10 @@ namespace tq {
 class Merge {
  public:
   // Throws RunError for a file that cannot be opened or, unless it was found in a folder, is no capture.
-  Merge(const std::vector<InputPath>& inputs, const ReadContext& context, size_t threads);
+  Merge(const std::vector<InputPath>& inputs, const ReadContext& context, size_t threads, const std::string& temp_dir);
+
+  // What to set aside for the files that overlap.
+  size_t overlap_memory() const { return overlap_memory_; }
 
   // As FileReader::read(), with packets numbered across the inputs.
   bool read(PacketBuffer& buffer, const BlockAddress& preloaded);
@@ -40,14 +44,16 @@ class Merge {
   struct Waiting {
     Rank rank;
     std::string path;
+    uint64_t size = 0;  // when the inputs were listed
     bool is_compressed_stream = false;
     std::unique_ptr<Cursor> cursor;  // if it is open already
   };
 
   void survey(const InputPath& input, size_t order, bool keep_open);
   void plan_early_opening();
-  BlockOptions usual_options() const;
+  BlockOptions usual_options();
   std::unique_ptr<Cursor> open(const std::string& path, size_t order, const BlockOptions& options) const;
+  std::unique_ptr<Cursor> reopen(const Waiting& file, const BlockOptions& options) const;
   void admit_next();
   void push(std::unique_ptr<Cursor> cursor);
   bool pass_through(PacketBuffer& buffer, const BlockAddress& preloaded);
@@ -57,6 +63,10 @@ class Merge {
   ReadContext context_;
   size_t threads_;
   bool is_single_;
+  size_t overlap_memory_ = 0;
+  size_t crowded_block_size_ = 0;
+  size_t roomy_memory_ = 0;  // while the input uses less, a file may have large buffers and a decoder
+  SpillFile unpacked_;
   size_t early_files_ = 0;
   size_t early_blocks_ = 0;  // decoded ahead, for each of those
   std::vector<Origin> first_origins_;

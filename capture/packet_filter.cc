@@ -9,6 +9,36 @@
 #include "capture/formats/pcap_layout.h"
 
 namespace tq {
+namespace {
+
+// As tcpdump has it for a file: `ip broadcast` then means an address of all ones or all zeros.
+constexpr uint32_t kNoNetmask = 0;
+
+}  // namespace
+
+std::optional<uint32_t> bytes_read_by_filter(const std::string& expression) {
+  // For link headers that are longer than Ethernet's, and for an offset that IPv4's header length adds.
+  constexpr uint32_t kLinkSlack = 256;
+  constexpr uint32_t kLongestIpHeader = 60;
+  const std::unique_ptr<pcap_t, void (*)(pcap_t*)> handle(pcap_open_dead(DLT_EN10MB, classic_pcap::kUsualLargestPacket),
+                                                          pcap_close);
+  bpf_program program{};
+  if (!handle || pcap_compile(handle.get(), &program, expression.c_str(), 1, kNoNetmask) != 0) return std::nullopt;
+  uint64_t end = 0;
+  bool has_indexed_load = false;
+  bool has_computed_index = false;
+  for (const bpf_insn& step : std::span(program.bf_insns, program.bf_len)) {
+    const int kind = BPF_CLASS(step.code);
+    const int mode = BPF_MODE(step.code);
+    has_computed_index |= (kind == BPF_LDX && mode != BPF_MSH) || step.code == (BPF_MISC | BPF_TAX);
+    if ((kind != BPF_LD && kind != BPF_LDX) || (mode != BPF_ABS && mode != BPF_IND && mode != BPF_MSH)) continue;
+    has_indexed_load |= mode == BPF_IND;
+    end = std::max(end, uint64_t{step.k} + 4 + kLongestIpHeader + kLinkSlack);
+  }
+  pcap_freecode(&program);
+  if ((has_indexed_load && has_computed_index) || end > classic_pcap::kUsualLargestPacket) return std::nullopt;
+  return end;
+}
 
 void throw_filter_error(const std::string& expression, const std::string& reason) {
   throw UsageError(
@@ -45,7 +75,7 @@ PacketFilter::Compiled& PacketFilter::compiled_for(const Origin& origin) {
   bpf_program program{};
   if (!handle) {
     fclose(file);
-  } else if (pcap_compile(handle.get(), &program, expression_.c_str(), 1, PCAP_NETMASK_UNKNOWN) != 0) {
+  } else if (pcap_compile(handle.get(), &program, expression_.c_str(), 1, kNoNetmask) != 0) {
     compiled.error = pcap_geterr(handle.get());
   } else {
     compiled.error.clear();

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -38,6 +39,9 @@ class PacketFilter {
   std::mutex mutex_;
   std::map<std::pair<uint32_t, bool>, Compiled> programs_;  // by link type and byte order
 };
+
+// How far into a packet the expression can read; nothing if there is no telling.
+std::optional<uint32_t> bytes_read_by_filter(const std::string& expression);
 
 // The error for an expression that libpcap refused.
 [[noreturn]] void throw_filter_error(const std::string& expression, const std::string& reason);

@@ -39,6 +39,7 @@ struct FileOptions {
   std::vector<InputPath> inputs;
   std::optional<RecordFormat> records;
   TimeRange needed;  // packets outside it change no result, so an index may pass over them
+  std::string temp_dir;
 };
 
 // Throws RunError for an input that is missing or foreign, or UsageError for a wrong filter.

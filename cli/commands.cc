@@ -24,22 +24,39 @@ int run_queries(const Arguments& arguments) {
   RunOptions options = arguments.run;
   options.warn = print_warning;
   options.before_terminal_output = end_progress;
-  Run run(arguments.compile(), std::move(options));
   const std::string stats_path = arguments.stats.value_or("");
   std::optional<OutputFile> stats;
+  // It is opened before the run, so that a wrong path costs none, but only once tq is the user of -Z.
+  bool has_started = false;
+  options.before_reading = [&] {
+    if (!stats_path.empty()) stats.emplace(stats_path);
+    has_started = true;
+  };
+  Run run(arguments.compile(), std::move(options));
   if (!stats_path.empty()) run.check_output(stats_path);
-  // It is opened first, so that a wrong path costs no run, unless it must belong to the user of -Z.
-  if (!stats_path.empty() && arguments.run.user.empty()) stats.emplace(stats_path);
-  {
-    const Watcher watcher(run, !arguments.quiet && !run.report().is_live && isatty(STDERR_FILENO));
-    run.execute();
-  }
-  const RunReport report = run.report();
-  if (!stats_path.empty()) {
-    if (!stats) stats.emplace(stats_path);
+  const auto write_stats = [&stats](const RunReport& report) {
+    if (!stats) return;
     stats->append(report.to_json());
     stats->commit();
+  };
+  try {
+    const Watcher watcher(run, !arguments.quiet && !run.report().is_live && isatty(STDERR_FILENO));
+    run.execute();
+  } catch (const std::exception&) {
+    // A live run cannot be repeated, so what it read and lost is told even now.
+    if (RunReport report = run.report(); report.is_live && has_started) {
+      report.is_input_incomplete = true;
+      print_message(report.to_text());
+      try {
+        write_stats(report);
+      } catch (const RunError& error) {
+        print_warning(error.what());
+      }
+    }
+    throw;
   }
+  const RunReport report = run.report();
+  write_stats(report);
   const bool is_due = report.has_reader_left ? report.is_incomplete() : report.is_noteworthy();
   if (is_due || arguments.stats == "") print_message(report.to_text());
   return report.is_incomplete() ? kIncomplete : 0;

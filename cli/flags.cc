@@ -82,7 +82,7 @@ constexpr Flag kFlags[] = {
     {"Live capture", 'Z', "user", "USER", kReaders, "become this user before opening any output",
      set_run<&RunOptions::user>},
 
-    {"Output", 0, "format", "table|csv|tsv|json|arrow|chart|html", kWriters, "table on a terminal, else csv",
+    {"Output", 0, "format", "table|csv|tsv|json|arrow|feather|chart|html", kWriters, "table on a terminal, else csv",
      set_run<&RunOptions::format>},
     {"Output", 0, "format", "text|dot|json", "explain", "how the plan is shown (text)", set_run<&RunOptions::format>},
     {"Output", 0, "analyze", "", "explain", "run the query, and show what each operator took",

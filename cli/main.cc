@@ -18,6 +18,19 @@ void occupy_standard_descriptors() {
   }
 }
 
+// It allocates nothing.
+int fail_for_memory() {
+  constexpr std::string_view kMessage =
+      "tq: error: out of memory\nhint: lower --memory to what this process may have\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  return 1;
+}
+
+// Nothing can catch what the static initializers throw.
+[[gnu::constructor(101)]] void exit_if_memory_fails_before_main() {
+  std::set_new_handler([] { _exit(fail_for_memory()); });
+}
+
 int fail(int status, std::string_view message) {
   // An error in a query starts with its own place.
   const bool is_located = message.substr(0, message.find('\n')).find(": error: ") != std::string_view::npos;
@@ -25,14 +38,8 @@ int fail(int status, std::string_view message) {
   return status;
 }
 
-}  // namespace
-
-int main(int argc, char** argv) {
+int execute(int argc, char** argv) {
   using namespace tq::cli;
-  occupy_standard_descriptors();
-  // Both are seen as failed writes instead.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
   try {
     const Arguments arguments = parse_arguments(argc, argv);
     if (arguments.wants_help) return print_output(help_text(*arguments.command));
@@ -41,11 +48,28 @@ int main(int argc, char** argv) {
   } catch (const tq::UsageError& error) {
     return fail(2, error.what());
   } catch (const std::bad_alloc&) {
-    return fail(1, "out of memory\nhint: lower --memory to what this process may have");
+    throw;
   } catch (const std::system_error& error) {
     if (error.code() != std::errc::resource_unavailable_try_again) return fail(1, error.what());
     return fail(1, "cannot start a thread: out of memory or of processes\nhint: give fewer --threads");
   } catch (const std::exception& error) {
     return fail(1, error.what());
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  std::set_new_handler(nullptr);
+  occupy_standard_descriptors();
+  // Both are seen as failed writes instead.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  // Even the message of another error can fail for memory.
+  try {
+    return execute(argc, argv);
+  } catch (const std::bad_alloc&) {
+    tq::cli::end_progress();
+    return fail_for_memory();
   }
 }

@@ -25,7 +25,7 @@ bool make_index(const IndexRequest& request) {
   StopSignal stop;
   const SourceContext context{budget, report, stop};
 
-  const std::vector<InputPath> inputs = expand_input_paths(request.inputs);
+  const std::vector<InputPath> inputs = expand_input_paths(request.inputs, request.warn);
   if (packs) {
     if (inputs.size() != 1)
       throw UsageError("`tq pack` takes one file\nhint: to merge several: tq -r FILES -w - | tq pack - -o OUT");

@@ -98,11 +98,12 @@ MemoryPlan plan_memory(const MemoryRequest& request) {
       std::min({request.threads ? request.threads : available_cores(), limit / kLimitForEachThread, kMostThreads});
   const size_t largest_buffer = request.compresses ? kMiB : kMiB / 8;
   plan.output_buffer = std::clamp<size_t>(limit / 64 / std::max<size_t>(request.results, 1), 1024, largest_buffer);
+  plan.gathered_rows = std::min(2 * kMiB, limit / 8 / std::max<size_t>(request.gathering_results, 1));
   plan.capture_ring = ring_size(request, limit);
   // Each thread that writes compresses for itself. The share of the limit is for the allocator's waste.
   const size_t own = kProcessMemory + std::max(request.query_memory, kMiB) - kMiB + limit / 32 +
                      plan.threads * (kThreadMemory + (request.compresses ? kCompressorMemory : 0)) +
-                     request.results * plan.output_buffer + std::min(request.gathering_results * 2 * kMiB, limit / 8) +
+                     request.results * plan.output_buffer + request.gathering_results * plan.gathered_rows +
                      request.interfaces * plan.capture_ring;
   if (own + kSmallestBudget > limit) {
     throw UsageError(fmt::format("--memory must be at least {}MiB for this run{}", (own + kSmallestBudget) / kMiB + 2,

@@ -24,20 +24,30 @@ Outputs::Outputs(std::vector<Route> routes, OutputContext context)
   if (!origins.empty()) expected_origin_ = origins[0];
   for (const Origin& origin : origins) {
     expected_origin_.nanoseconds |= origin.nanoseconds;
+    expected_origin_.snap_length = std::max(expected_origin_.snap_length, origin.snap_length);
     has_many_link_types_ |= origin.link_type != expected_origin_.link_type;
   }
   for (Route& route : routes_) {
     route.presentation.style.first_time = [this] { return context_.source.first_time(); };
     route.presentation.style.closing_report = [this] { return context_.report().to_text(); };
+    route.presentation.memory = context_.gathered_rows;
+    if (route.result->is_packets() && !writes_pcapng(route) && std::ranges::any_of(origins, &Origin::secrets_before)) {
+      context_.counts.warn(route.path +
+                           ": a pcap file cannot hold the input's decryption secrets\nhint: write to a .pcapng file");
+    }
     sinks_.push_back(route.path == "-" ? &open_stdout(route) : &open(route));
   }
+}
+
+bool Outputs::writes_pcapng(const Route& route) const {
+  const std::string extension = format_extension(route.path);
+  return extension == "pcapng" || (has_many_link_types_ && extension != "pcap");
 }
 
 WriterFactory Outputs::writer_factory(const Route& route) const {
   if (!route.result->is_packets())
     return [&route](ByteWriter& out) { return make_row_writer(route.presentation, out); };
-  const std::string extension = format_extension(route.path);
-  if (extension == "pcapng" || (has_many_link_types_ && extension != "pcap")) {
+  if (writes_pcapng(route)) {
     return [this](ByteWriter& out) { return make_pcapng_writer(out, expected_origin_); };
   }
   return [this, &route](ByteWriter& out) {
@@ -59,7 +69,8 @@ Sink& Outputs::open(const Route& route) {
   const OutputFileOptions options{.buffer_size = context_.buffer_size, .is_visible = is_live()};
   std::unique_ptr<SinkDestination> sink;
   if (route.path.empty()) {
-    sink = open_export_sink(result.schema, std::bind_front(context_.options.on_batch, result.name));
+    sink = open_export_sink(result.schema, context_.gathered_rows,
+                            std::bind_front(context_.options.on_batch, result.name));
   } else if (result.path_keys.empty()) {
     if (!result.is_packets() || !result.path.empty()) make_parent_folders(route.path);
     sink = open_file_sink(route.path, options, writer_factory(route));
@@ -70,8 +81,10 @@ Sink& Outputs::open(const Route& route) {
                    .first_key_column = result.schema.size(),
                    .rotates = is_live() && result.has_window_id && std::ranges::any_of(result.path_keys, is_time),
                    .zone = route.presentation.style.zone,
-                   .check = [this](const std::string& name) { context_.protected_files.check<RunError>(name); }};
-    sink = open_keyed_sink(std::move(path), options, writer_factory(route), context_.budget);
+                   .check = [this](const std::string& name) { context_.protected_files.check<RunError>(name); },
+                   .writer_memory = result.is_packets() ? 0 : memory_of_writer(route.presentation),
+                   .temp_dir = context_.options.temp_dir};
+    sink = open_keyed_sink(std::move(path), options, writer_factory(route), context_.budget, context_.counts);
   }
   Sink& opened = *sink;
   files_.push_back(std::move(sink));

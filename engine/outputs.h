@@ -12,7 +12,9 @@ struct OutputContext {
   const PacketSource& source;
   const ProtectedFiles& protected_files;
   Budget& budget;
+  Report& counts;
   size_t buffer_size = 0;
+  size_t gathered_rows = 0;  // the bytes that a result may hold back
   std::function<RunReport()> report;
   const RunOptions& options;
 };
@@ -33,6 +35,7 @@ class Outputs {
   bool is_live() const { return !context_.options.interfaces.empty(); }
   Sink& open(const Route& route);
   Sink& open_stdout(const Route& route);
+  bool writes_pcapng(const Route& route) const;
   WriterFactory writer_factory(const Route& route) const;
 
   std::vector<Route> routes_;

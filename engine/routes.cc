@@ -25,7 +25,8 @@ Style style_of(const Query::Compiled& query, const RunOptions& options) {
   }
   if (!options.format.empty()) {
     const auto format = format_named(options.format);
-    if (!format) choice_option("--format", options.format, {"table", "csv", "tsv", "json", "arrow", "chart", "html"});
+    if (!format)
+      choice_option("--format", options.format, {"table", "csv", "tsv", "json", "arrow", "feather", "chart", "html"});
     style.format = *format;
   }
   return style;
@@ -73,18 +74,19 @@ void check_extension(const std::string& path) {
   if (is_any_of({"gz", "xz", "bz2", "lz4", "zip"})) {
     throw UsageError(path + ": tq compresses only with zstd\nhint: end the name in .zst");
   }
-  if (is_any_of({"parquet", "feather", "xls", "xlsx", "xml", "erf"})) {
-    throw UsageError(
-        fmt::format("{}: tq does not write .{} files\n"
-                    "hint: rows go to .csv, .tsv, .json, .arrow, .html or .txt, and packets to .pcap or .pcapng",
-                    path, extension));
+  if (is_any_of({"parquet", "xls", "xlsx", "xml", "erf"})) {
+    throw UsageError(fmt::format(
+        "{}: tq does not write .{} files\n"
+        "hint: rows go to .csv, .tsv, .json, .arrows, .feather, .html or .txt, and packets to .pcap or .pcapng",
+        path, extension));
   }
 }
 
 void check_stdout(const std::vector<Route>& routes) {
   for (const Route& route : routes) {
-    if (route.path != "-" || (!route.result->is_packets() && route.presentation.style.format != Format::Arrow))
-      continue;
+    const Format format = route.presentation.style.format;
+    const bool is_binary = route.result->is_packets() || format == Format::Arrow || format == Format::Feather;
+    if (route.path != "-" || !is_binary) continue;
     const std::string_view what = route.result->is_packets() ? "a capture" : "Arrow";
     if (route.presentation.style.names_results) {
       throw UsageError(

@@ -82,11 +82,11 @@ class Run::State {
         limits_(limits_of(options_, query_.compiled())),
         routes_(plan_routes(query_.compiled(), options_)),
         memory_(memory_plan_of(options_, query_, routes_)),
-        execute_options_(execute_options_of(options_, memory_)),
-        inputs_(expand_input_paths(options_.inputs)) {
+        execute_options_(execute_options_of(options_, memory_)) {
     report_.warn = options_.warn ? options_.warn : [](const std::string& message) {
       std::fprintf(stderr, "tq: warning: %s\n", message.c_str());
     };
+    inputs_ = expand_input_paths(options_.inputs, report_.warn);
     for (const std::string& path : query_.compiled().paths) protected_files_.add(path);
     for (const InputPath& input : inputs_) {
       protected_files_.add(input.path);
@@ -102,13 +102,14 @@ class Run::State {
     const SourceContext context{budget, report_, stop_, memory_.threads};
     if (halves().stores) return store_states(context);
     const std::unique_ptr<PacketSource> source = halves().loads ? open_states(context) : open_source(context);
+    if (options_.before_reading) options_.before_reading();
     if (is_live()) std::ranges::for_each(warn_of_endless_growth(*query_.compiled().graph), report_.warn);
     if (Probe* probe = options_.probe) {
       execute_options_.profile = &probe->profile;
       return tq::execute(*query_.compiled().graph, *source, probe->sinks, execute_options_, budget, report_);
     }
-    Outputs outputs(routes_,
-                    {*source, protected_files_, budget, memory_.output_buffer, [this] { return report(); }, options_});
+    Outputs outputs(routes_, {*source, protected_files_, budget, report_, memory_.output_buffer, memory_.gathered_rows,
+                              [this] { return report(); }, options_});
     execute_options_.preview = is_live() && outputs.can_preview();
     try {
       tq::execute(*query_.compiled().graph, *source, outputs.sinks(), execute_options_, budget, report_);
@@ -179,6 +180,7 @@ class Run::State {
     for (const std::string& interface : options_.interfaces) name += '\n' + interface;
     const std::unique_ptr<LeafSource> source =
         halves().loads ? open_states(context) : as_leaf(open_source(context), name, halves().share.value_or(Share{}));
+    if (options_.before_reading) options_.before_reading();
     PartWriter writer(options_.partial_file, outline().results.size());
     tq::execute(*query_.compiled().graph, *source, writer.sinks(), execute_options_, context.budget, report_);
     note_interruption(*source);
@@ -191,7 +193,7 @@ class Run::State {
   std::unique_ptr<PacketSource> open_source(const SourceContext& context) {
     const Input& input = outline().input;
     if (!is_live()) {
-      auto source = open_files({inputs_, input.records, {input.from, input.to}}, limits_, context);
+      auto source = open_files({inputs_, input.records, {input.from, input.to}, options_.temp_dir}, limits_, context);
       if (!options_.user.empty()) become_user(options_.user);
       return source;
     }

@@ -112,6 +112,8 @@ struct RunOptions {
   // Called before rows are written to a terminal, so that a progress bar can make way.
   std::function<void()> before_terminal_output;
   Probe* probe = nullptr;  // for the engine's own use
+  // Called once the input is open and `user` is taken, before any output is opened. It may throw.
+  std::function<void()> before_reading;
 };
 
 // What a run has read, and everything that it has lost.

@@ -3,6 +3,7 @@
 
 #include "base/budget.h"
 #include "base/output_file.h"
+#include "base/report.h"
 #include "output/style.h"
 
 namespace tq {
@@ -31,10 +32,13 @@ struct KeyedPath {
   TimeZone zone;
   // Called for each new path. Throws if that must not be written.
   std::function<void(const std::string& path)> check;
+  size_t writer_memory = 0;  // that each file's writer may hold
+  std::string temp_dir;
 };
 
-// One result in a file for each substream. Its buffers and its list of files are charged to `budget`.
+// One result in a file for each substream. Its buffers and its list of files are charged to `budget`, and
+// the rows of the files that do not fit wait on disk.
 std::unique_ptr<SinkDestination> open_keyed_sink(KeyedPath path, const OutputFileOptions& options,
-                                                 WriterFactory make_writer, Budget& budget);
+                                                 WriterFactory make_writer, Budget& budget, Report& report);
 
 }  // namespace tq

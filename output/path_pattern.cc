@@ -17,9 +17,11 @@ bool is_safe_in_name(char c, bool is_first) {
   return !is_first && (c == '.' || c == '-');
 }
 
-// Percent-encodes, so that different texts keep different names. A long one ends in its hash.
+// Percent-encodes, so that different texts keep different names. A long one ends in its hash, and `null` is
+// left for the null key.
 void append_safe_name(std::string_view text, std::string& path) {
   const size_t start = path.size();
+  if (text == "null") return void(path += "%6Eull");
   for (size_t i = 0; i < text.size() && path.size() - start <= kLongestKeyText; ++i) {
     if (is_safe_in_name(text[i], i == 0)) {
       path += text[i];

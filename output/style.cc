@@ -14,9 +14,13 @@ struct FormatEntry {
 };
 
 constexpr FormatEntry kFormatEntries[] = {
-    {Format::Table, "table", "txt", make_table_writer},   {Format::Csv, "csv", "csv", make_text_writer},
-    {Format::Tsv, "tsv", "tsv", make_text_writer},        {Format::Json, "json", "json", make_text_writer},
-    {Format::Arrow, "arrow", "arrow", make_arrow_writer}, {Format::Html, "html", "html", make_html_writer},
+    {Format::Table, "table", "txt", make_table_writer},
+    {Format::Csv, "csv", "csv", make_text_writer},
+    {Format::Tsv, "tsv", "tsv", make_text_writer},
+    {Format::Json, "json", "json", make_text_writer},
+    {Format::Arrow, "arrow", "arrow", make_arrow_writer},
+    {Format::Html, "html", "html", make_html_writer},
+    {Format::Feather, "feather", "feather", make_arrow_writer},
     {Format::Chart, "chart", "txt", make_chart_writer},
 };
 
@@ -41,6 +45,15 @@ std::string_view extension_of(Format format) { return entry_of(format).extension
 
 std::unique_ptr<ResultWriter> make_row_writer(const Presentation& presentation, ByteWriter& out) {
   return entry_of(presentation.style.format).make_writer(presentation, out);
+}
+
+size_t memory_of_writer(const Presentation& presentation) {
+  constexpr size_t kColumnMemory = 160;
+  const Format format = presentation.style.format;
+  // A live run flushes many times a second, which leaves rows only with a page or a chart.
+  const bool is_streamed = format == Format::Csv || format == Format::Tsv || format == Format::Json ||
+                           (presentation.style.is_live && format != Format::Html && format != Format::Chart);
+  return presentation.schema.size() * kColumnMemory + (is_streamed ? 0 : presentation.memory);
 }
 
 }  // namespace tq

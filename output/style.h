@@ -10,7 +10,7 @@
 
 namespace tq {
 
-enum class Format : uint8_t { Table, Csv, Tsv, Json, Arrow, Chart, Html };
+enum class Format : uint8_t { Table, Csv, Tsv, Json, Arrow, Feather, Chart, Html };
 enum class TimeStyle : uint8_t { Iso, Epoch, Relative };
 
 struct Style {
@@ -43,8 +43,11 @@ struct Presentation {
   // False where it shares an HTML page with a result before it, or after it.
   bool starts_page = true;
   bool ends_page = true;
+  size_t memory = 2 << 20;  // for the rows that Arrow, a chart or a page holds back
 };
 
 std::unique_ptr<ResultWriter> make_row_writer(const Presentation& presentation, ByteWriter& out);
+// The most that such a writer holds, besides the bytes that it has written.
+size_t memory_of_writer(const Presentation& presentation);
 
 }  // namespace tq

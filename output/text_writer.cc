@@ -108,8 +108,10 @@ class TextWriter final : public ResultWriter {
     return append_text_at(out);
   }
 
-  // Tabs and line ends are escaped already, so TSV needs no quotes.
+  // Tabs and line ends are escaped already, so TSV needs no quotes. But a spreadsheet would take a leading one to open
+  // a cell, which could then hold a formula, or the rows that follow.
   void quote_if_needed(std::string& text) const {
+    if (separator_ == '\t' && text.starts_with('"') && !presentation_.style.raw_strings) text.insert(0, 1, '\'');
     if (separator_ != ',' || std::ranges::none_of(text, [](char c) { return c == ',' || c == '"'; })) return;
     std::string quoted = "\"";
     for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);

@@ -9,12 +9,13 @@ namespace {
 
 // Results may outlive the operator that made their packets, so origins are kept here, each once.
 const Origin* intern_origin(const Origin& origin) {
-  using Key = std::tuple<std::string, std::string, uint32_t, uint32_t, uint32_t, bool>;
+  using Key = std::tuple<std::string, std::string, uint32_t, uint32_t, uint32_t, bool, bool, const Secrets*, size_t>;
   static std::mutex mutex;
   static std::map<Key, Origin> origins;
   const std::lock_guard lock(mutex);
-  const Key key{origin.file,      origin.interface_name, origin.interface_id,
-                origin.link_type, origin.snap_length,    origin.nanoseconds};
+  const Key key{origin.file,       origin.interface_name, origin.interface_id,
+                origin.link_type,  origin.snap_length,    origin.nanoseconds,
+                origin.big_endian, origin.secrets.get(),  origin.secrets_before};
   return &origins.try_emplace(key, origin).first->second;
 }
 

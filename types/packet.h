@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <string>
 
@@ -17,6 +18,8 @@ constexpr uint32_t kLinkAtmTrace = 0x10001;   // a 64-byte AtmTrace record: time
 constexpr uint32_t kLinkAtmCell = 0x10002;    // a 4-byte cell header (no HEC), then the cell's payload
 constexpr uint32_t kLinkAtmAal5 = 0x10003;    // a 4-byte cell header, then a whole AAL5 packet
 
+class Secrets;
+
 // What the packets of one interface of one input share. Its maker keeps it alive and unchanged until the run ends.
 struct Origin {
   uint32_t link_type = kLinkEthernet;
@@ -27,6 +30,9 @@ struct Origin {
   bool big_endian = false;   // the byte order of the file, and so of the pcapng options in an annex
   std::string interface_name;
   std::string file;
+  // The keys that a pcapng file carries for decrypting its packets, and how many of them come before these packets.
+  std::shared_ptr<const Secrets> secrets;
+  size_t secrets_before = 0;
 };
 
 // Where the outermost IP and transport headers are. Filled in by decode_layers(); zero before.

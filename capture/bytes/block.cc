@@ -21,7 +21,8 @@ Block::Storage Block::reallocate(size_t capacity) {
 }
 
 uint8_t* Block::prepare(size_t capacity) {
-  if (capacity_ < kBlockHeadroom + capacity) reallocate(kBlockHeadroom + capacity);
+  const size_t wanted = std::min(kBlockHeadroom, capacity) + capacity;
+  if (capacity_ < wanted) reallocate(wanted);
   size_ = 0;
   start_ = storage_.get() + (capacity_ - capacity) / kBlockAlignment * kBlockAlignment;
   return start_;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/spill_list.h"
 #include "capture/bytes/decoder.h"
 #include "capture/bytes/read_ahead.h"
 #include "capture/bytes/seekable_zstd.h"
@@ -110,12 +111,63 @@ class DecodedBlocks final : public Blocks {
   std::string damage_;
 };
 
+// What other blocks gave, read back from a temporary file.
+class UnpackedBlocks final : public Blocks {
+ public:
+  UnpackedBlocks(Blocks& source, SpillFile& file, InputMemory& input_memory) : file_(file), reservation_(input_memory) {
+    try {
+      Block block(input_memory);
+      for (source.load(0, block); !block.bytes().empty(); source.load(block.end_offset(), block)) {
+        pieces_.append(file_, block.bytes());
+        reservation_.grow_to(pieces_.memory());
+      }
+    } catch (const DamageError& error) {
+      damage_ = error.what();
+    }
+  }
+
+  void load(uint64_t, Block& block) override {
+    std::string bytes;
+    if (!pieces_.read(file_, bytes) && !damage_.empty()) throw DamageError(damage_);
+    std::ranges::copy(bytes, block.prepare(std::max<size_t>(bytes.size(), 1)));
+    block.fill(position_, bytes.size());
+    position_ = block.end_offset();
+  }
+
+ private:
+  SpillFile& file_;
+  InputReservation reservation_;
+  SpillList pieces_;
+  uint64_t position_ = 0;
+  std::string damage_;
+};
+
+// Both zstd and lz4 may start with frames that are to be skipped, so only what follows those tells them apart.
+const Compression* compression_of(InputFile& file) {
+  constexpr size_t kMostPeeked = 1 << 20;
+  const auto bytes_at = [&file](size_t at) {
+    if (!file.is_stream()) return file.read_at(at, 8);
+    const std::string_view start = at < kMostPeeked ? file.peek(at + 8) : "";
+    return std::string(start.substr(std::min(at, start.size())));
+  };
+  const Compression* const first = find_compression(file.peek(kCompressionMagicSize));
+  if (!first) return nullptr;
+  size_t at = 0;
+  while (const size_t size = skippable_frame_size(bytes_at(at))) at += size;
+  const Compression* const later = find_compression(bytes_at(at));
+  return later && later->name == "lz4" ? later : first;
+}
+
 }  // namespace
 
 std::shared_ptr<Blocks> open_blocks(std::shared_ptr<InputFile> file, const BlockOptions& options,
                                     InputMemory& input_memory, Report& report) {
-  const Compression* compression = find_compression(file->peek(kCompressionMagicSize));
+  const Compression* compression = compression_of(*file);
   if (!compression) return std::make_shared<PlainBlocks>(std::move(file), options.block_size, report);
+  if (options.unpack_to) {
+    DecodedBlocks decoded(file, *compression, options.block_size, input_memory);
+    return std::make_shared<UnpackedBlocks>(decoded, *options.unpack_to, input_memory);
+  }
   if (auto seekable = open_seekable_zstd(file, input_memory, report)) return seekable;
   auto decoded = std::make_shared<DecodedBlocks>(file, *compression, options.block_size, input_memory);
   if (options.blocks_ahead == 0) return decoded;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <stdexcept>
 
+#include "base/spill_file.h"
 #include "capture/bytes/block.h"
 #include "capture/bytes/input_file.h"
 
@@ -38,6 +39,8 @@ struct BlockOptions {
   size_t block_size = kBlockSize;
   // If not 0, a compressed stream is decoded on another thread, up to this many blocks ahead.
   size_t blocks_ahead = 0;
+  // If set, a compressed file is decoded at once to there, so that no decoder is kept for it.
+  SpillFile* unpack_to = nullptr;
 };
 
 // Tells the compression from the content.

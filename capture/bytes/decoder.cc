@@ -168,6 +168,12 @@ std::unique_ptr<Decoder> make_decoder_of() {
 
 }  // namespace
 
+size_t skippable_frame_size(std::string_view start) {
+  if (start.size() < 8 || (load<uint32_t>(start.data()) & ZSTD_MAGIC_SKIPPABLE_MASK) != ZSTD_MAGIC_SKIPPABLE_START)
+    return 0;
+  return size_t{8} + load<uint32_t>(start.data() + 4);
+}
+
 const Compression* find_compression(std::string_view start) {
   using namespace std::string_view_literals;
   static constexpr Compression kZstd{"zstd", make_decoder_of<ZstdDecoder>};

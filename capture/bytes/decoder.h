@@ -29,5 +29,7 @@ struct Compression {
 constexpr size_t kCompressionMagicSize = 6;
 // The compression of a file that starts so, or null.
 const Compression* find_compression(std::string_view start);
+// The whole size of the skippable frame of zstd or lz4 that starts so; 0 if none does.
+size_t skippable_frame_size(std::string_view start);
 
 }  // namespace tq

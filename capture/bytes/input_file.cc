@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "base/bytes.h"
+
 namespace tq {
 namespace {
 
@@ -79,7 +81,11 @@ size_t InputFile::read_stream(uint8_t* to, size_t size) {
 
 std::string_view InputFile::peek(size_t size) {
   if (!is_stream_) return peeked_ = read_at(0, size);
-  for (uint8_t byte = 0; peeked_.size() < size && read_stream(&byte, 1) == 1;) peeked_ += static_cast<char>(byte);
+  for (size_t count = 1; count > 0 && peeked_.size() < size;) {
+    uint8_t bytes[4096];
+    count = read_stream(bytes, std::min(sizeof bytes, size - peeked_.size()));
+    peeked_ += Bytes{bytes, count}.text();
+  }
   return peeked_;
 }
 

@@ -23,6 +23,10 @@ class InputMemory {
   void give_back(size_t bytes);
   // What it has taken from the budget. Not while another thread uses it.
   size_t held() const { return held_; }
+  size_t used() {
+    const std::lock_guard lock(mutex_);
+    return used_;
+  }
   size_t limit() const { return budget_.limit(); }
 
  private:

@@ -67,7 +67,7 @@ ForeignFileError foreign_file_error(Bytes start, const std::string& file) {
 std::unique_ptr<Framer> detect_format(Bytes start, bool is_whole_file, const FramerContext& context) {
   if (auto framer = make_pcap_framer(start, context)) return framer;
   if (auto framer = make_pcapng_framer(start, context)) return framer;
-  if (start.size < kEnoughToTell && !is_whole_file) return nullptr;
+  if (!is_whole_file && start.size < std::max(kEnoughToTell, bytes_to_tell_erf(start))) return nullptr;
   if (auto framer = make_erf_framer(start, context)) return framer;
   throw foreign_file_error(start, context.file);
 }

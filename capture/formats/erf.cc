@@ -153,6 +153,11 @@ void ErfRecords::unwrap_all(Packet* first, PacketRoom& room) {
   }
 }
 
+size_t bytes_to_tell_erf(Bytes start) {
+  if (start.size < erf::kHeaderSize || !is_erf_type(start[8] & ~kErfHasExtension)) return 0;
+  return load_be16(start.data + 10) + erf::kHeaderSize;
+}
+
 std::unique_ptr<Framer> make_erf_framer(Bytes start, const FramerContext& context) {
   return looks_like_erf(start) ? std::make_unique<ErfFramer>(context) : nullptr;
 }

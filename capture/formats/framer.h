@@ -20,10 +20,12 @@ class Origins {
   explicit Origins(InputMemory& input_memory) : reservation_(input_memory) {}
 
   const Origin* add(Origin origin) {
-    reservation_.grow_to(reservation_.size() + sizeof origin + origin.file.size() + origin.interface_name.size());
+    charge(sizeof origin + origin.file.size() + origin.interface_name.size());
     if (!is_known_link_type(origin.link_type) && origin.link_type != kLinkRawRecord) has_unknown_link_ = true;
     return &origins_.emplace_back(std::move(origin));
   }
+  // For what origins point to.
+  void charge(size_t bytes) { reservation_.grow_to(reservation_.size() + bytes); }
   const std::deque<Origin>& all() const { return origins_; }
   // Safe from any thread.
   bool has_unknown_link() const { return has_unknown_link_; }
@@ -106,6 +108,8 @@ std::unique_ptr<Framer> make_pcap_framer(Bytes start, const FramerContext& conte
 std::unique_ptr<Framer> make_pcapng_framer(Bytes start, const FramerContext& context);
 std::unique_ptr<Framer> make_erf_framer(Bytes start, const FramerContext& context);
 std::unique_ptr<Framer> make_record_framer(const RecordFormat& format, const FramerContext& context);
+// ERF has no magic number. This many bytes hold the header of the second record, if the first is plausible.
+size_t bytes_to_tell_erf(Bytes start);
 
 template <bool kBigEndian, class T>
 T load_ordered(const uint8_t* from) {

@@ -35,6 +35,7 @@ constexpr uint32_t kObsoletePacket = 2;
 constexpr uint32_t kSimplePacket = 3;
 constexpr uint32_t kInterfaceStatistics = 5;
 constexpr uint32_t kEnhancedPacket = 6;
+constexpr uint32_t kDecryptionSecrets = 10;
 constexpr uint32_t kByteOrderMagic = 0x1a2b3c4d;
 constexpr size_t kPacketHeaderSize = 28;
 

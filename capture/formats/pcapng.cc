@@ -5,6 +5,7 @@
 #include "capture/formats/erf.h"
 #include "capture/formats/framer.h"
 #include "capture/formats/pcap_layout.h"
+#include "capture/formats/secrets.h"
 #include "types/time_zone.h"
 
 namespace tq {
@@ -120,6 +121,9 @@ class PcapngFramer final : public Framer {
     if (size < kSmallestBlock || size % 4 != 0 || size > (is_needed ? kLargestRecord : kLargestSkippedBlock)) {
       return fail(fmt::format("a block claims {} bytes", size));
     }
+    if (size > kLargestRecord && type == kDecryptionSecrets) {
+      context_.report.warn(context_.file + ": a block of decryption secrets is over 4 MiB, and is left out");
+    }
     if (size > kLargestRecord) return size;
     wanted = size;
     if (bytes.size < size) return 0;
@@ -129,6 +133,7 @@ class PcapngFramer final : public Framer {
       case kSectionHeader: read_section(body); break;
       case kInterfaceDescription: read_interface(body); break;
       case kInterfaceStatistics: read_statistics(body); break;
+      case kDecryptionSecrets: read_secrets(body); break;
       case kSimplePacket: read_simple_packet(body, room); break;
       case kObsoletePacket:
       case kEnhancedPacket: read_packet(body, type == kObsoletePacket, room); break;
@@ -151,7 +156,9 @@ class PcapngFramer final : public Framer {
                   .snap_length = word(body.data + 4),
                   .interface_id = static_cast<uint32_t>(interfaces_.size()),
                   .big_endian = big_endian_,
-                  .file = context_.file};
+                  .file = context_.file,
+                  .secrets = secrets_,
+                  .secrets_before = secrets_->size()};
     for_each_option(body.from(8), big_endian_, [&](uint16_t code, Bytes value) {
       if (code == kInterfaceName) origin.interface_name = value.text().substr(0, value.text().find('\0'));
       if (code == kTimeResolution && value.size == 1) interface.set_resolution(value[0]);
@@ -163,6 +170,19 @@ class PcapngFramer final : public Framer {
     has_erf_ |= origin.link_type == kLinkErf;
     interface.origin = context_.origins.add(std::move(origin));
     interfaces_.push_back(interface);
+    saw_header = true;
+  }
+
+  // Later packets get new origins, so that a writer knows which secrets go before them.
+  void read_secrets(Bytes body) {
+    if (body.size < 8 || !body.has(8, word(body.data + 4))) return;
+    context_.origins.charge(sizeof(Secrets::Entry) + body.size);
+    secrets_->add({word(body.data), std::string(body.from(8).first(word(body.data + 4)).text())});
+    for (SectionInterface& interface : interfaces_) {
+      Origin origin = *interface.origin;
+      origin.secrets_before = secrets_->size();
+      interface.origin = context_.origins.add(std::move(origin));
+    }
     saw_header = true;
   }
 
@@ -235,6 +255,7 @@ class PcapngFramer final : public Framer {
 
   FramerContext context_;
   ErfRecords erf_;
+  std::shared_ptr<Secrets> secrets_ = std::make_shared<Secrets>();
   bool has_erf_ = false;
   bool big_endian_ = false;
   std::vector<SectionInterface> interfaces_;

@@ -46,6 +46,11 @@ class LiveSource final : public PacketSource {
     selector_.emplace(limits, false, nullptr, origins_, report_);
   }
 
+  // A run that fails must report its drops too.
+  ~LiveSource() override {
+    if (!is_complete_) std::ranges::for_each(taps_, &Tap::count_drops);
+  }
+
   std::unique_ptr<Lane> open_lane() override { return std::make_unique<LiveLane>(*this); }
   void stop() override { stop_.raise(); }
   std::vector<Origin> first_origins() const override { return {origins_.all().begin(), origins_.all().end()}; }
@@ -85,7 +90,8 @@ class LiveSource final : public PacketSource {
     count_ = buffer.room.number;
     chunk.packets = selector_->apply(buffer);
     has_ended_ = is_finished || selector_->is_complete();
-    if (has_ended_) count_drops();
+    is_complete_ = has_ended_;
+    if (is_complete_) count_drops();
     return chunk;
   }
 
@@ -162,6 +168,7 @@ class LiveSource final : public PacketSource {
   uint64_t unwarned_drops_ = 0;
   int64_t next_drop_warning_ = 0;
   bool is_holding_back_ = false;
+  bool is_complete_ = false;
   bool has_ended_ = false;  // also while a call is under way, so that a throw ends the other lanes
 };
 

@@ -52,20 +52,23 @@ Tap::Tap(const std::string& name, uint32_t id, const LiveOptions& options, const
   char error[PCAP_ERRBUF_SIZE];
   handle_.reset(pcap_create(name.c_str(), error));
   if (!handle_) throw RunError(fmt::format("{}: cannot capture: {}", name, error));
-  activate(options);
+  const uint32_t asked = options.snap_length.value_or(0);
+  origin_.snap_length = asked ? std::min(asked, classic_pcap::kUsualLargestPacket) : classic_pcap::kUsualLargestPacket;
+  // libpcap tests the first packets again itself, on what the kernel kept of them. So that must be all that the filter
+  // reads, and peek() cuts off the rest.
+  const uint32_t filtered = bytes_read_by_filter(filter).value_or(classic_pcap::kUsualLargestPacket);
+  activate(options, std::max(origin_.snap_length, filtered));
   origin_.link_type = link_type_of(pcap_datalink(handle_.get()));
-  origin_.snap_length = pcap_snapshot(handle_.get());
   origin_.nanoseconds = pcap_get_tstamp_precision(handle_.get()) == PCAP_TSTAMP_PRECISION_NANO;
   set_filter(filter);
   if (pcap_setnonblock(handle_.get(), 1, error) != 0)
     throw RunError(fmt::format("{}: cannot capture: {}", name, error));
 }
 
-void Tap::activate(const LiveOptions& options) {
+void Tap::activate(const LiveOptions& options, uint32_t snap_length) {
   pcap_t* handle = handle_.get();
   const std::string& name = origin_.interface_name;
-  const uint32_t snap_length = options.snap_length.value_or(0);
-  pcap_set_snaplen(handle, static_cast<int>(snap_length ? snap_length : classic_pcap::kUsualLargestPacket));
+  pcap_set_snaplen(handle, static_cast<int>(snap_length));
   pcap_set_promisc(handle, options.promiscuous && name != "any");
   pcap_set_buffer_size(handle, static_cast<int>(options.ring_size));
   pcap_set_timeout(handle, kBlockTimeoutMilliseconds);
@@ -87,8 +90,13 @@ void Tap::activate(const LiveOptions& options) {
 
 // Even an empty filter is set: it is what makes the kernel copy no more than the snap length.
 void Tap::set_filter(const std::string& filter) {
+  // `ip broadcast` needs the interface's netmask. With no address, it stays zero.
+  bpf_u_int32 net = 0;
+  bpf_u_int32 netmask = 0;
+  char error[PCAP_ERRBUF_SIZE];
+  if (pcap_lookupnet(origin_.interface_name.c_str(), &net, &netmask, error) != 0) netmask = 0;
   bpf_program program{};
-  if (pcap_compile(handle_.get(), &program, filter.c_str(), 1, PCAP_NETMASK_UNKNOWN) != 0) {
+  if (pcap_compile(handle_.get(), &program, filter.c_str(), 1, netmask) != 0) {
     throw_filter_error(filter, pcap_geterr(handle_.get()));
   }
   const int status = pcap_setfilter(handle_.get(), &program);
@@ -105,7 +113,7 @@ const Packet* Tap::peek() {
   const int status = pcap_next_ex(handle_.get(), &header, &packet_.data);
   if (status < 0) report_gone(pcap_geterr(handle_.get()));
   if (status != 1) return nullptr;
-  packet_.caplen = header->caplen;
+  packet_.caplen = std::min(header->caplen, origin_.snap_length);
   packet_.len = header->len;
   packet_.ts = header->ts.tv_sec * kSecond + header->ts.tv_usec * (origin_.nanoseconds ? 1 : 1000);
   packet_.origin = &origin_;

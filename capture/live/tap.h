@@ -27,7 +27,7 @@ class Tap {
   bool is_gone() const { return is_gone_; }
 
  private:
-  void activate(const LiveOptions& options);
+  void activate(const LiveOptions& options, uint32_t snap_length);
   void set_filter(const std::string& filter);
   void report_gone(const std::string& reason);
 

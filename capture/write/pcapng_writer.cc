@@ -1,6 +1,7 @@
 #include <tuple>
 
 #include "capture/formats/pcap_layout.h"
+#include "capture/formats/secrets.h"
 #include "capture/write/packet_writer.h"
 #include "capture/write/stored_frame.h"
 
@@ -9,22 +10,9 @@ namespace {
 
 constexpr std::string_view kZeroPadding("\0\0\0\0", 4);
 
-void append_pcapng_option(uint16_t code, std::string_view value, std::string& options) {
-  value = value.substr(0, 0xffff);
-  const uint16_t header[] = {code, static_cast<uint16_t>(value.size())};
-  options.append(reinterpret_cast<const char*>(header), sizeof header);
-  options += value;
-  options += kZeroPadding.substr(0, -value.size() % 4);
-}
-
 class PcapngWriter final : public ResultWriter {
  public:
-  PcapngWriter(ByteWriter& out, const Origin& expected) : out_(out), expected_(expected) {
-    constexpr uint32_t kVersion = 1, kUnknownLength = 0xffffffff, kSize = 28;
-    const uint32_t block[] = {pcapng::kSectionHeader, kSize, pcapng::kByteOrderMagic, kVersion, kUnknownLength,
-                              kUnknownLength,         kSize};
-    out_.append_raw(block);
-  }
+  PcapngWriter(ByteWriter& out, const Origin& expected) : out_(out), expected_(expected) {}
 
   void write(std::span<const Column> columns, Rows rows) override {
     for (const Row row : rows) {
@@ -32,14 +20,50 @@ class PcapngWriter final : public ResultWriter {
     }
   }
 
-  // libpcap refuses a file with no interface.
   void finish() override {
+    // libpcap refuses a file with no interface.
     if (!origin_) switch_to(expected_);
+    // An input may have secrets after its last packet.
+    for (const CopiedSecrets& each : secrets_) write_secrets(each.from, each.from->size());
   }
 
  private:
   // Rotated files share their interfaces.
   using InterfaceKey = std::tuple<uint32_t, uint32_t, uint32_t, std::string>;
+  struct CopiedSecrets {
+    std::shared_ptr<const Secrets> from;
+    size_t count = 0;
+  };
+
+  void append_option(uint16_t code, std::string_view value, std::string& options) const {
+    value = value.substr(0, 0xffff);
+    const uint16_t header[] = {order_.half(code), order_.half(static_cast<uint16_t>(value.size()))};
+    options.append(reinterpret_cast<const char*>(header), sizeof header);
+    options += value;
+    options += kZeroPadding.substr(0, -value.size() % 4);
+  }
+
+  void start_section(FileOrder order) {
+    constexpr uint32_t kUnknownLength = 0xffffffff, kSize = 28;
+    order_ = order;
+    ids_.clear();
+    order_.append(out_, pcapng::kSectionHeader, kSize, pcapng::kByteOrderMagic, order_.pair(1, 0), kUnknownLength,
+                  kUnknownLength, kSize);
+  }
+
+  // Writes those of the first `count` that it has not yet written.
+  void write_secrets(const std::shared_ptr<const Secrets>& secrets, size_t count) {
+    const auto [place, is_new] = secrets_places_.try_emplace(secrets.get(), secrets_.size());
+    if (is_new) secrets_.push_back({secrets});
+    for (size_t& copied = secrets_[place->second].count; copied < count; ++copied) {
+      const auto& [type, data] = (*secrets)[copied];
+      const size_t size = 20 + round_up(data.size(), 4);
+      order_.append(out_, pcapng::kDecryptionSecrets, size, type, data.size());
+      out_.append(data);
+      out_.append(kZeroPadding.substr(0, -data.size() % 4));
+      order_.append(out_, size);
+    }
+  }
 
   void write_packet(const Packet& packet) {
     if (packet.origin != origin_) switch_to(*packet.origin);
@@ -47,14 +71,11 @@ class PcapngWriter final : public ResultWriter {
     if (packet.annex_size > 0 && !packet.reassembled) copy_options(packet);
     const StoredFrame frame(packet);
     const uint32_t size = pcapng::kPacketHeaderSize + round_up(frame.caplen(), 4) + options_.size() + 4;
-    const uint32_t header[] = {
-        pcapng::kEnhancedPacket,          size,           id_,        static_cast<uint32_t>(packet.ts >> 32),
-        static_cast<uint32_t>(packet.ts), frame.caplen(), frame.len()};
-    out_.append_raw(header);
+    order_.append(out_, pcapng::kEnhancedPacket, size, id_, packet.ts >> 32, packet.ts, frame.caplen(), frame.len());
     frame.append_to(out_);
     out_.append(kZeroPadding.substr(0, -frame.caplen() % 4));
     out_.append(options_);
-    out_.append_raw(size);
+    order_.append(out_, size);
   }
 
   // Comments and flags stay true of a packet wherever it goes. Drop counts and identifiers do not.
@@ -62,38 +83,42 @@ class PcapngWriter final : public ResultWriter {
     const bool big_endian = packet.origin->big_endian;
     pcapng::for_each_option(packet.annex().from(packet.annex_size % 4), big_endian, [&](uint16_t code, Bytes value) {
       std::string bytes(value.text());
-      if (code == pcapng::kPacketFlags && big_endian) std::ranges::reverse(bytes);
-      if (code == pcapng::kComment || code == pcapng::kPacketFlags) append_pcapng_option(code, bytes, options_);
+      if (code == pcapng::kPacketFlags && big_endian != order_.is_big) std::ranges::reverse(bytes);
+      if (code == pcapng::kComment || code == pcapng::kPacketFlags) append_option(code, bytes, options_);
     });
     if (!options_.empty()) options_ += kZeroPadding;
   }
 
   void switch_to(const Origin& origin) {
+    if (!origin_ || !order_.suits(origin)) start_section(FileOrder::of(origin));
     origin_ = &origin;
+    if (origin.secrets) write_secrets(origin.secrets, origin.secrets_before);
     const uint32_t link_type = stored_link_type(origin.link_type);
     const auto [found, is_new] =
         ids_.try_emplace({link_type, origin.fcs_length, origin.interface_id, origin.interface_name}, ids_.size());
     id_ = found->second;
     if (!is_new) return;
     std::string options;
-    if (!origin.interface_name.empty()) append_pcapng_option(pcapng::kInterfaceName, origin.interface_name, options);
-    append_pcapng_option(pcapng::kTimeResolution, "\x09", options);
+    if (!origin.interface_name.empty()) append_option(pcapng::kInterfaceName, origin.interface_name, options);
+    append_option(pcapng::kTimeResolution, "\x09", options);
     if (origin.fcs_length) {
-      append_pcapng_option(pcapng::kFcsLength, std::string(1, static_cast<char>(origin.fcs_length)), options);
+      append_option(pcapng::kFcsLength, std::string(1, static_cast<char>(origin.fcs_length)), options);
     }
     options += kZeroPadding;
     const uint32_t size = 20 + options.size();
     // libpcap refuses interfaces whose snap lengths differ, so none is given.
-    const uint32_t header[] = {pcapng::kInterfaceDescription, size, link_type, 0};
-    out_.append_raw(header);
+    order_.append(out_, pcapng::kInterfaceDescription, size, order_.pair(link_type, 0), 0);
     out_.append(options);
-    out_.append_raw(size);
+    order_.append(out_, size);
   }
 
   ByteWriter& out_;
   const Origin& expected_;
   std::map<InterfaceKey, uint32_t> ids_;
   const Origin* origin_ = nullptr;  // of the last packet
+  std::vector<CopiedSecrets> secrets_;
+  std::map<const Secrets*, size_t> secrets_places_;
+  FileOrder order_;
   uint32_t id_ = 0;
   std::string options_;
 };

@@ -1,13 +1,12 @@
 #include "output/arrow/batch.h"
 
 #include "base/error.h"
+#include "types/cell_ops.h"
 #include "types/escape.h"
 #include "types/text.h"
 
 namespace tq {
 namespace {
-
-constexpr size_t kArrowBatchBytes = 512 << 10;
 
 void append_bit(std::string& bits, size_t index, bool value) {
   if (index % 8 == 0) bits += '\0';
@@ -97,19 +96,35 @@ size_t ArrowColumn::size_in_bytes() const {
          (children_.empty() ? 0 : children_[0].size_in_bytes());
 }
 
-ArrowBatch::ArrowBatch(const Schema& schema) {
+ArrowBatch::ArrowBatch(const Schema& schema, size_t memory) : full_size_(memory / 4) {
   for (const Field& field : schema) columns_.emplace_back(field.type);
 }
 
-void ArrowBatch::append(std::span<const Column> columns, Rows rows) {
-  for (size_t i = 0; i < columns_.size(); ++i) columns_[i].append(columns[i], rows);
-  length_ += rows.size();
+Rows ArrowBatch::append(std::span<const Column> columns, Rows rows) {
+  // As text, a cell of a fixed size takes up to three times its width.
+  size_t fixed = 0;
+  std::vector<const Column*> borrowing;
+  for (const Column& column : columns.first(columns_.size())) {
+    fixed += column.type->width * (arrow_kind_of(column.type) == ArrowKind::Text ? 3 : 1);
+    if (column.type->borrows()) borrowing.push_back(&column);
+  }
+  while (!rows.empty() && !is_full()) {
+    size_t count = 0;
+    for (size_t size = size_in_bytes(); count < rows.size() && (count == 0 || size < full_size_); ++count) {
+      size += fixed;
+      for (const Column* column : borrowing) size += borrowed_size(column->type, column->cell(rows[count]));
+    }
+    for (size_t i = 0; i < columns_.size(); ++i) columns_[i].append(columns[i], rows.first(count));
+    length_ += count;
+    rows = rows.subspan(count);
+  }
+  return rows;
 }
 
-bool ArrowBatch::is_full() const {
+size_t ArrowBatch::size_in_bytes() const {
   size_t size = 0;
   for (const ArrowColumn& column : columns_) size += column.size_in_bytes();
-  return size >= kArrowBatchBytes;
+  return size;
 }
 
 }  // namespace tq

@@ -42,15 +42,20 @@ class ArrowColumn {
 
 class ArrowBatch {
  public:
-  explicit ArrowBatch(const Schema& schema);
+  // With the slack of its buffers, a full batch takes at most about `memory`.
+  ArrowBatch(const Schema& schema, size_t memory);
 
-  void append(std::span<const Column> columns, Rows rows);
+  // Takes rows until it is full, and returns the rest.
+  Rows append(std::span<const Column> columns, Rows rows);
   size_t length() const { return length_; }
   const std::vector<ArrowColumn>& columns() const { return columns_; }
   // Whether it is large enough to send.
-  bool is_full() const;
+  bool is_full() const { return length_ > 0 && size_in_bytes() >= full_size_; }
 
  private:
+  size_t size_in_bytes() const;
+
+  size_t full_size_;
   std::vector<ArrowColumn> columns_;
   size_t length_ = 0;
 };

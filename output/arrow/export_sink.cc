@@ -61,12 +61,14 @@ ArrowArray export_array(const std::shared_ptr<const ArrowBatch>& batch, const Ar
 
 class ExportSink final : public SinkDestination {
  public:
-  ExportSink(Schema schema, BatchReceiver receive)
-      : schema_(std::move(schema)), receive_(std::move(receive)), batch_(schema_) {}
+  ExportSink(Schema schema, size_t memory, BatchReceiver receive)
+      : schema_(std::move(schema)), memory_(memory), receive_(std::move(receive)), batch_(schema_, memory) {}
 
   void write(std::span<const Column> columns, Rows rows) override {
-    batch_.append(columns, rows);
-    if (batch_.is_full()) send();
+    while (!rows.empty()) {
+      rows = batch_.append(columns, rows);
+      if (batch_.is_full()) send();
+    }
   }
   void flush() override {
     if (batch_.length() > 0) send();
@@ -79,11 +81,12 @@ class ExportSink final : public SinkDestination {
  private:
   void send() {
     has_sent_ = true;
-    const auto batch = std::make_shared<const ArrowBatch>(std::exchange(batch_, ArrowBatch(schema_)));
+    const auto batch = std::make_shared<const ArrowBatch>(std::exchange(batch_, ArrowBatch(schema_, memory_)));
     receive_(export_schema("", "+s", schema_), export_array(batch, nullptr));
   }
 
   Schema schema_;
+  size_t memory_;
   BatchReceiver receive_;
   ArrowBatch batch_;
   bool has_sent_ = false;
@@ -91,8 +94,8 @@ class ExportSink final : public SinkDestination {
 
 }  // namespace
 
-std::unique_ptr<SinkDestination> open_export_sink(Schema schema, BatchReceiver receive) {
-  return std::make_unique<ExportSink>(std::move(schema), std::move(receive));
+std::unique_ptr<SinkDestination> open_export_sink(Schema schema, size_t memory, BatchReceiver receive) {
+  return std::make_unique<ExportSink>(std::move(schema), memory, std::move(receive));
 }
 
 }  // namespace tq

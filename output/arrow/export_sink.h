@@ -10,6 +10,6 @@ namespace tq {
 using BatchReceiver = std::function<void(ArrowSchema schema, ArrowArray array)>;
 
 // `receive` is called at least once, so that even an empty result has a schema.
-std::unique_ptr<SinkDestination> open_export_sink(Schema schema, BatchReceiver receive);
+std::unique_ptr<SinkDestination> open_export_sink(Schema schema, size_t memory, BatchReceiver receive);
 
 }  // namespace tq

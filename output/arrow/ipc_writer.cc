@@ -1,5 +1,5 @@
-// Arrow's IPC streaming format. Its metadata are flatbuffers; the tables, field numbers and codes here are those of
-// Arrow's Schema.fbs and Message.fbs.
+// Arrow's IPC stream, and its file format, which is a stream between a magic number and a footer. The metadata are
+// flatbuffers; the tables, field numbers and codes here are those of Arrow's Schema.fbs, Message.fbs and File.fbs.
 #include <flatbuffers/flatbuffers.h>
 
 #include "output/arrow/batch.h"
@@ -12,6 +12,7 @@ using flatbuffers::FlatBufferBuilder;
 using TableOffset = flatbuffers::Offset<void>;
 
 constexpr uint32_t kIpcContinuation = 0xffffffff;
+constexpr std::string_view kIpcFileMagic = "ARROW1";
 constexpr int16_t kIpcVersion5 = 4;
 constexpr uint8_t kIpcSchemaMessage = 1;
 constexpr uint8_t kIpcBatchMessage = 3;
@@ -78,6 +79,21 @@ TableOffset ipc_field(FlatBufferBuilder& builder, const std::string& name, Type 
       .end();
 }
 
+TableOffset ipc_schema(FlatBufferBuilder& builder, const Schema& schema) {
+  constexpr int16_t kLittleEndian = 0;
+  std::vector<TableOffset> fields;
+  for (const Field& field : schema) fields.push_back(ipc_field(builder, field.name, field.type));
+  const auto list = builder.CreateVector(fields);
+  return IpcTable(builder).scalar(kLittleEndian).offset(list).end();
+}
+
+// Where a message is in a file. Its metadata's size is 32 bits and their padding.
+struct IpcBlock {
+  size_t offset;
+  size_t metadata_size;
+  size_t body_size;
+};
+
 struct IpcBody {
   std::vector<IpcPair> nodes;
   std::vector<IpcPair> places;
@@ -99,18 +115,18 @@ struct IpcBody {
 
 class IpcWriter final : public ResultWriter {
  public:
-  IpcWriter(const Schema& schema, ByteWriter& out) : schema_(schema), out_(out), batch_(schema) {
+  IpcWriter(const Presentation& presentation, ByteWriter& out)
+      : presentation_(presentation), out_(out), batch_(presentation.schema, presentation.memory) {
+    if (is_file()) write_padded(kIpcFileMagic);
     FlatBufferBuilder builder;
-    std::vector<TableOffset> fields;
-    for (const Field& field : schema) fields.push_back(ipc_field(builder, field.name, field.type));
-    const auto list = builder.CreateVector(fields);
-    constexpr int16_t kLittleEndian = 0;
-    write_message(builder, kIpcSchemaMessage, IpcTable(builder).scalar(kLittleEndian).offset(list).end(), {});
+    write_message(builder, kIpcSchemaMessage, ipc_schema(builder, presentation.schema), {});
   }
 
   void write(std::span<const Column> columns, Rows rows) override {
-    batch_.append(columns, rows);
-    if (batch_.is_full()) flush();
+    while (!rows.empty()) {
+      rows = batch_.append(columns, rows);
+      if (batch_.is_full()) flush();
+    }
   }
 
   void flush() override {
@@ -122,39 +138,59 @@ class IpcWriter final : public ResultWriter {
     const auto places = builder.CreateVectorOfStructs(body.places);
     const TableOffset header = IpcTable(builder).scalar<uint64_t>(batch_.length()).offset(nodes).offset(places).end();
     write_message(builder, kIpcBatchMessage, header, body);
-    batch_ = ArrowBatch(schema_);
+    batch_ = ArrowBatch(presentation_.schema, presentation_.memory);
   }
 
   void finish() override {
     flush();
     out_.append_raw(kIpcContinuation);
     out_.append_raw(uint32_t{0});
+    if (is_file()) write_footer();
   }
 
  private:
+  bool is_file() const { return presentation_.style.format == Format::Feather; }
+
+  void write_footer() {
+    FlatBufferBuilder builder;
+    const TableOffset schema = ipc_schema(builder, presentation_.schema);
+    const auto no_dictionaries = builder.CreateVectorOfStructs(std::vector<IpcBlock>());
+    const auto batches = builder.CreateVectorOfStructs(blocks_);
+    builder.Finish(IpcTable(builder).scalar(kIpcVersion5).offset(schema).offset(no_dictionaries).offset(batches).end());
+    out_.append({reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()});
+    out_.append_raw(builder.GetSize());
+    out_.append(kIpcFileMagic);
+  }
+
   void write_message(FlatBufferBuilder& builder, uint8_t kind, TableOffset header, const IpcBody& body) {
     builder.Finish(
         IpcTable(builder).scalar(kIpcVersion5).scalar(kind).offset(header).scalar<uint64_t>(body.size).end());
-    out_.append_raw(kIpcContinuation);
-    out_.append_raw(static_cast<uint32_t>(round_up(builder.GetSize(), 8)));
+    const uint32_t prefix[] = {kIpcContinuation, static_cast<uint32_t>(round_up(builder.GetSize(), 8))};
+    if (is_file() && kind == kIpcBatchMessage) blocks_.push_back({written_, sizeof prefix + prefix[1], body.size});
+    write_padded({reinterpret_cast<const char*>(prefix), sizeof prefix});
     write_padded({reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()});
     for (const std::string_view buffer : body.buffers) write_padded(buffer);
   }
 
   void write_padded(std::string_view bytes) {
-    out_.append(bytes);
+    // A large buffer is not copied into the output's own.
+    constexpr size_t kLargeBuffer = 16 << 10;
+    written_ += round_up(bytes.size(), 8);
+    bytes.size() >= kLargeBuffer ? out_.write_through(bytes) : out_.append(bytes);
     out_.append({"\0\0\0\0\0\0\0", -bytes.size() % 8});
   }
 
-  const Schema& schema_;
+  const Presentation& presentation_;
   ByteWriter& out_;
   ArrowBatch batch_;
+  size_t written_ = 0;
+  std::vector<IpcBlock> blocks_;
 };
 
 }  // namespace
 
 std::unique_ptr<ResultWriter> make_arrow_writer(const Presentation& presentation, ByteWriter& out) {
-  return std::make_unique<IpcWriter>(presentation.schema, out);
+  return std::make_unique<IpcWriter>(presentation, out);
 }
 
 }  // namespace tq

@@ -10,7 +10,7 @@ namespace {
 constexpr size_t kMostSeriesPoints = 1024;
 constexpr size_t kMostSeriesLabels = 64;
 constexpr size_t kMostSeriesShown = 8;
-constexpr size_t kMostHeldBytes = 1 << 20;
+constexpr size_t kFewestSeriesPoints = 16;
 constexpr size_t kWidestPlotCell = 200;
 
 // Numbers that name something rather than measure it.
@@ -22,16 +22,16 @@ bool is_identifier(const Field& field) {
 
 }  // namespace
 
-void Series::add(Point point) {
+void Series::add(Point point, size_t most_points) {
   total_ += point.amount;
   points_.push_back(point);
-  if (points_.size() < 2 * kMostSeriesPoints) return;
+  if (points_.size() < 2 * most_points) return;
   while (true) {
     const auto bin = [this](const Point& each) { return each.time >> shift_; };
     std::ranges::sort(points_, {}, [&](const Point& each) { return std::pair(bin(each), -each.amount); });
     const auto share_bin = [&](const Point& a, const Point& b) { return bin(a) == bin(b); };
     points_.erase(std::unique(points_.begin(), points_.end(), share_bin), points_.end());
-    if (points_.size() <= kMostSeriesPoints) return;
+    if (points_.size() <= most_points) return;
     ++shift_;
   }
 }
@@ -57,21 +57,26 @@ Plot::Plot(const Presentation& presentation, size_t most_rows)
     if (!is_measure && measure_columns_.empty()) label_columns_.push_back(i);
   }
   is_timed_ &= !measure_columns_.empty();
+  // Half of the memory is for the series, each of which grows to twice its points before it is thinned.
+  const size_t series = has_labelled_series() ? kMostSeriesLabels : std::max<size_t>(measure_columns_.size(), 1);
+  most_points_ = std::bit_floor(std::clamp(presentation.memory / 2 / series / (2 * sizeof(Series::Point)),
+                                           kFewestSeriesPoints, kMostSeriesPoints));
 }
 
 void Plot::add(std::span<const Column> columns, Rows rows) {
   for (const Row row : rows) {
     if (is_timed_ && !columns[0].nulls[row]) add_to_series(columns, row);
     ++row_count_;
-    if (rows_.size() >= most_rows_ || held_bytes_ > kMostHeldBytes) continue;
+    if (rows_.size() >= most_rows_ || held_bytes_ > presentation_.memory / 2) continue;
     Cells& cells = rows_.emplace_back();
+    cells.reserve(presentation_.schema.size());
     for (size_t i = 0; i < presentation_.schema.size(); ++i) {
       const Field& field = presentation_.schema[i];
       const bool has_amount = !columns[i].nulls[row] && (is_amount(field) || field.type->kind == Kind::Time);
       const std::string text = readable_cell(field, columns[i], row, exact_);
       cells.push_back({field.type->kind == Kind::Time ? without_trailing_zeros(text) : clipped(text, kWidestPlotCell),
                        has_amount ? amount_of(columns[i], row) : NAN});
-      held_bytes_ += sizeof(Cell) + cells.back().text.size();
+      held_bytes_ += sizeof(Cell) + cells.back().text.capacity();
     }
   }
 }
@@ -92,7 +97,7 @@ void Plot::add_to_series(std::span<const Column> columns, Row row) {
     Series& series = series_[has_labelled_series() ? label : presentation_.schema[i].name];
     series.field = &presentation_.schema[i];
     if (series.name.empty()) series.name = has_labelled_series() ? label : escaped(series.field->name);
-    series.add({time, amount_of(columns[i], row)});
+    series.add({time, amount_of(columns[i], row)}, most_points_);
   }
   if (series_.size() > kMostSeriesLabels) {
     is_timed_ = false;

@@ -18,7 +18,7 @@ class Series {
     double amount = 0;
   };
 
-  void add(Point point);
+  void add(Point point, size_t most_points);
   // The highest amount in each of `count` equal parts of [first, last]; NaN where there is none.
   std::vector<double> resampled(int64_t first, int64_t last, size_t count) const;
   double total() const { return total_; }
@@ -66,6 +66,7 @@ class Plot {
   const Presentation& presentation_;
   ExactText exact_;
   size_t most_rows_;
+  size_t most_points_ = 0;
   std::vector<size_t> label_columns_;
   std::vector<size_t> measure_columns_;
   std::vector<Cells> rows_;

@@ -145,3 +145,26 @@ def test_the_manual_examples_run(tq, folder):
     for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL):
         exec(example, names)
     assert names["pq"].read_table("packets.parquet").num_rows == len(read_pcap((folder / "sample.pcap").read_bytes()))
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_feather_is_the_file_format_and_arrows_a_stream(pa, folder, count):
+    for name in ("a.feather", "a.arrows"):
+        assert run("-r", "-", "-e", f'{EVERY_TYPE} | head {count} | write "{name}"', stdin=pcap(STREAM)).status == 0
+    expected = expected_table(pa).slice(0, count)
+    assert importlib.import_module("pyarrow.dataset").dataset("a.feather", format="feather").to_table() == expected
+    assert pa.ipc.open_stream("a.arrows").read_all() == expected
+
+
+@pytest.mark.parametrize("kind", [list, set, iter])
+def test_the_elements_of_a_param_stay_whole(tq, kind):
+    words = sorted(["a, b", 'say "x", twice', " pad"])
+    table = tq.run('param words = ["w"]; head 1 | select words', "in", params={"words": kind(words)})
+    assert sorted(table["words"][0].as_py()) == words
+
+
+def test_a_naive_datetime_is_in_the_zone_of_the_run(tq):
+    table = tq.run(
+        "param t = 2000-01-01; head 1 | select t", "in", params={"t": datetime(2023, 1, 1, 9)}, tz="Asia/Tokyo"
+    )
+    assert table["t"][0].as_py() == datetime(2023, 1, 1, tzinfo=timezone.utc)

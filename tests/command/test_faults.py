@@ -6,6 +6,7 @@ test_outputs.py and test_memory.py have the faults of plain output files and of 
 import gzip
 import os
 import resource
+import signal
 import socket
 import subprocess
 
@@ -185,6 +186,19 @@ def test_an_allocation_that_fails(folder, threads):
         assert outcome.status == 1 and "memory" in outcome.stderr, (mib, outcome.stderr)
         failures += 1
     assert failures > 0 and outcome.status == 0
+
+
+@needs_plain_build
+def test_memory_that_fails_as_the_program_starts():
+    """With the least of it the loader fails, which is not tq's doing."""
+    for kib in range(4096, 1 << 18, 32):
+        done = subprocess.run(
+            [TQ, "queries"], capture_output=True, check=False, **limited(resource.RLIMIT_AS, kib << 10)
+        )
+        assert done.returncode != -signal.SIGABRT, (kib, done.stderr)
+        if done.returncode == 0:
+            break
+    assert done.returncode == 0
 
 
 @needs_plain_build

@@ -9,10 +9,11 @@ import select
 import signal
 import subprocess
 import threading
+import time
 
 import pytest
 
-from harness import TQ, packets, pcap, pcapng, read_pcap, rows, run
+from harness import TQ, erf, packets, pcap, pcapng, read_pcap, rows, run, tq
 from harness.marks import needs_programs
 from harness.traces import DUMP, START, dump, seconds, trace
 
@@ -170,3 +171,53 @@ def test_a_filter_means_what_it_does_to_tcpdump(folder, expression):
 def test_a_filter_is_compiled_for_each_link_type():
     data = pcapng(packets("1 udp\n2 tcp\n3 udp link=101 iface=1\n4 tcp link=101 iface=1"))
     assert rows("-r", "-", "-f", "udp", "-e", "select frame.number", stdin=data) == [["1"], ["3"]]
+
+
+def test_the_broadcast_filter_is_tcpdumps():
+    stream = packets("1 udp 10.0.0.1:68 > 255.255.255.255:67\n2 udp")
+    assert tq("-r", "-", "-f", "ip broadcast", "-e", "select dport", stdin=pcap(stream)) == "dport\n67\n"
+
+
+def test_linked_folders_are_read_and_what_is_passed_over_is_named(folder):
+    for name in ("in", "other"):
+        (folder / name).mkdir()
+        (folder / name / "a.pcap").write_bytes(pcap(packets("1 udp")))
+    for name in ("first", "second"):
+        (folder / "in" / name).symlink_to("../other")
+    os.mkfifo("in/pipe")
+    outcome = run("-r", "in", "-e", "select frame.file", "--no-header")
+    assert outcome.stdout.split() == ["in/a.pcap", "in/first/a.pcap"]
+    assert "in/second: is the same folder as in/first" in outcome.stderr and "in/pipe: is no regular" in outcome.stderr
+
+
+@pytest.mark.parametrize("kept", [0, 1])
+def test_a_file_that_shrinks_before_its_turn(folder, kept):
+    later = packets("100 udp repeat=2")
+    (folder / "later").write_bytes(pcap(later))
+    command = [TQ, "-r", "later", "-r", "-", "-e", "select len", "--no-header"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdin.write(pcap(packets("1 udp")))
+        process.stdin.flush()
+        process.stdout.readline()
+        os.truncate("later", len(pcap(later[:1])) * kept)
+        stdout, stderr = process.communicate()
+    assert (process.returncode, len(stdout.split())) == (3, kept) and b"later: shrank" in stderr
+
+
+def test_erf_on_a_pipe_that_pauses_inside_the_first_record():
+    data = erf(packets("1 udp len=1400 repeat=3"))
+    command = [TQ, "-r", "-", "-e", "agg count()", "--no-header"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(data[:1000])
+        process.stdin.flush()
+        time.sleep(0.3)
+        assert process.communicate(data[1000:])[0] == b"3\n"
+
+
+@needs_programs("lz4")
+@pytest.mark.parametrize("source", ["in", "-"])
+def test_lz4_that_starts_with_skippable_frames(folder, source):
+    packed = subprocess.run(["lz4"], input=pcap(packets("1 udp repeat=3")), capture_output=True, check=True).stdout
+    data = (b"\x5a\x2a\x4d\x18\x00\x20\0\0" + bytes(0x2000)) * 2 + packed
+    (folder / "in").write_bytes(data)
+    assert tq("-r", source, "-e", "agg count()", stdin=data) == "count\n3\n"

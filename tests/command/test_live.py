@@ -221,3 +221,36 @@ def test_no_permission_says_how_to_grant_it(network, open_folder):
     command = [*network.prefix, "setpriv", "--reuid=65534", "--inh-caps=-all", program, "-i", "a1"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 1 and f"setcap cap_net_raw=ep {program}" in done.stderr
+
+
+def test_a_filter_may_read_past_the_snap_length(network, capture):
+    process = capture("-i", "a1", "-f", "udp[1000] == 7", "-e", "agg count(), max(len)")
+    network.replay(pcap(packets(f"1 udp hex={'07' * 1100} repeat=5\n2 udp len=1200")))
+    assert finish(process)[0] == "5,1142\n"
+
+
+def test_a_run_that_fails_still_reports(network, capture):
+    process = capture("-i", "a1", "-w", "/dev/full")
+    network.replay(ONE)
+    report = finish(process, status=1, stop=None)[1]
+    assert "dropped by the kernel" in report and "No space left" in report
+
+
+def test_no_thread_keeps_a_capability(network, open_folder):
+    program = shutil.copy(TQ, open_folder)
+    as_user = ["setpriv", "--reuid=65534", "--inh-caps=+net_raw", "--ambient-caps=+net_raw"]
+    with subprocess.Popen([*network.prefix, *as_user, program, "-i", "a1", "-Z", "nobody", *COUNT]) as process:
+        try:
+            network.await_capture(process)
+            threads = [path.read_text() for path in Path(f"/proc/{process.pid}/task").glob("*/status")]
+        finally:
+            process.kill()
+    assert len(threads) > 1 and all("CapPrm:\t0000000000000000" in status for status in threads)
+
+
+def test_stats_that_the_user_cannot_write_stop_the_run_at_once(network, open_folder):
+    (open_folder / "closed").mkdir(0o700)
+    command = [*network.prefix, TQ, "-i", "a1", "-Z", "nobody", f"--stats={open_folder}/closed/stats.json"]
+    environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}
+    done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=30, env=environment)
+    assert done.returncode == 1 and "stats.json: cannot write" in done.stderr

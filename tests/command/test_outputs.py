@@ -179,3 +179,10 @@ def test_long_results_share_stdout_in_whole_blocks():
     payloads = "".join(packet.data[42:].hex() + "\n" for packet in TRACE)
     output = tq("-r", "in", "-e", "out a = select payload; out b = select p = payload")
     assert output == f"# a\npayload\n{payloads}# b\np\n{payloads}"
+
+
+def test_a_tsv_cell_cannot_open_a_quote():
+    trace = pcap(packets("1 udp text='\"=1+1'\n2 udp text='a\"b'"))
+    arguments = ["-r", "-", "-e", "select string(payload)", "--format", "tsv", "--no-header"]
+    assert tq(*arguments, stdin=trace) == '\'"=1+1\na"b\n'
+    assert tq(*arguments, "--raw-strings", stdin=trace) == '"=1+1\na"b\n'
