@@ -62,9 +62,10 @@ void verify(Graph& graph, std::string_view after_pass) {
   for (const auto& node : graph.nodes) {
     if (traits_of(*node).passes_columns) continue;
     const Demand& demand = demands.at(node.get());
+    const ExprSet made(node->outputs.begin(), node->outputs.end());
     for (const ExprSet* wanted : {&demand.columns, &demand.closes, &demand.holds}) {
       for (const Expr column : *wanted) {
-        if (std::ranges::count(node->outputs, column) || column == node->hold) continue;
+        if (made.contains(column) || column == node->hold) continue;
         throw std::logic_error(fmt::format("after the pass {}, nothing makes the column {}; try --disable-pass {}",
                                            after_pass, column->name, after_pass));
       }

@@ -43,14 +43,14 @@ void Graph::tidy() {
   }
   nodes.clear();
   for (Node* root : roots) {
-    for (std::vector<Node*> stack = {root}; !stack.empty();) {
-      Node* node = stack.back();
-      const auto waiting = std::ranges::find_if(node->inputs, [&](const Port& port) { return !!unplaced[port.node]; });
-      if (waiting != node->inputs.end()) {
-        stack.push_back(waiting->node);
-      } else {
+    // Each node on the stack comes with the number of its inputs that have been looked at.
+    for (std::vector<std::pair<Node*, size_t>> stack = {{root, 0}}; !stack.empty();) {
+      auto& [node, seen] = stack.back();
+      if (seen == node->inputs.size()) {
         nodes.push_back(std::move(unplaced[node]));
         stack.pop_back();
+      } else if (Node* input = node->inputs[seen++].node; unplaced[input]) {
+        stack.emplace_back(input, 0);
       }
     }
   }

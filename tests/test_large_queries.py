@@ -37,3 +37,19 @@ def test_a_table_of_every_slash_24_in_a_slash_8(answer, tmp_path):
     (tmp_path / "t.csv").write_text("net,id\n10.0.0.0/8,-1\n" + nets)
     found = answer('table t = "t.csv"\njoin one t on dst in t.net | select t.id')
     assert found == [["5"], ["500"], ["9999"], ["20000"]]
+
+
+def repeated(count, term):
+    return ", ".join(term.format(i) for i in range(count))
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-optimize"]])
+def test_a_mux_of_two_thousand_streams(answer, flags):
+    streams = repeated(2000, "(where udp and dport > {0} | select k = {0})")
+    total = sum(k for port in (5, 500, 9999, 20_000) for k in range(min(port, 2000)))
+    assert answer(f"mux({streams}) | agg count(), sum(k)", *flags) == [["4505", str(total)]]
+
+
+def test_thirty_thousand_aggregates_of_one_name(answer):
+    expected = [str(sum(port > i for port in (5, 500, 9999, 20_000))) for i in range(30_000)]
+    assert answer("agg " + repeated(30_000, "count(where dport > {})")) == [expected]

@@ -82,18 +82,21 @@ void apply_agg(const Stage& stage, Stream& stream, const Env& env) {
   Stream rows{.scopes = stream.scopes, .timing = timing_at_close(stream), .one_row_in = Exprs()};
   FirstValues first_values(env);
   node.outputs.resize(keys.size());
+  std::unordered_map<Expr, size_t> key_numbers;
+  for (const Expr key : keys) key_numbers.emplace(key, key_numbers.size());
   for (Scope& scope : rows.scopes) {
     scope.awaits_agg = false;
     if (scope.key && !sliding) {
-      NamedValue& column = scope.columns[0];
-      const size_t index = std::ranges::find(keys, scope.key) - keys.begin();
+      const NamedValue& column = scope.columns[0];
+      const size_t index = key_numbers.contains(scope.key) ? key_numbers[scope.key] : keys.size();
       if (index < keys.size() && !node.outputs[index])
         node.outputs[index] = FirstValues::column_for(scope.key, column.name, env);
-      scope.key = column.value = index < keys.size() ? node.outputs[index] : first_values.keep(scope.key, column.name);
+      scope.key = scope.columns.value_at(0) =
+          index < keys.size() ? node.outputs[index] : first_values.keep(scope.key, column.name);
     }
     rows.one_row_in->push_back(scope.key ? scope.key : scope.window);
   }
-  if (sliding) rows.scopes.back().columns[0].value = stream.ts;
+  if (sliding) rows.scopes.back().columns.value_at(0) = stream.ts;
   const Scope* window = rows.innermost_window();
   rows.ts = window ? window->columns[0].value : first_values.keep(stream.ts, "ts");
   NamedValues scope_columns;

@@ -54,6 +54,7 @@ Expr find_column(const std::string& name, Span span, const Env& env) {
     const std::string rest = name.substr(dot + 1);
     for (const JoinedSide& side : env.stream->joined) {
       if (side.name != owner) continue;
+      if (const Expr value = find_value(side.stream->columns, rest)) return export_from_join(side, value, name, env);
       Stream second = *side.stream;
       if (const Expr value = find_in_record(rest, span, env.reading(second))) {
         return export_from_join(side, value, name, env);
@@ -131,14 +132,12 @@ const Term& look_through_arguments(const Term& term, const Env& env) {
 }  // namespace
 
 Expr export_from_join(const JoinedSide& side, Expr value, const std::string& name, const Env& env) {
-  Exprs& args = side.join->inputs[1].args;
-  const size_t index = std::ranges::find(args, value) - args.begin();
-  if (index == args.size()) {
-    args.push_back(value);
-    const Expr output = side.join->outputs.emplace_back(env.pool().column_like(value, name));
-    env.compilation().copy_unit(value, output);
-  }
-  return side.join->outputs[index];
+  Expr& output = (*side.outputs)[value];
+  if (output) return output;
+  side.join->inputs[1].args.push_back(value);
+  output = side.join->outputs.emplace_back(env.pool().column_like(value, name));
+  env.compilation().copy_unit(value, output);
+  return output;
 }
 
 Expr find_in_record(const std::string& name, Span span, const Env& env) {

@@ -189,17 +189,19 @@ NamedValues bind_items(const Items& items, const Env& env) {
   NamedValues values;
   Env with_siblings = env;
   with_siblings.siblings = &values;
+  std::unordered_map<std::string_view, const Item*> first_named;
+  for (const Item& item : items) first_named.emplace(item.name.text, &item);
   for (const Item& item : items) {
     const bool is_named = !item.name.text.empty();
     const Expr value = bind_term(*item.value, with_siblings);
     if (item.name.text == "ts" && value != env.stream->ts) {
       fail(item.name.span, "`ts` cannot be assigned", "it is the sort field; choose another name, such as `time`");
     }
-    if (is_named && find_item(items, item.name.text) != &item) {
+    if (is_named && first_named.at(item.name.text) != &item) {
       fail(item.name.span, "the column " + quoted(item.name.text) + " is named twice");
     }
     std::string name = is_named ? item.name.text : default_name(*item.value, env);
-    if (!is_named && find_item(items, name)) name += "_2";
+    if (!is_named && first_named.contains(name)) name += "_2";
     add_unique_value(values, {name, value});
   }
   return values;
@@ -221,10 +223,9 @@ void check_can_keep_state(const Name& verb, const Stream& stream) {
 }
 
 void check_many_rows(const Name& verb, const Stream& stream) {
-  const auto is_open = [&](Expr scope) {
-    return std::ranges::any_of(stream.scopes,
-                               [&](const Scope& open) { return open.key == scope || open.window == scope; });
-  };
+  std::unordered_set<Expr> open;
+  for (const Scope& scope : stream.scopes) open.insert({scope.key, scope.window});
+  const auto is_open = [&](Expr scope) { return open.contains(scope); };
   if (stream.one_row_in && !stream.one_row_in->empty() && std::ranges::all_of(*stream.one_row_in, is_open)) {
     fail(verb.span,
          fmt::format("every substream holds at most one row here, so {} would do nothing", quoted(verb.text)),

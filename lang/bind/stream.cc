@@ -1,30 +1,8 @@
 #include "lang/bind/stream.h"
 
-#include <fmt/core.h>
-
 #include "base/saturate.h"
 
 namespace tq {
-
-Expr find_value(const NamedValues& values, std::string_view name) {
-  const auto found = std::ranges::find(values, name, &NamedValue::name);
-  return found == values.end() ? nullptr : found->value;
-}
-
-void assign_value(NamedValues& values, const NamedValue& value) {
-  const auto found = std::ranges::find(values, value.name, &NamedValue::name);
-  (found == values.end() ? values.emplace_back() : *found) = value;
-}
-
-void add_unique_value(NamedValues& values, NamedValue value) {
-  const std::string stem = value.name;
-  const auto has_stem = [&](const NamedValue& other) { return other.name.starts_with(stem); };
-  // Starting near the count keeps many columns of one name from taking cubic time.
-  const auto taken = std::ranges::count_if(values, has_stem);
-  for (auto n = taken > 16 ? taken + 1 : 2; find_value(values, value.name); ++n)
-    value.name = fmt::format("{}_{}", stem, n);
-  values.push_back(std::move(value));
-}
 
 void Timing::postpone(int64_t shift) {
   lag = saturated_add(lag, shift);
@@ -39,10 +17,14 @@ const Scope* Stream::innermost_window() const {
 
 Port Stream::scoped_port() const {
   Port port{node};
+  std::unordered_set<Expr> seen;
   for (const Scope& scope : scopes) {
-    if (scope.per_substream) port.keys.clear();
+    if (scope.per_substream) {
+      port.keys.clear();
+      seen.clear();
+    }
     if (scope.window) port.window = scope.window;
-    if (scope.key && !std::ranges::count(port.keys, scope.key)) port.keys.push_back(scope.key);
+    if (scope.key && seen.insert(scope.key).second) port.keys.push_back(scope.key);
   }
   return port;
 }

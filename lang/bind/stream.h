@@ -3,22 +3,11 @@
 
 #include <optional>
 
+#include "lang/bind/named_values.h"
 #include "lang/syntax/syntax.h"
 #include "plan/graph.h"
 
 namespace tq {
-
-struct NamedValue {
-  std::string name;
-  Expr value = nullptr;
-};
-using NamedValues = std::vector<NamedValue>;
-
-Expr find_value(const NamedValues& values, std::string_view name);
-// Replaces the value of that name, or adds one.
-void assign_value(NamedValues& values, const NamedValue& value);
-// Adds `value`, as NAME_2, NAME_3 ... if its name is taken.
-void add_unique_value(NamedValues& values, NamedValue value);
 
 // How a stream's `ts` relates to the clock at which its records arrive, late packets aside.
 struct Timing {
@@ -51,6 +40,7 @@ struct JoinedSide {
   std::string name;
   Node* join = nullptr;
   std::shared_ptr<const Stream> stream;
+  std::shared_ptr<ExprMap> outputs = std::make_shared<ExprMap>();  // of the join, by the value that each gives
 };
 
 struct Stream {

@@ -15,6 +15,18 @@ constexpr size_t kShownContext = 100;
 
 size_t count_characters(std::string_view text) { return std::ranges::count_if(text, starts_character); }
 
+// Every operator has its place in its label, so this must be quick even on a very long line.
+size_t characters_before(const SourceFile& file, size_t at) {
+  constexpr size_t kBlock = 256;
+  const std::string_view text = file.text;
+  std::vector<size_t>& counts = file.characters_before;
+  if (counts.empty()) counts.push_back(0);
+  while (counts.size() <= at / kBlock) {
+    counts.push_back(counts.back() + count_characters(text.substr((counts.size() - 1) * kBlock, kBlock)));
+  }
+  return counts[at / kBlock] + count_characters(text.substr(at / kBlock * kBlock, at % kBlock));
+}
+
 // From 1.
 size_t line_number(Span span) {
   std::vector<size_t>& starts = span.file->line_starts;
@@ -32,9 +44,8 @@ size_t line_start(Span span) {
 }  // namespace
 
 std::string place_of(Span span) {
-  const std::string_view before = std::string_view(span.file->text).substr(0, span.begin);
-  return fmt::format("{}:{}:{}", span.file->path, line_number(span),
-                     count_characters(before.substr(line_start(span))) + 1);
+  const size_t column = characters_before(*span.file, span.begin) - characters_before(*span.file, line_start(span)) + 1;
+  return fmt::format("{}:{}:{}", span.file->path, line_number(span), column);
 }
 
 std::string render_diagnostic(std::string_view severity, Span span, std::string_view message, std::string_view hint) {

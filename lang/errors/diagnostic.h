@@ -13,7 +13,9 @@ namespace tq {
 struct SourceFile {
   std::string path;
   std::string text;
-  mutable std::vector<size_t> line_starts;  // found when first needed
+  // Both are found when first needed.
+  mutable std::vector<size_t> line_starts;
+  mutable std::vector<size_t> characters_before;  // each block of the text
 };
 
 struct Span {

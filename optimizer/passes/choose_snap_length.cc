@@ -33,11 +33,11 @@ Reach reach_of(Expr expr) {
 void choose_snap_length(Graph& graph) {
   Reach reach = Reach::Record;
   for (const auto& node : graph.nodes) {
+    const bool passes_columns = traits_of(*node).passes_columns;
     for (size_t port = 0; port < node->inputs.size(); ++port) {
       node->for_each_read(port, [&](Expr value) {
         // A union only hands its packets on, to operators that are looked at in their turn.
-        if (traits_of(*node).passes_columns || value->type->kind != Kind::Packet)
-          reach = std::max(reach, reach_of(value));
+        if (passes_columns || value->type->kind != Kind::Packet) reach = std::max(reach, reach_of(value));
       });
     }
   }

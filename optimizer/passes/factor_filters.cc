@@ -6,18 +6,33 @@
 namespace tq {
 namespace {
 
-// The filters that have the commonest term, if more than one does.
-std::vector<Node*> sharing_a_term(const std::vector<Node*>& filters) {
-  std::map<Expr, std::vector<Node*>, ExprOrder> users;
+// Divides filters into groups: first those that have the commonest term, then those of the rest that have theirs, and
+// so on. It leaves out the filters that share nothing.
+std::vector<std::vector<Node*>> group_by_common_terms(const std::vector<Node*>& filters) {
+  std::unordered_map<Expr, std::vector<Node*>> users;
   for (Node* filter : filters) {
     for (const Expr term : conjuncts_of(condition_of(*filter))) users[term].push_back(filter);
   }
-  const auto commonest = std::ranges::max_element(users, {}, [](const auto& entry) { return entry.second.size(); });
-  return commonest != users.end() && commonest->second.size() > 1 ? commonest->second : std::vector<Node*>();
+  // A term's count may be out of date, and is then corrected when it comes first.
+  std::map<std::pair<ptrdiff_t, uint32_t>, Expr> commonest;
+  for (const auto& [term, nodes] : users) commonest[{-std::ssize(nodes), term->id}] = term;
+  std::unordered_set<const Node*> grouped;
+  std::vector<std::vector<Node*>> groups;
+  while (!commonest.empty() && commonest.begin()->first.first < -1) {
+    const Expr term = commonest.extract(commonest.begin()).mapped();
+    std::vector<Node*>& nodes = users[term];
+    if (std::erase_if(nodes, [&](const Node* node) { return grouped.contains(node); })) {
+      commonest[{-std::ssize(nodes), term->id}] = term;
+    } else {
+      grouped.insert(nodes.begin(), nodes.end());
+      groups.push_back(nodes);
+    }
+  }
+  return groups;
 }
 
-void factor(Graph& graph, std::vector<Node*> filters) {
-  for (std::vector<Node*> group; !(group = sharing_a_term(filters)).empty();) {
+void factor(Graph& graph, const std::vector<Node*>& filters) {
+  for (const std::vector<Node*>& group : group_by_common_terms(filters)) {
     std::unordered_map<Expr, size_t> uses;
     for (Node* filter : group) {
       for (const Expr term : conjuncts_of(condition_of(*filter))) ++uses[term];
@@ -31,7 +46,6 @@ void factor(Graph& graph, std::vector<Node*> filters) {
     for (Node* filter : group) {
       filter->input().node = shared;
       condition_of(*filter) = terms_where(filter, false);
-      std::erase(filters, filter);
     }
     factor(graph, group);
   }
@@ -46,7 +60,7 @@ void factor_filters(Graph& graph) {
     for (const Reader& reader : readers.at(graph.nodes[i].get())) {
       if (reader.node->is<FilterSpec>()) filters.push_back(reader.node);
     }
-    factor(graph, std::move(filters));
+    factor(graph, filters);
   }
 }
 

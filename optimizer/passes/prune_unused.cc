@@ -6,11 +6,14 @@ namespace {
 
 // Drops each output that is not wanted, with the arg of the same number in each of `ports`.
 void drop_outputs(Node& node, std::span<Port> ports, const ExprSet& wanted) {
-  for (size_t i = node.outputs.size(); i-- > 0;) {
-    if (wanted.contains(node.outputs[i])) continue;
-    node.outputs.erase(node.outputs.begin() + static_cast<ptrdiff_t>(i));
-    for (Port& port : ports) port.args.erase(port.args.begin() + static_cast<ptrdiff_t>(i));
+  size_t kept = 0;
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    if (!wanted.contains(node.outputs[i])) continue;
+    for (Port& port : ports) port.args[kept] = port.args[i];
+    node.outputs[kept++] = node.outputs[i];
   }
+  node.outputs.resize(kept);
+  for (Port& port : ports) port.args.resize(kept);
 }
 
 bool does_nothing(const Node& node, const Demand& demand) {

@@ -9,8 +9,18 @@
 namespace tq {
 namespace {
 
-bool is_same_call(const AggregateCall& a, const AggregateCall& b) {
-  return a.name == b.name && a.args == b.args && a.condition == b.condition;
+// Equal for operators that may be twins.
+using Likeness = std::tuple<size_t, std::vector<const Node*>, Exprs>;
+
+Likeness likeness_of(const Node& node) {
+  Likeness likeness{node.spec.index(), {}, {}};
+  auto& [kind, inputs, reads] = likeness;
+  for (const Port& port : node.inputs) {
+    inputs.push_back(port.node);
+    reads.insert(reads.end(), port.keys.begin(), port.keys.end());
+    if (!node.is<ComputeSpec>()) reads.insert(reads.end(), port.args.begin(), port.args.end());
+  }
+  return likeness;
 }
 
 class Sharing {
@@ -26,7 +36,7 @@ class Sharing {
       node.substitute(graph_.exprs, renamed_);
       if (node.is<SourceSpec, ResultSpec>()) continue;
       add_aggregates(std::exchange(node.aggregates, {}), node);
-      std::vector<Node*>& siblings = by_input_[{node.inputs.empty() ? nullptr : node.input().node, node.spec.index()}];
+      std::vector<Node*>& siblings = alike_[likeness_of(node)];
       const auto twin = std::ranges::find_if(siblings, [&](const Node* other) { return is_twin(node, *other); });
       twin == siblings.end() ? siblings.push_back(&node) : merge(node, **twin);
     }
@@ -45,15 +55,15 @@ class Sharing {
 
   void add_aggregates(const std::vector<AggregateCall>& calls, Node& into) {
     for (const AggregateCall& call : calls) {
-      const auto same =
-          std::ranges::find_if(into.aggregates, [&](const AggregateCall& other) { return is_same_call(call, other); });
-      if (same == into.aggregates.end()) {
+      const auto [same, is_new] =
+          aggregate_outputs_.try_emplace({&into, call.name, call.args, call.condition}, call.output);
+      if (is_new) {
         into.aggregates.push_back(call);
         continue;
       }
       // Other outputs may have been renamed to this one a moment ago.
-      for (const Expr earlier : std::exchange(aliases_[call.output], {})) rename(earlier, same->output);
-      rename(call.output, same->output);
+      for (const Expr earlier : std::exchange(aliases_[call.output], {})) rename(earlier, same->second);
+      rename(call.output, same->second);
     }
   }
 
@@ -62,19 +72,24 @@ class Sharing {
     aliases_[to].push_back(from);
   }
 
+  // Returns the column that has the value.
+  Expr add_computed(Expr value, Expr output, Node& into) {
+    const auto [known, is_first] = computed_.try_emplace(&into);
+    for (size_t i = 0; is_first && i < into.outputs.size(); ++i)
+      known->second.emplace(into.input().args[i], into.outputs[i]);
+    const auto [found, is_new] = known->second.emplace(value, output);
+    if (is_new) {
+      into.input().args.push_back(value);
+      into.outputs.push_back(output);
+    }
+    return found->second;
+  }
+
   void merge(const Node& node, Node& into) {
     merged_into_[&node] = &into;
     for (size_t i = 0; i < node.outputs.size(); ++i) {
-      size_t same = i;
-      if (node.is<ComputeSpec>()) {
-        Exprs& args = into.input().args;
-        same = std::ranges::find(args, node.input().args[i]) - args.begin();
-        if (same == args.size()) {
-          args.push_back(node.input().args[i]);
-          into.outputs.push_back(node.outputs[i]);
-        }
-      }
-      rename(node.outputs[i], into.outputs[same]);
+      rename(node.outputs[i],
+             node.is<ComputeSpec>() ? add_computed(node.input().args[i], node.outputs[i], into) : into.outputs[i]);
     }
     if (node.hold) rename(node.hold, into.hold);
     add_aggregates(node.aggregates, into);
@@ -84,7 +99,9 @@ class Sharing {
   ExprMap renamed_;
   std::unordered_map<Expr, Exprs> aliases_;
   std::unordered_map<const Node*, Node*> merged_into_;
-  std::map<std::pair<const Node*, size_t>, std::vector<Node*>> by_input_;
+  std::map<Likeness, std::vector<Node*>> alike_;
+  std::map<std::tuple<const Node*, std::string, Exprs, Expr>, Expr> aggregate_outputs_;  // by node and call
+  std::unordered_map<const Node*, ExprMap> computed_;  // the outputs of a node that others are merged into, by value
 };
 
 // `set a = prev(x), b = prev(y)` is bound as two look-backs in a row.

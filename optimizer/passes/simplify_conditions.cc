@@ -113,7 +113,8 @@ void simplify_conditions(Graph& graph) {
         Simplifier simplifier(graph.exprs, *facts_after[node->inputs[port].node]);
         node->for_each_read(port, [&](Expr& value) { value = simplifier.simplify(value); });
       }
-      if (!node->is<UnionSpec, AggregateSpec>()) facts = facts_after[node->input().node];
+      if (const NodeTraits traits = traits_of(*node); traits.passes_columns && traits.passes_records)
+        facts = facts_after[node->input().node];
     }
     facts_after[node.get()] = facts;
   }
