@@ -34,6 +34,9 @@ foreach(script ${scripts})
     ENVIRONMENT "TQ=$<TARGET_FILE:tq>;TQ_SANITIZE=${TQ_SANITIZE};TQ_COVERAGE=${TQ_COVERAGE};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
 
+# The longest start first, so that no core is left idle at the end.
+set_tests_properties(model cases conformance shared_checks PROPERTIES COST 100)
+
 add_subdirectory(extension)
 add_subdirectory(fuzz)
 set_tests_properties(fuzz/replay PROPERTIES FIXTURES_REQUIRED fuzz_program)

@@ -19,8 +19,6 @@ WAYS = [
 ]
 if os.environ.get("TQ_SANITIZE"):
     WAYS = [("avx2", "--threads 2")]
-# This case expects empty cells for 490 of its 31,249 ATM cells, although they hold those IP and TCP fields.
-DISPUTED = "headers/fields@atm-cells.erf: line 37:"
 
 
 @needs_shared
@@ -30,5 +28,4 @@ def test_group(group, cpu, flags):
     command = [sys.executable, SHARED / "conformance" / "check", "--tq", TQ, group, "--", *flags.split()]
     done = subprocess.run(command, capture_output=True, text=True, check=False, env=os.environ | {"TQ_CPU": cpu})
     *failures, score = done.stdout.splitlines()
-    failures = [line for line in failures if not line.startswith(DISPUTED)]
     assert not failures and score.startswith(group) and not score.endswith("/0"), done.stdout + done.stderr

@@ -52,4 +52,6 @@ def test_a_mux_of_two_thousand_streams(answer, flags):
 
 def test_thirty_thousand_aggregates_of_one_name(answer):
     expected = [str(sum(port > i for port in (5, 500, 9999, 20_000))) for i in range(30_000)]
-    assert answer("agg " + repeated(30_000, "count(where dport > {})")) == [expected]
+    query = "agg " + repeated(30_000, "count(where dport > {})")
+    # A batch has room for every column of every row.
+    assert answer(query, "--threads", 1, "--memory", "4GiB") == [expected]

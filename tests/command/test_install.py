@@ -21,6 +21,7 @@ def test_the_example_builds_against_the_installed_library(folder):
     output_of("cmake", "-S", ROOT / "examples" / "cpp", "-B", "example", f"-DCMAKE_PREFIX_PATH={folder}/prefix")
     output_of("cmake", "--build", "example")
     assert output_of("example/bytes_by_protocol", "in") == "protocol 17: 200 bytes\nprotocol 6: 70 bytes\n"
+    assert (folder / "prefix/share/zsh/site-functions/_tq").is_file()
 
 
 @needs_programs("dpkg-shlibdeps", "file")
@@ -31,3 +32,6 @@ def test_the_deb_runs_and_names_its_libraries(folder):
     output_of("dpkg-deb", "--extract", package, "root")
     assert "198.51.100.7" in output_of("root/usr/bin/tq", "top-talkers", "-r", "root/usr/share/tq/sample.pcap")
     assert (folder / "root/usr/share/man/man1/tq.1").is_file()
+    assert (folder / "root/usr/share/zsh/vendor-completions/_tq").is_file()
+    notices = (folder / "root/usr/share/doc/tq/copyright").read_text()
+    assert "libflatbuffers-dev" in notices and "Regents of the University of California" in notices

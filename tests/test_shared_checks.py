@@ -1,0 +1,20 @@
+"""The checks of ../shared, where that is there: what was released still works, and what was wrong stays mended."""
+
+import subprocess
+import sys
+
+import pytest
+
+from harness import SHARED, TQ
+from harness.marks import needs_plain_build, needs_shared
+
+pytestmark = [needs_shared, needs_plain_build]
+
+
+@pytest.mark.parametrize("check", ["released", "faults engine"])
+def test_all_hold(check):
+    folder, *groups = check.split()
+    command = [sys.executable, SHARED / folder / "check", "--tq", TQ, *groups]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    held, _, total, _ = done.stdout.splitlines()[-1].split()
+    assert done.returncode == 0 and held == total != "0", done.stdout + done.stderr
