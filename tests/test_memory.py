@@ -3,17 +3,21 @@
 import json
 import os
 import resource
+import signal
 import struct
 import subprocess
+import time
 
 import pytest
 
-from harness import TQ, packets, pcap, rows, run, tq
+from harness import TQ, Packet, ethernet, ip, packets, pcap, rows, run, tq, udp
 
 SENDERS = 300_000
 LIMIT = 32 << 20
 SMALL = ["--memory", LIMIT]
 HOSTS = "agg n = count(), bytes = sum(len) by src, dst, dport"
+BY_THOUSAND = "demux k = frame.number % 1000"
+SUM = 1000 * sum(range(1, 601))  # of the numbers that each record has within its key
 IS_SANITIZED = b"libasan" in TQ.read_bytes() or b"libtsan" in TQ.read_bytes()
 
 
@@ -70,6 +74,40 @@ def stats_of(flood, tmp_path, query, *flags):
             "stream t = agg n = count()\njoin t all | agg count(), sum(t.n), last(src)",
             f"{2 * SENDERS},{4 * SENDERS**2},11.4.147.223",
         ),
+        (
+            "join packets as b on src == b.src last 1h | agg count(), sum(b.len), min(len)",
+            f"{SENDERS},{100 * SENDERS},200",
+        ),
+        (
+            "left join one packets as b on src == b.src next 4s | agg count(), sum(b.len), count(where prev(ts) >= ts)",
+            f"{2 * SENDERS},{200 * SENDERS},0",
+        ),
+        ("semi join packets as b on src == b.src and len < b.len all | agg count(), max(len)", f"{SENDERS},100"),
+        (
+            "stream c = conns | agg n = count()\njoin c on src == c.client within 1s | agg count(), sum(c.n)",
+            f"{SENDERS},{2 * SENDERS}",
+        ),
+        (
+            "conns idle 4s | agg n = count() | window 1s | agg c = count() | window 2 rows moving | agg s = sum(c)"
+            "| agg count(), min(s), max(s)",
+            "2,200000,200000",
+        ),
+        ("conns | demux flow | window 1s | agg n = count() | mux | mux | agg count(), max(n)", f"{2 * SENDERS},1"),
+        # A thousand keys, all known from the start, whose state then grows.
+        (f"{BY_THOUSAND} | window 1m moving | agg n = count(), m = min(len) | mux | agg sum(n), max(m)", f"{SUM},100"),
+        (f"{BY_THOUSAND} | window 1m moving | agg n = count_distinct(ts) | mux | agg sum(n)", f"{SUM}"),
+        (
+            f"{BY_THOUSAND} | select n = running(count_distinct(ts)), m = running(median(ts)) | mux | agg sum(n), max(m)",
+            f"{SUM},2.999990000",
+        ),
+        (f"{BY_THOUSAND} | top 500 by ts | mux | agg count(), min(ts)", "500000,1.000000000"),
+        (f"{BY_THOUSAND} | agg c = collect(ts, 1000) | mux | unnest t = c | agg count(), max(t)", "600000,5.999990000"),
+        # No key divides these.
+        (
+            "window 1m moving | agg n = count(), m = max(ts) | agg sum(n), max(m)",
+            f"{SENDERS * (2 * SENDERS + 1)},5.999990000",
+        ),
+        ("join one packets as b last 1h | agg count(), sum(ts - b.ts), min(b.src)", "599999,5.999990000,11.0.0.0"),
     ],
 )
 def test_spilling_is_exact_and_within_the_limit(flood, tmp_path, query, expected):
@@ -101,11 +139,86 @@ def test_dropping_counts_every_record_that_it_refuses(flood, tmp_path):
     assert kept + (dropped if isinstance(dropped, int) else sum(dropped.values())) == 2 * SENDERS
 
 
+@pytest.mark.parametrize("policy", ["evict", "drop"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "left join one packets as b on src == b.src next 4s | agg count(), count(b.ts)",
+        "join packets as b on src == b.src last 1h | agg count()",
+        "semi join packets as b on src == b.src all | agg count()",
+        "mux(packets, (anti join (where len < 0) next 4s)) | agg count(), max(src)",
+        "window 1m moving | agg m = max(ts) | agg max(m)",
+        f"{BY_THOUSAND} | window 1m moving | agg m = max(ts) | mux | agg max(m)",
+        "select n = running(count_distinct(ts, src)) | agg max(n)",
+        f"{BY_THOUSAND} | agg c = collect(ts, 1000) | mux | agg max(c[0])",
+        "sort src | agg count(), max(ts)",
+        "conns | demux flow | window 1m | agg n = count() | mux | mux | agg count()",
+    ],
+)
+def test_no_operator_stops_a_run_that_may_lose_state(flood, tmp_path, query, policy):
+    outcome, stats = stats_of(flood, tmp_path, query, "--overflow", policy)
+    assert outcome.status == 3, outcome.stderr
+    assert stats["evicted" if policy == "evict" else "dropped"] and stats["spilled_bytes"] == 0
+
+
+def test_a_left_join_that_evicts_gives_every_row(flood, tmp_path):
+    query = "left join one packets as b on src == b.src next 4s | agg count(), count(where prev(ts) >= ts)"
+    assert stats_of(flood, tmp_path, query, "--overflow", "evict")[0].stdout == f"{2 * SENDERS},0\n"
+
+
+LARGE = 1500
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """Payloads of 60 kB that all differ, each from its own port, and then as many packets with none."""
+    path = tmp_path_factory.mktemp("large") / "large.pcap"
+    bodies = [(i, b"%04d" % i * 15_000) for i in range(LARGE)] + [(i, b"") for i in range(LARGE)]
+    frames = (ethernet(ip("10.0.0.1", "10.0.0.2", 17, udp(1 + i, 9, body))) for i, body in bodies)
+    path.write_bytes(pcap([Packet(turn * 10**6, frame) for turn, frame in enumerate(frames)]))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("agg n = count() by payload | agg count() by payload | agg count()", LARGE + 1),
+        ("distinct payload | agg count()", LARGE + 1),
+        ("agg p = first(payload) by sport | agg count_distinct(p)", LARGE),
+        ("conns | agg p = max(payload) | agg count_distinct(p)", LARGE),
+        ("sort payload desc | agg count_distinct(payload)", LARGE + 1),
+        ("top 1000 by payload | agg count_distinct(payload)", 1000),
+        ("demux sport | top 1 by len | mux | agg count_distinct(payload)", LARGE),
+        ("select p = running(first(payload)) | agg n = count() by p | agg sum(n)", 2 * LARGE),
+        ("demux sport | select p = prev(payload) | mux | agg count_distinct(p)", LARGE),
+        ("demux sport | window 1m moving | agg p = max(payload) | mux | agg count_distinct(p)", LARGE),
+        ("join packets as b on sport == b.sport last 1m | agg count_distinct(b.payload)", LARGE),
+        ("anti join packets as b on payload == b.payload within 1m | agg count()", LARGE),
+    ],
+)
+def test_large_values_keep_to_the_limit(large, tmp_path, query, expected):
+    outcome, _ = stats_of(large, tmp_path, query)
+    assert (outcome.status, outcome.stdout) == (0, f"{expected}\n")
+
+
+def test_an_interrupt_ends_the_replay_of_spilled_state(flood):
+    command = [TQ, "-r", flood, "-e", HOSTS, "--memory", "32MiB", "--no-header"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        # The first row comes once the input has ended, and the pipe then holds tq back.
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        time.sleep(0.2)
+        lines = process.stdout.readlines()
+        assert (process.wait(), "interrupted while spilled state" in process.stderr.read()) == (3, True)
+    assert len(lines) < SENDERS / 2
+
+
 @pytest.mark.parametrize(
     ("query", "flags", "message"),
     [
         (HOSTS, ["--overflow", "fail"], "agg at -e:1:1 needs more than"),
-        ("join packets as b on src == b.src last 1h | select b.payload", [], "join at -e:1:1 needs more than"),
+        ("join packets as b on src == b.src last 1h", ["--overflow", "fail"], "join at -e:1:1 needs more than"),
+        ("window 1m moving | agg max(ts)", ["--temp-dir", "/nonexistent"], "cannot create a temporary file in"),
         (HOSTS, ["--temp-dir", "/nonexistent"], "cannot create a temporary file in /nonexistent"),
     ],
 )

@@ -164,7 +164,7 @@ void KeyedOperator::advance(Stamp stamp) {
   if (stamp <= now_) return;
   pass_time(stamp);
   now_ = stamp;
-  output_.advance(stamp);
+  output_.advance(output_watermark());
 }
 
 }  // namespace tq

@@ -90,11 +90,16 @@ class KeyedOperator : public UnaryOperator {
   virtual void evict(std::span<const Entry> groups) = 0;
   // Called before an advance is passed on.
   virtual void pass_time(Stamp stamp) = 0;
+  // Nothing that it will emit is earlier.
+  virtual Stamp output_watermark() const { return now_; }
 
   // Whether a group takes more memory as it gets more rows. If so, and it neither sheds nor moves, the heap pages it.
   virtual bool groups_grow() const { return false; }
   // What the next batch may take beyond new entries.
-  virtual size_t expected_growth() const { return 0; }
+  // An array that grows is copied into one twice its size.
+  virtual size_t expected_growth() const {
+    return groups_grow() ? 2 * occupied() / std::max<size_t>(1, groups_->size()) : 0;
+  }
   // Moves the contents of large groups to disk, if it can.
   virtual bool can_shed() const { return false; }
   virtual void shed() {}

@@ -45,6 +45,7 @@ Network::Network(Runtime& runtime)
   size_t queues = 0;
   for (const auto& node : nodes) {
     growing += can_grow(*node) ? partitions_for(*node) * node->inputs.size() : 0;
+    growing += node->is<TimeWindowSpec>() && node->input().window;
     if (const Node* tail = tail_of(*node)) tails_[node.get()] = tails_[tail] = tail;
     queues += node->inputs.size() > 1 ? node->inputs.size() : 0;
   }
@@ -141,7 +142,7 @@ bool Network::has_partitions() const {
 
 std::unique_ptr<Operator> Network::make_operator(const Node& node, bool is_preview) {
   const Demand& demand = demands_.at(&node);
-  if (node.is<TimeWindowSpec>()) return make_time_window(node, demand, runtime_);
+  if (node.is<TimeWindowSpec>() && !node.input().window) return make_time_window(node, demand, runtime_);
   if (node.is<JoinSpec>()) return make_join(node, demand, runtime_);
   if (node.is<UnionSpec>()) return make_union(node, demand, runtime_);
   if (node.is<UnnestSpec>()) return make_unnest(node, demand, runtime_);
@@ -149,11 +150,12 @@ std::unique_ptr<Operator> Network::make_operator(const Node& node, bool is_previ
   if (node.is<ResultSpec>()) return make_result(node, runtime_, is_preview);
   if (const size_t count = partitions_for(node); count > 1)
     return std::make_unique<PartitionedAggregate>(node, demand, runtime_, count);
-  std::unique_ptr<KeyedOperator> keyed = node.is<AggregateSpec>() ? make_aggregate(node, demand, runtime_, false)
-                                         : node.is<RunningSpec>() ? make_running(node, demand, runtime_)
-                                         : node.is<OrderSpec>()   ? make_order(node, demand, runtime_)
-                                         : node.is<SessionSpec>() ? make_session(node, demand, runtime_)
-                                                                  : make_moving(node, demand, runtime_);
+  std::unique_ptr<KeyedOperator> keyed = node.is<AggregateSpec>()    ? make_aggregate(node, demand, runtime_, false)
+                                         : node.is<TimeWindowSpec>() ? make_time_window(node, demand, runtime_)
+                                         : node.is<RunningSpec>()    ? make_running(node, demand, runtime_)
+                                         : node.is<OrderSpec>()      ? make_order(node, demand, runtime_)
+                                         : node.is<SessionSpec>()    ? make_session(node, demand, runtime_)
+                                                                     : make_moving(node, demand, runtime_);
   if (!runtime_.may_spill()) return keyed;
   Spiller::TailMaker tail_maker;
   if (tails_.contains(&node))

@@ -67,7 +67,7 @@ std::unique_ptr<KeyedOperator> make_order(const Node& node, const Demand& demand
 std::unique_ptr<KeyedOperator> make_session(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<KeyedOperator> make_connections(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<KeyedOperator> make_moving(const Node& node, const Demand& demand, Runtime& runtime);
-std::unique_ptr<Operator> make_time_window(const Node& node, const Demand& demand, Runtime& runtime);
+std::unique_ptr<KeyedOperator> make_time_window(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<Operator> make_join(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<Operator> make_union(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<Operator> make_unnest(const Node& node, const Demand& demand, Runtime& runtime);

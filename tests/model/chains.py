@@ -29,7 +29,9 @@ class Chain:
 
     def text(self):
         columns = ", ".join(self.columns())
-        return f'table t = "t.csv"\nstream base = {COLUMNS}\n{"".join(self.streams)}' + "\n  | ".join([*self.operators, f"select {columns}"])
+        return f'table t = "t.csv"\nstream base = {COLUMNS}\n{"".join(self.streams)}' + "\n  | ".join(
+            [*self.operators, f"select {columns}"]
+        )
 
     def columns(self):
         return ["ts", "k", "v", "n"] if self.has_ts else ["k", "v", "n"]
@@ -270,7 +272,9 @@ class Chain:
         self.add_join(*self.other_stream(), self.pick(JOIN_CONDITIONS), reach, size, limit)
 
     def other_stream(self):
-        return self.chance.choice([self.some_packets] * 4 + [self.window_rows, self.session_rows] * 2 + [self.any_rows])()
+        return self.chance.choice(
+            [self.some_packets] * 4 + [self.window_rows, self.session_rows] * 2 + [self.any_rows]
+        )()
 
     def any_rows(self):
         self.needs(False)

@@ -226,7 +226,9 @@ void AggregateOperator::pass_time(Stamp stamp) {
 }
 
 // A set that grows is copied into one twice its size.
-size_t AggregateOperator::expected_growth() const { return can_shed() ? heap_.live() / 2 : 0; }
+size_t AggregateOperator::expected_growth() const {
+  return can_shed() ? heap_.live() / 2 : KeyedOperator::expected_growth();
+}
 
 void AggregateOperator::shed() {
   AggregateContext context = this->context(scratch_);

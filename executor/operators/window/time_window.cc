@@ -1,12 +1,13 @@
 // Fixed and stepped windows of time. It buffers no records: it gives each the id of its window, and says when that
 // closes. A record of overlapping windows is repeated for each.
+//
+// Within the windows of sessions there can be very many. Its groups are then the outer windows, by which it spills.
 #include <fmt/core.h>
 
 #include "base/cpu.h"
 #include "executor/operators/window/grid.h"
 #include "executor/runtime/holds.h"
-#include "executor/runtime/operator.h"
-#include "executor/state/groups.h"
+#include "executor/runtime/keyed_operator.h"
 #include "executor/state/timers.h"
 #include "plan/selection.h"
 #include "types/text.h"
@@ -15,6 +16,8 @@ namespace tq {
 namespace {
 
 constexpr int64_t kMostFilledWindows = 1'000'000;
+// Enough for the most stepped windows that may hold one record.
+constexpr unsigned kIdBitsOfARecord = 17;
 
 void fill_cells(int64_t* cells, size_t begin, size_t end, int64_t value) {
   // A vector that spans two cache lines takes twice as long to store.
@@ -25,10 +28,10 @@ void fill_cells(int64_t* cells, size_t begin, size_t end, int64_t value) {
   });
 }
 
-class TimeWindowOperator final : public UnaryOperator {
+class TimeWindowOperator final : public KeyedOperator {
  public:
   TimeWindowOperator(const Node& node, const Demand& demand, Runtime& runtime)
-      : UnaryOperator(node, demand, runtime),
+      : KeyedOperator(node, demand, runtime),
         spec_(*node.as<TimeWindowSpec>()),
         grid_(spec_, runtime.graph.zone),
         outer_(node.input().window),
@@ -39,9 +42,22 @@ class TimeWindowOperator final : public UnaryOperator {
     if (spec_.step != spec_.size) emitter_.emplace(output_, emits_);
     ids_.set_never_null(true);
     starts_.set_never_null(true);
+    // Windows that a hold or the end of input releases together close in an order that partitions could not keep.
+    const bool can_divide = node.input().holds.empty() && spec_.wait != kForever;
+    if (runtime.may_spill() && !can_divide) reads_[0].keys.reset();
+    create_groups(0);
   }
 
-  void push(const Batch& batch) override {
+  void push(const Batch& batch) override { reads_[0].keys ? KeyedOperator::push(batch) : process(batch, {}); }
+  Maker replacement_maker() const override { return maker_of<TimeWindowOperator>(); }
+
+ private:
+  struct Window {
+    int64_t id;  // 0 once it has closed
+    int64_t start;
+  };
+
+  void process(const Batch& batch, Rows /*fresh*/) override {
     if (emitter_) {
       emitter_->repeat_from(batch, carried_);
     } else {
@@ -55,8 +71,7 @@ class TimeWindowOperator final : public UnaryOperator {
     flush();
   }
 
-  void advance(Stamp stamp) override {
-    if (stamp <= now_) return;
+  void pass_time(Stamp stamp) override {
     if (stamp.epoch == now_.epoch) {
       close_due(reached(stamp.clock), 0);
     } else {
@@ -70,16 +85,21 @@ class TimeWindowOperator final : public UnaryOperator {
       floor_ = {stamp.epoch};
     }
     flush();
-    now_ = stamp;
-    // Whether an empty window gives a row is known only once a later one has a record.
-    output_.advance(filled_to_ == kForever ? stamp : std::min(stamp, stamp_for(deadline_of(filled_to_))));
   }
 
- private:
-  struct Window {
-    int64_t id;  // 0 once it has closed
-    int64_t start;
-  };
+  // Whether an empty window gives a row is known only once a later one has a record.
+  Stamp output_watermark() const override {
+    return filled_to_ == kForever ? now_ : std::min(now_, stamp_for(deadline_of(filled_to_)));
+  }
+
+  void evict(std::span<const Entry> groups) override {
+    floor_ = std::max(floor_, now_);
+    for (const Entry outer : groups) close_inner(load<int64_t>(outer), {}, 0);
+    flush();
+  }
+
+  // A new id, above those before. One record may open many windows.
+  int64_t first_id_for(Sequence cause) { return number_for(cause) << kIdBitsOfARecord; }
 
   Window& window(Entry entry) { return *reinterpret_cast<Window*>(entry + windows_.offset()); }
   // The clock as far as the input's times are concerned.
@@ -160,20 +180,23 @@ class TimeWindowOperator final : public UnaryOperator {
       current_.push_back({0, start});
     }
     std::ranges::reverse(current_);
-    for (Window& each : current_) each.id = open(outer, each.start, clock);
+    int64_t new_id = first_id_for(batch.sequence(row));
+    for (Window& each : current_) each.id = open(outer, {new_id++, each.start}, clock);
     // The gap before these windows is now known to be one, as far as their deadlines have passed.
     if (spec_.fill && !current_.empty()) fill_up_to(current_[0].start, clock, row);
   }
 
-  int64_t open(int64_t outer, int64_t start, int64_t clock) {
+  // Returns the id of the window that has this one's start, opening this one if there is none.
+  int64_t open(int64_t outer, const Window& fresh, int64_t clock) {
+    const int64_t start = fresh.start;
     const std::array key = {static_cast<uint64_t>(outer_ ? outer : start), static_cast<uint64_t>(start)};
     Entry entry = windows_.table().find(key.data());
     if (entry) return window(entry).id;
     entry = windows_.add(key.data());
-    window(entry) = {++last_id_, start};
+    window(entry) = fresh;
     // A late record's window has closed once. It opens again, until the clock next moves.
-    timers_.set({std::max(deadline_of(start), std::min(kForever - 1, saturated_add(clock, 1))), last_id_, entry});
-    return last_id_;
+    timers_.set({std::max(deadline_of(start), std::min(kForever - 1, saturated_add(clock, 1))), fresh.id, entry});
+    return fresh.id;
   }
 
   // Closes the empty windows before `start` whose deadlines `clock` has reached.
@@ -187,7 +210,7 @@ class TimeWindowOperator final : public UnaryOperator {
       filled_to_ = start;
     }
     for (; filled_to_ < start && deadline_of(filled_to_) <= clock; filled_to_ = grid_.start_after(filled_to_)) {
-      send_close({++last_id_, filled_to_}, stamp_for(deadline_of(filled_to_)), before);
+      send_close({first_id_for({}), filled_to_}, stamp_for(deadline_of(filled_to_)), {}, before);
     }
     fill_end_ = start;
     send_hold(before);
@@ -210,36 +233,43 @@ class TimeWindowOperator final : public UnaryOperator {
           fill_up_to(start, kForever, before);
           filled_to_ = grid_.start_after(start);
         }
-        close(entry, stamp_for(deadline), before);
+        close(entry, stamp_for(deadline), {0, static_cast<uint64_t>(id)}, before);
         if (spec_.fill) send_hold(before);
       }
     }
     if (spec_.fill && fill_end_ > filled_to_) fill_up_to(fill_end_, clock, before);
   }
 
-  void close(Entry entry, Stamp stamp, size_t before) {
+  void close(Entry entry, Stamp stamp, Sequence sequence, size_t before) {
     const Window closing = window(entry);
-    send_close(closing, stamp, before);
+    send_close(closing, stamp, sequence, before);
     window(entry).id = 0;
     windows_.erase(entry);
     if (!current_.empty() && closing.start >= current_[0].start) to_ = kLongAgo;
   }
 
-  void send_close(const Window& closing, Stamp stamp, size_t before) {
-    const Mark mark{.tag = node_.outputs[kWindowId], .value = closing.id, .ts = closing.start, .stamp = floor_ = stamp};
+  void send_close(const Window& closing, Stamp stamp, Sequence sequence, size_t before) {
+    const Mark mark{Mark::Kind::Close, 0,       node_.outputs[kWindowId], closing.id, closing.start,
+                    floor_ = stamp,    sequence};
     emitter_ ? emitter_->add_mark(mark) : annotator_.add_mark(mark, before);
+  }
+
+  void close_inner(int64_t outer, Sequence sequence, size_t before) {
+    inner_.clear();
+    windows_.for_each_in(outer, [&](Entry entry) { inner_.emplace_back(window(entry).start, entry); });
+    std::ranges::sort(inner_);
+    for (const auto& [start, entry] : inner_) close(entry, floor_, sequence, before);
+    groups_->for_each_in(outer, [&](Entry entry) { groups_->erase(entry); });
+    // Timers of closed windows would pile up where windows are long and sessions short.
+    if (timers_.size() > 4 * windows_.size() + 4096)
+      timers_.prune([&](const Timers::Timer& timer) { return window(timer.entry).id != timer.id; });
   }
 
   void handle_mark(const Mark& mark) {
     close_due(reached(mark.stamp.clock), mark.before);
     floor_ = std::max(floor_, mark.stamp);
     if (holds_.note(mark)) close_due(reached(mark.stamp.clock), mark.before);
-    if (outer_ && mark.closes(outer_)) {
-      std::vector<std::pair<int64_t, Entry>> inner;
-      windows_.for_each_in(mark.value, [&](Entry entry) { inner.emplace_back(window(entry).start, entry); });
-      std::ranges::sort(inner);
-      for (const auto& [start, entry] : inner) close(entry, floor_, mark.before);
-    }
+    if (outer_ && mark.closes(outer_)) close_inner(mark.value, {mark.sequence.cause}, mark.before);
     emitter_ ? emitter_->forward(mark) : annotator_.forward(mark);
   }
 
@@ -251,10 +281,9 @@ class TimeWindowOperator final : public UnaryOperator {
   Holds holds_;
   Groups windows_{plain_words_layout(outer_ ? 2 : 1), {sizeof(Window), outer_ != nullptr}, heap_};
   Timers timers_{heap_};
-  int64_t last_id_ = 0;
-  Stamp now_;
   Stamp floor_;  // of the last row or mark
 
+  std::pmr::vector<std::pair<int64_t, Entry>> inner_{&heap_};
   std::vector<Window> current_;
   int64_t current_outer_ = 0;
   int64_t from_ = kForever;
@@ -275,7 +304,7 @@ class TimeWindowOperator final : public UnaryOperator {
 
 }  // namespace
 
-std::unique_ptr<Operator> make_time_window(const Node& node, const Demand& demand, Runtime& runtime) {
+std::unique_ptr<KeyedOperator> make_time_window(const Node& node, const Demand& demand, Runtime& runtime) {
   return std::make_unique<TimeWindowOperator>(node, demand, runtime);
 }
 
