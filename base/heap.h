@@ -46,6 +46,10 @@ class Heap final : public std::pmr::memory_resource {
   // A block that is never given back, and so needs no rounding to a class.
   void* take_for_good(size_t size) { return size > kLargestSmall ? take_large(size) : carve((size + 7) / 8 * 8); }
 
+  // Joins free blocks that lie side by side, so that they can serve other sizes, and gives whole slabs back. It takes
+  // time in proportion to the slabs, and happens by itself when memory is short and much of them is free.
+  void coalesce();
+
   size_t live() const { return live_; }
   // What it has of the budget.
   size_t reserved() const { return reserved_; }
@@ -61,6 +65,7 @@ class Heap final : public std::pmr::memory_resource {
   struct Region {
     size_t size;
     bool is_paged;  // it came from the fallback
+    bool is_slab = false;
   };
 
   // Classes step by 8 bytes up to 256, then by a quarter of each power of two.
@@ -76,6 +81,8 @@ class Heap final : public std::pmr::memory_resource {
   }
 
   void* carve(size_t size);
+  void change_slab(size_t size);
+  size_t free_in_slabs() const { return slab_total_ - (live_ - large_total_); }
   void* take_large(size_t size);
   void give_back_large(void* block);
   void* reserve(size_t size);
@@ -92,6 +99,9 @@ class Heap final : public std::pmr::memory_resource {
   uint8_t* slab_ = nullptr;
   size_t slab_left_ = 0;
   size_t slab_total_ = 0;
+  std::multimap<size_t, uint8_t*> gaps_;  // free parts of slabs, by size
+  size_t free_after_coalescing_ = 0;
+  size_t large_total_ = 0;
   size_t live_ = 0;
   size_t reserved_ = 0;
   size_t peak_ = 0;

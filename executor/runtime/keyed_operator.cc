@@ -46,6 +46,12 @@ bool KeyedOperator::is_full(size_t count, const KeyedOperator* companion) const 
   return groups_->size() > 0 && runtime_.memory.is_tight(reserved, used, growth);
 }
 
+// Each row may make its group copy an array into one twice the size.
+size_t KeyedOperator::expected_growth() const {
+  const size_t count = groups_->size();
+  return count && groups_grow() ? occupied() / count * (std::min(count, kBatchCapacity) + 1) : 0;
+}
+
 // By --spill-after.
 bool KeyedOperator::has_too_many_groups() const {
   return reads_[0].keys && runtime_.options.spill_after && groups_->size() >= runtime_.options.spill_after;
@@ -88,9 +94,10 @@ void KeyedOperator::move_groups(SpillTarget& target) {
     saved.assign(reinterpret_cast<const char*>(entry), layout_->words() * 8);
     if (layout_->has_blob()) saved += layout_->blob(key).text();
     save_group(entry, saved);
-    target.add_group(Bytes::of(saved), layout_->hash(key));
+    target.add_group(Bytes::of(saved), target.hash_of(key));
   });
   groups_->erase_if(moves, [this](Entry entry) { release_group(entry); });
+  heap_.coalesce();
 }
 
 void KeyedOperator::add_group(Bytes saved) {
@@ -128,6 +135,7 @@ bool KeyedOperator::apply_policy(size_t count) {
   const bool lacks_room = is_full(count) || has_too_many_groups();
   if (policy == Overflow::Evict) {
     if (lacks_room) evict_oldest();
+    while (groups_grow() && is_full(count)) evict_oldest();
     return true;
   }
   admits_ = !lacks_room;

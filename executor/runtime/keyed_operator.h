@@ -17,7 +17,9 @@ namespace tq {
 class SpillTarget {
  public:
   virtual ~SpillTarget() = default;
-  // `batch` has the columns that the replacement reads, and `hashes` are those of the rows' keys.
+  // What decides a packed key's partition.
+  virtual uint64_t hash_of(const uint64_t* key) const = 0;
+  // `batch` has the columns that the replacement reads, and `hashes` come from hash_of().
   virtual void add_rows(const Batch& batch, Rows rows, const uint64_t* hashes) = 0;
   // The replacement gets it before any row.
   virtual void add_group(Bytes saved, uint64_t hash) = 0;
@@ -40,6 +42,7 @@ class KeyedOperator : public UnaryOperator {
   // Called whenever it has no room. From the first call on, rows with new keys are refused. That call also moves groups
   // that can grow to `target`, if `may_move`.
   virtual void spill(SpillTarget& target, bool may_move);
+  size_t open_windows() const { return port().window ? groups_->windows().size() : 0; }
   // Of the last batch.
   Rows refused() const { return refused_; }
   // Makes operators that read what is spilled, and emit the same columns but only their own marks. It outlives this
@@ -96,10 +99,7 @@ class KeyedOperator : public UnaryOperator {
   // Whether a group takes more memory as it gets more rows. If so, and it neither sheds nor moves, the heap pages it.
   virtual bool groups_grow() const { return false; }
   // What the next batch may take beyond new entries.
-  // An array that grows is copied into one twice its size.
-  virtual size_t expected_growth() const {
-    return groups_grow() ? 2 * occupied() / std::max<size_t>(1, groups_->size()) : 0;
-  }
+  virtual size_t expected_growth() const;
   // Moves the contents of large groups to disk, if it can.
   virtual bool can_shed() const { return false; }
   virtual void shed() {}

@@ -26,6 +26,9 @@ void Spiller::snapshot(Receiver& receiver) {
 }
 
 void Spiller::start() {
+  // Each partition that a window is spread over must be told when it closes, which is too much if windows are many.
+  const size_t many_windows = runtime_.options.spill_after ? 2 : 2 * Partitions::kCount;
+  divides_by_window_ = inner_->port().window && (inner_->port().keys.empty() || inner_->open_windows() >= many_windows);
   started_ = now_;
   held_at_start_ = inner_->held_since();
   make_replacement_ = inner_->replacement_maker();
@@ -70,8 +73,15 @@ void Spiller::push(const Batch& input) {
   inner_->push(batch);
   batch.rows = inner_->refused();
   if (!inner_->port().window && inner_->port().holds.empty()) batch.marks = {};
+  std::array<uint64_t, kBatchCapacity> by_window;
+  for (const Row row : divides_by_window_ ? batch.rows : Rows()) by_window[row] = hash_of(batch.keys->words(row));
+  const uint64_t* hashes = divides_by_window_ ? by_window.data() : batch.keys->hashes();
   in_stream_order(
-      batch, [&](Rows rows) { add_rows(batch, rows, batch.keys->hashes()); }, [&](const Mark& mark) { divert(mark); });
+      batch, [&](Rows rows) { add_rows(batch, rows, hashes); }, [&](const Mark& mark) { divert(mark); });
+}
+
+uint64_t Spiller::hash_of(const uint64_t* key) const {
+  return (divides_by_window_ ? plain_words_layout(1) : *reads_[0].keys).hash(key);
 }
 
 void Spiller::add_rows(const Batch& batch, Rows rows, const uint64_t* hashes) { rows_->add_rows(batch, rows, hashes); }
@@ -88,9 +98,9 @@ void Spiller::add_group(Bytes saved, uint64_t hash) {
 // Sends a mark to the partitions that it concerns.
 void Spiller::divert(const Mark& mark) {
   const Port& port = inner_->port();
-  if (mark.closes(port.window) && port.keys.empty()) {
+  if (mark.closes(port.window) && divides_by_window_) {
     const auto id = static_cast<uint64_t>(mark.value);
-    rows_->of(reads_[0].keys->hash(&id)).add_mark(mark);
+    rows_->of(hash_of(&id)).add_mark(mark);
   } else if (mark.closes(port.window) || (mark.kind == Mark::Kind::Hold && inner_->reads_holds())) {
     rows_->add_mark(mark);
   }

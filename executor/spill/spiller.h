@@ -39,6 +39,7 @@ class Spiller final : public Operator, private Receiver, private SpillTarget {
   KeyedOperator& last() { return tail_.aggregate ? *tail_.aggregate : *inner_; }
   void push(const Batch& batch) override;
   void advance(Stamp stamp) override;
+  uint64_t hash_of(const uint64_t* key) const override;
   void add_rows(const Batch& batch, Rows rows, const uint64_t* hashes) override;
   void add_group(Bytes saved, uint64_t hash) override;
   void start();
@@ -61,6 +62,7 @@ class Spiller final : public Operator, private Receiver, private SpillTarget {
   std::optional<Partitions> rows_;
   std::optional<Partitions> groups_;  // as they were saved, in one column of bytes
   std::optional<PartitionOutputs> outputs_;
+  bool divides_by_window_ = false;
   Stamp started_;
   int64_t held_at_start_ = kForever;
   KeyedOperator::Maker make_replacement_;

@@ -72,7 +72,7 @@ class PreAggregate final : public AggregateOperator {
   void emit(Entry entry, Stamp stamp, Sequence cause) override {
     if (!target_) return AggregateOperator::emit(entry, stamp, cause);
     hashes_[frame_->add_row({now_.epoch, 0, 0}, {next_rank(entry)})] =
-        layout_->hash(reinterpret_cast<uint64_t*>(entry));
+        target_->hash_of(reinterpret_cast<uint64_t*>(entry));
     if (add_group_row(partials_, entry) || frame_->room() == 0) write_partials();
   }
 
