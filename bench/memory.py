@@ -4,8 +4,10 @@ import hashlib
 import json
 import os
 import subprocess
+import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from measure import CACHE, HERE, Command, Settings, agree, output, program, show, side_by_side
 
@@ -15,6 +17,8 @@ BEYOND_THE_LIMIT = {
     "flows": (HERE / "flows.tq").read_text(),
     "conns": "conns | agg count(), sum(len)",
     "count_distinct, median": "agg count_distinct(src, dst, sport, dport, tcp.seq), median(ts)",
+    "moving windows": "demux src | window 5s moving | agg sum(len)",
+    "join": "left join one packets as b on flow == b.flow next 5s | agg count(b.ts), sum(b.len)",
     "sort": "sort len | select ts, src, dst, len",
 }
 
@@ -27,12 +31,12 @@ class Usage:
     digest: str
 
 
-def usage_of(command: Command, stdin: int | None = None) -> Usage:
+def usage_of(command: Command, stdin: int | None = None, cwd: str | None = None) -> Usage:
     """GNU time forks the command, so that its peak does not include this interpreter's."""
     peak_file = CACHE / "peak"
     start = time.perf_counter()
     timed = ["/usr/bin/time", "-q", "-f", "%M", "-o", str(peak_file), *map(str, command)]
-    with subprocess.Popen(timed, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(timed, stdin=stdin, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         assert process.stdout
         digest = hashlib.sha256()
         while block := os.read(process.stdout.fileno(), MIB):
@@ -45,6 +49,29 @@ def limit(settings: Settings) -> None:
     for name, query in BEYOND_THE_LIMIT.items():
         small, large = (usage_of(settings.query(query, settings.trace(), "--memory", m)) for m in (LIMIT, "4GiB"))
         agree(name, (small.status, small.digest), (0, large.digest))
+        show(f"{name}, {small.peak / MIB:.0f} MiB", small.seconds, f"in {large.peak / MIB:.0f} MiB", large.seconds)
+
+
+def files_digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(path for path in folder.rglob("*") if path.is_file()):
+        digest.update(str(path.relative_to(folder)).encode() + path.read_bytes())
+    return digest.hexdigest()
+
+
+def library_limit(settings: Settings) -> None:
+    """each shipped query in 48 MiB, and all together in 256 MiB, beside the same in 4 GiB"""
+    names = [line.split()[0] for line in output([settings.tq, "queries"]).splitlines() if "/" not in line.split()[0]]
+
+    def usage_in(queries: list[str], memory: str) -> Usage:
+        with tempfile.TemporaryDirectory() as folder:
+            flags = ["-r", settings.trace(), "-o", "out", "--threads", settings.threads, "--memory", memory]
+            used = usage_of([Path(settings.tq).resolve(), *queries, *flags], cwd=folder)
+            return replace(used, digest=files_digest(Path(folder)))
+
+    for name, queries, mib in [*((name, [name], 48) for name in names), ("all together", names, 256)]:
+        small, large = usage_in(queries, f"{mib}MiB"), usage_in(queries, "4GiB")
+        agree(name, (small.status, small.digest, small.peak <= mib * MIB), (large.status, large.digest, True))
         show(f"{name}, {small.peak / MIB:.0f} MiB", small.seconds, f"in {large.peak / MIB:.0f} MiB", large.seconds)
 
 

@@ -39,7 +39,7 @@ class Run {
   }
 
   void run() {
-    std::deque<Worker> workers(runtime_.options.threads);
+    std::deque<Worker> workers(network_.threads());
     for (Worker& worker : workers) {
       worker.lane = source_.open_lane();
       worker.lane->allow_lists();
@@ -121,7 +121,7 @@ class Run {
   // Much of the work can come now. Groups share it, unless they might then need more memory than there is.
   void end_input(Region& region) {
     constexpr size_t kRoomForEachThread = 32 << 20;
-    const size_t threads = std::min(runtime_.options.threads, groups_.size());
+    const size_t threads = std::min(network_.threads(), groups_.size());
     const bool has_room = runtime_.budget.used() + threads * kRoomForEachThread < runtime_.budget.limit() / 4 * 3;
     if (!is_parallel_ || !has_room || network_.has_partitions()) return region.advance(Stamp::end());
     std::atomic<size_t> next = 0;

@@ -32,6 +32,17 @@ def test_a_thousand_results(answer):
     assert sorted(int(row[0]) for row in found) == [2] * 500 + [3] * 495 + [4] * 5
 
 
+@pytest.mark.parametrize("form", ["agg {}", "agg {} by sport | sort sport"])
+def test_thirty_thousand_aggregates(answer, form):
+    found = answer(form.format(", ".join(f"a{i} = sum(dport + {i})" for i in range(30_000))))
+    assert [int(cell) for cell in found[0][-30_000:]] == [30_504 + 4 * i for i in range(30_000)]
+
+
+def test_a_mux_of_two_thousand_streams(answer):
+    streams = ", ".join(f"(where dport > {i} | select dport)" for i in range(2000))
+    assert answer(f"mux({streams}) | agg count(), count(where prev(dport) > dport)") == [["4505", "0"]]
+
+
 def test_a_table_of_every_slash_24_in_a_slash_8(answer, tmp_path):
     nets = "".join(f"10.{i >> 8}.{i & 255}.0/24,{i}\n" for i in range(65_536))
     (tmp_path / "t.csv").write_text("net,id\n10.0.0.0/8,-1\n" + nets)

@@ -158,7 +158,7 @@ class OrderOperator final : public KeyedOperator {
     std::vector<uint8_t*> rows;
     for (; !items.empty(); items = items.subspan(rows.size())) {
       rows.clear();
-      for (const Item& item : items.first(std::min(items.size(), kBatchCapacity))) {
+      for (const Item& item : items.first(std::min(items.size(), frame.room()))) {
         rows.push_back(item.row);
         frame.add_row({0, now_.clock, kLastOrdinal});
       }

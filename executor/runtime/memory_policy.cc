@@ -44,9 +44,8 @@ bool MemoryPolicy::is_exhausted(size_t reserved, size_t occupied, size_t growth)
 
 // The large heaps are paged first, so that those that keep to their share stay quick.
 void* MemoryPolicy::allocate(size_t size, size_t held, std::string_view owner) {
-  const bool pages_early = options_.overflow == Overflow::Spill && held + size > 2 * share();
-  const size_t most =
-      pages_early || held + size > budget_.limit() / 2 ? budget_.limit() / 16 * 13 : budget_.limit() / 8 * 7;
+  const bool is_large = options_.overflow == Overflow::Spill && held + size > 2 * share();
+  const size_t most = budget_.limit() / 12 * (is_large ? 10 : 11);
   const std::lock_guard lock(mutex_);
   if (budget_.used() + size <= most + (pager_ ? resident_pages_bytes() : 0)) return nullptr;
   if (!pager_) {

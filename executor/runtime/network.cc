@@ -71,28 +71,35 @@ void Network::charge_fixed_need() {
     for (const Expr column : columns) width += column->type->width + 1;
     return width * kBatchCapacity;
   };
-  size_t need = 0;
-  ExprSet read;
+  size_t operators = 0;
+  ExprSet computed;  // in a region, of which each thread has its own
   size_t key_words = 0;
   for (const auto& [node, part] : parts_) {
-    need += node->is<ResultSpec>() ? 0 : part.op->partitions() * (kOperatorBytes + batch_bytes(part.op->emits()));
-    need += node->is<JoinSpec>() ? kJoinBytes : 0;
+    const size_t emitted = batch_bytes(part.op->emits());
+    const size_t buffers = node->is<AggregateSpec, OrderSpec>() ? std::min(emitted, kLargestBuiltBatch) : emitted;
+    operators += node->is<ResultSpec>() ? 0 : part.op->partitions() * (kOperatorBytes + buffers);
+    operators += node->is<JoinSpec>() ? kJoinBytes : 0;
     for (size_t port = 0; port < node->inputs.size(); ++port) {
       const Reads& reads = part.op->reads(port);
-      std::ranges::copy_if(reads.columns, std::inserter(read, read.end()),
-                           [](Expr column) { return !column->is_constant(); });
+      for (const Expr column : reads.columns) {
+        if (column->kind == ExprKind::Column || !computed.insert(column).second) continue;
+        std::ranges::copy_if(column->args, std::inserter(computed, computed.end()), &ExprNode::is_constant);
+      }
       key_words += reads.keys ? reads.keys->words() + 1 : 0;
     }
   }
-  const size_t copies = runtime_.options.threads > 1 ? 3 * runtime_.options.threads : 1;
-  need += copies * (batch_bytes(read) + key_words * 8 * kBatchCapacity);
-  need -= std::min(need, kAllowedFor);
-
-  if (need > runtime_.budget.limit() / 2) {
+  const size_t region = batch_bytes(computed) + key_words * 8 * kBatchCapacity;
+  const auto need_on = [&](size_t threads) {
+    return std::max(kAllowedFor, operators + (threads > 1 ? 3 * threads : 1) * region) - kAllowedFor;
+  };
+  while (threads_ > 1 && need_on(threads_) > runtime_.budget.limit() / 3) --threads_;
+  const size_t need = need_on(threads_);
+  const size_t most = runtime_.budget.limit() / 3 * 2;
+  if (need > most) {
     throw RunError(
         fmt::format("the queries need {} MiB before any packet is read, and --memory leaves them {} MiB\n"
-                    "hint: raise --memory, or use fewer --threads or fewer queries",
-                    (need >> 20) + 1, runtime_.budget.limit() >> 21));
+                    "hint: raise --memory, or run fewer queries at once",
+                    (need >> 20) + 1, most >> 20));
   }
   runtime_.budget.charge(need, "the graph");
   fixed_need_ = need;

@@ -12,6 +12,9 @@ class Network {
   explicit Network(Runtime& runtime);
   ~Network();
 
+  // As many as were asked for, or fewer if their buffers would not fit.
+  size_t threads() const { return threads_; }
+
   // A new copy of the source's region.
   std::unique_ptr<Region> make_source_region();
 
@@ -51,6 +54,7 @@ class Network {
   std::unordered_map<const Node*, const Node*> tails_;  // for each Spiller::Tail: by its `agg`, and by its head
   Parts parts_;
   std::set<Sink*> previewed_;
+  size_t threads_ = runtime_.options.threads;
   size_t fixed_need_ = 0;
 };
 

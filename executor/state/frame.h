@@ -5,10 +5,13 @@
 
 namespace tq {
 
+// A batch that an operator builds has fewer rows if they are so wide as to take more than this.
+constexpr size_t kLargestBuiltBatch = 4 << 20;
+
 class Frame {
  public:
   // It holds a whole batch, or as many rows as fit in about `bytes`.
-  explicit Frame(const std::vector<Type>& types, size_t bytes = SIZE_MAX);
+  explicit Frame(const std::vector<Type>& types, size_t bytes = kLargestBuiltBatch);
 
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0 && marks_.empty(); }
