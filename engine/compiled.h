@@ -8,6 +8,7 @@
 namespace tq {
 
 struct Query::Compiled {
+  QueryOptions options;  // if it loads states
   std::shared_ptr<Graph> graph;
   TimeZone zone;
   int64_t lateness = kSecond;

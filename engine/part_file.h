@@ -1,6 +1,8 @@
 // The file that holds a partial state. docs/partial.md describes its form.
 #pragma once
 
+#include <set>
+
 #include "capture/packet_source.h"
 #include "engine/tq.h"
 #include "optimizer/split.h"
@@ -45,8 +47,11 @@ std::unique_ptr<LeafSource> as_leaf(std::unique_ptr<PacketSource> packets, const
 // The stored rows of the parts, in order, as Halves::loads wants them. Their reports are added to the run's. Throws
 // RunError for a damaged part, and UsageError for one that is repeated or of another query, or, unless
 // `may_lack_shares`, for a missing share.
-std::unique_ptr<LeafSource> open_parts(const std::vector<InputPath>& inputs, uint64_t fingerprint, bool may_lack_shares,
-                                       const SourceContext& context);
+std::unique_ptr<LeafSource> open_parts(const std::vector<InputPath>& inputs, const std::set<uint64_t>& fingerprints,
+                                       bool may_lack_shares, const SourceContext& context);
+
+// Throws RunError for a file that is no part, or a damaged one.
+uint64_t fingerprint_of_part(const std::string& path);
 
 class PartWriter {
  public:

@@ -174,14 +174,20 @@ void warn_of_disorder(const std::vector<OpenPart>& parts, Report& report) {
 
 }  // namespace
 
-std::unique_ptr<LeafSource> open_parts(const std::vector<InputPath>& inputs, uint64_t fingerprint, bool may_lack_shares,
-                                       const SourceContext& context) {
+uint64_t fingerprint_of_part(const std::string& path) {
+  Report report;
+  const StopSignal stop;
+  return read_part_trailer(InputFile(path, report, stop)).summary.fingerprint;
+}
+
+std::unique_ptr<LeafSource> open_parts(const std::vector<InputPath>& inputs, const std::set<uint64_t>& fingerprints,
+                                       bool may_lack_shares, const SourceContext& context) {
   std::vector<OpenPart> parts;
   for (const InputPath& input : inputs) {
     const std::string& path = input.path;
     parts.push_back(read_part_trailer(InputFile(path, context.report, context.stop)));
     if (parts.back().leaves.empty()) throw damaged_part_error(path);
-    if (parts.back().summary.fingerprint != fingerprint) {
+    if (!fingerprints.contains(parts.back().summary.fingerprint)) {
       throw UsageError(path +
                        ": is the partial state of another query\nhint: -P, --only, --tz and tables must match too");
     }

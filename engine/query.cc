@@ -58,6 +58,7 @@ void split_query(const QueryOptions& options, Query::Compiled& compiled) {
     compiled.halves.share = share_option(options.share);
   }
   if (!options.loads_states && !options.stores_states) return;
+  if (options.loads_states) compiled.options = options;
   compiled.fingerprint = fingerprint_of(*compiled.graph);
   keep_halves(*compiled.graph, compiled.halves);
 }

@@ -10,6 +10,7 @@
 #include "engine/outputs.h"
 #include "engine/part_file.h"
 #include "engine/probe.h"
+#include "engine/released_plans.h"
 #include "executor/execute.h"
 #include "optimizer/memory_bounds.h"
 
@@ -77,7 +78,7 @@ MemoryPlan memory_plan_of(const RunOptions& options, const Query& query, const s
 class Run::State {
  public:
   State(Query query, RunOptions options)
-      : query_(std::move(query)),
+      : query_(query_for_parts(std::move(query), options.inputs, fingerprints_)),
         options_(with_input(std::move(options), outline().input)),
         limits_(limits_of(options_, query_.compiled())),
         routes_(plan_routes(query_.compiled(), options_)),
@@ -171,7 +172,7 @@ class Run::State {
   }
 
   std::unique_ptr<LeafSource> open_states(const SourceContext& context) const {
-    return open_parts(inputs_, query_.compiled().fingerprint, halves().stores, context);
+    return open_parts(inputs_, fingerprints_, halves().stores, context);
   }
 
   void store_states(const SourceContext& context) {
@@ -206,6 +207,7 @@ class Run::State {
   }
 
   ProtectedFiles protected_files_;
+  std::set<uint64_t> fingerprints_;  // of the parts that it can merge
   Query query_;
   RunOptions options_;
   Limits limits_;

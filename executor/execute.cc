@@ -31,7 +31,7 @@ class Run {
       : runtime_(runtime),
         source_(source),
         network_(runtime),
-        clock_(runtime.graph.lateness, runtime.report),
+        clock_(has_late_packets_ ? runtime.graph.lateness : -1, runtime.report),
         decodes_(reads_headers(runtime.graph)) {
     for (const auto& node : runtime.graph.nodes) {
       needs_ordinals_ |= node->inputs.size() > 1;
@@ -233,7 +233,11 @@ class Run {
   Runtime& runtime_;
   Source& source_;
   Network network_;
-  const bool is_timed_ = std::ranges::any_of(runtime_.graph.nodes, [](const auto& node) { return is_timed(*node); });
+  const bool has_late_packets_ =
+      std::ranges::any_of(runtime_.graph.nodes, [](const auto& node) { return is_timed(*node); });
+  const bool is_timed_ = has_late_packets_ || std::ranges::any_of(runtime_.graph.nodes, [](const auto& node) {
+                           return traits_of(*node).reads_clock;
+                         });
   Clock clock_;
   const bool decodes_;
   bool needs_ordinals_ = network_.has_partitions();

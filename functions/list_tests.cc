@@ -28,8 +28,9 @@ class ElementBatch {
       T* elements = reinterpret_cast<T*>(cells(list_));
       size_t size = 0;
       for (const Row row : call_.rows) {
-        for (const T& element : lists[row].as<T>()) {
-          elements[size] = element;
+        for (size_t i = 0; i < lists[row].size; ++i) {
+          if (lists[row].is_null(i, sizeof(T))) continue;
+          elements[size] = lists[row].as<T>()[i];
           owners_[size] = row;
           if (++size == kBatchCapacity) flush(std::exchange(size, 0), hits);
         }
@@ -79,6 +80,10 @@ class ElementBatch {
   Row owners_[kBatchCapacity];  // the row that each element came from
 };
 
+size_t present_in(const List& list, size_t width) {
+  return list.has_nulls ? std::count(list.null_flags(width), list.null_flags(width) + list.size, 0) : list.size;
+}
+
 }  // namespace
 
 std::optional<Overload> resolve_over_lists(const Resolver& scalar, Arguments args, size_t operands,
@@ -99,10 +104,11 @@ std::optional<Overload> resolve_over_lists(const Resolver& scalar, Arguments arg
         for (const Row row : call.rows) hits[row] = 0;
         ElementBatch(call, list, is_constant, test).count_hits(hits);
         const List* lists = call.args[list].as<List>();
+        const size_t width = call.args[list].type->element->width;
         size_t count = 0;
         for (const Row row : call.rows) {
           passed[count] = row;
-          count += hits[row] > 0 && (quantifier == Quantifier::Any || hits[row] == lists[row].size);
+          count += hits[row] > 0 && (quantifier == Quantifier::Any || hits[row] == present_in(lists[row], width));
         }
         return count;
       },

@@ -1,21 +1,25 @@
 // Making lists, and taking elements and slices of lists, strings and bytes.
 #include "functions/lift.h"
+#include "types/list_writer.h"
 
 namespace tq {
 namespace {
 
+// A list of nothing but nulls is null.
 void make_lists(const Call& call, ColumnBuffer& out) {
+  const size_t size = call.args.size();
   visit_storage(out.type()->element->storage, [&]<class T>(T) {
-    T* next = call.arena.array<T>(call.rows.size() * call.args.size());
+    const size_t stride = round_up(size * (sizeof(T) + 1), 8);
+    auto* next = call.arena.array<uint8_t>(call.rows.size() * stride);
     for (const Row row : call.rows) {
-      size_t size = 0;
-      for (const Column& arg : call.args) {
-        next[size] = arg.as<T>()[row];
-        size += !arg.nulls[row];
+      size_t nulls = 0;
+      for (size_t i = 0; i < size; ++i) {
+        store(next + i * sizeof(T), call.args[i].as<T>()[row]);
+        nulls += next[size * sizeof(T) + i] = call.args[i].nulls[row];
       }
-      out.as<List>()[row] = {size ? next : nullptr, size};
-      out.nulls()[row] = size == 0;
-      next += size;
+      out.as<List>()[row] = nulls == size ? List{} : List{next, size, nulls > 0};
+      out.nulls()[row] = nulls == size;
+      next += stride;
     }
   });
 }
@@ -39,7 +43,7 @@ void take_elements(const Call& call, ColumnBuffer& out) {
   for (const Row row : call.rows) {
     const List list = call.args[0].as<List>()[row];
     const auto index = static_cast<size_t>(position_in(list.size, call.args[1].as<int64_t>()[row]));
-    if (index >= list.size || call.args[1].nulls[row]) {
+    if (index >= list.size || call.args[1].nulls[row] || list.is_null(index, width)) {
       out.set_null(row);
     } else {
       std::memcpy(out.cell(row), static_cast<const uint8_t*>(list.data) + index * width, width);
@@ -61,10 +65,14 @@ std::optional<Overload> resolve_index(Arguments args) {
 }
 
 // Lists and bytes are both a pointer and a count, here of cells `width` bytes wide.
-std::optional<List> slice_of(List whole, size_t width, int64_t offset, int64_t length) {
+std::optional<List> slice_of(List whole, size_t width, int64_t offset, int64_t length, Arena& arena) {
   if (length < 0) return std::nullopt;
   const size_t start = std::clamp<int64_t>(position_in(whole.size, offset), 0, static_cast<int64_t>(whole.size));
-  return List{static_cast<const uint8_t*>(whole.data) + start * width, std::min<size_t>(length, whole.size - start)};
+  const size_t size = std::min<size_t>(length, whole.size - start);
+  if (!whole.has_nulls) return List{static_cast<const uint8_t*>(whole.data) + start * width, size};
+  ListWriter part(size, width, arena);
+  for (size_t i = 0; i < size; ++i) part.add_from(whole, start + i);
+  return part.finish();
 }
 
 std::optional<Overload> resolve_slice(Arguments args) {
@@ -75,10 +83,14 @@ std::optional<Overload> resolve_slice(Arguments args) {
   const size_t width = type->element ? type->element->width : 1;
   if (args.size() == 2) {
     return Overload{
-        type, lift([width](List x, int64_t at) { return slice_of(x, width, at, INT64_MAX); }), {type, kInt}};
+        type,
+        lift([width](const Call& call, List x, int64_t at) { return slice_of(x, width, at, INT64_MAX, call.arena); }),
+        {type, kInt}};
   }
   return Overload{type,
-                  lift([width](List x, int64_t at, int64_t size) { return slice_of(x, width, at, size); }),
+                  lift([width](const Call& call, List x, int64_t at, int64_t size) {
+                    return slice_of(x, width, at, size, call.arena);
+                  }),
                   {type, kInt, kInt}};
 }
 

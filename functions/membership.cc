@@ -2,10 +2,10 @@
 #include <memory>
 
 #include "base/hash.h"
-#include "types/cell_ops.h"
 #include "functions/compare.h"
 #include "functions/list_tests.h"
 #include "functions/numbers.h"
+#include "types/cell_ops.h"
 
 namespace tq {
 namespace {
@@ -152,7 +152,7 @@ std::optional<Overload> resolve_membership(Arguments args) {
   if (!element && args[1].type != kNet && args[1].type != kAddr && args[1].type->kind != Kind::Null)
     return std::nullopt;
   std::optional<Overload> by_scanning = resolve_over_lists(resolve_element_test, args, 2);
-  if (!by_scanning || !element || !args[1].constant) return by_scanning;
+  if (!by_scanning || !element || !args[1].constant || args[1].constant->as<List>().has_nulls) return by_scanning;
   if (type->kind == Kind::Null || element->kind == Kind::Null || (type == kNet && element == kAddr)) return by_scanning;
   return in_constant_list(type, *args[1].constant);
 }

@@ -4,6 +4,7 @@
 
 #include "lang/bind/streams.h"
 #include "lang/bind/terms.h"
+#include "lang/bind/trackers.h"
 #include "lang/declared/fields.h"
 #include "lang/tribeca/statements.h"
 
@@ -165,6 +166,7 @@ std::shared_ptr<Graph> compile(const std::vector<QueryText>& queries, const Comp
   make_names_unique(graph.outline.results, query_of_result);
   if (!options.only.empty()) keep_only(options.only, graph);
   graph.tidy();
+  add_field_trackers(graph);
   return compilation.shared_graph();
 }
 
@@ -181,16 +183,18 @@ std::vector<FieldHelp> describe_fields(std::string_view prefix) {
     std::string_view line = std::string_view(declared.file->text).substr(declared.begin);
     line = line.substr(0, line.find('\n'));
     const size_t comment = line.find("# ");
-    const Expr value = built_in_field(name, compilation.source_packet(), declared, env);
+    const Expr short_field = find_connection_field(name, compilation.source_packet(), env);
+    const Expr value = short_field ? short_field : built_in_field(name, compilation.source_packet(), declared, env);
     fields.push_back({name, value->type->name, std::string(comment == line.npos ? "" : line.substr(comment + 2))});
   };
   std::vector<const Protocol*> protocols = all_protocols();
-  std::stable_partition(protocols.begin(), protocols.end(),
-                        [](const Protocol* protocol) { return protocol->name == "_short"; });
+  for (const char* first : {"_connection", "_short"}) {
+    std::ranges::stable_partition(protocols, [first](const Protocol* protocol) { return protocol->name == first; });
+  }
   for (const Protocol* protocol : protocols) {
     const std::string name(protocol->name);
     const DeclaredType type = program.find_type(name, true);
-    const bool is_short = name == "_short";
+    const bool is_short = name == "_short" || name == "_connection";
     if (!type || (name.starts_with('_') && !is_short)) continue;
     compilation.read_records_of(name);
     if (!is_short) add(name, type.declaration->name.span);

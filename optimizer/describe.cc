@@ -66,6 +66,14 @@ class Describer {
   }
   std::string operator()(const UnnestSpec&) const { return "unnest " + args(); }
   std::string operator()(const RewriteSpec& spec) const { return spec.kind->name; }
+  std::string operator()(const TrackSpec& spec) const {
+    const TrackerKind& kind = *spec.kind;
+    std::string text = kind.name.starts_with('_') ? "track each " + kind.entry : kind.name;
+    for (const std::string& protocol : spec.protocols)
+      text += (&protocol == spec.protocols.data() ? " of " : ", ") + protocol;
+    const Exprs scopes(node_.input().keys.begin(), node_.input().keys.end() - 1);
+    return scopes.empty() ? text : text + " by " + list_text(scopes);
+  }
   std::string operator()(const UnionSpec&) const { return "mux"; }
   std::string operator()(const JoinSpec& spec) const {
     static constexpr const char* kKinds[] = {"", "left ", "semi ", "anti "};

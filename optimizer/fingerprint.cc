@@ -15,11 +15,12 @@ class Fingerprint {
     for (const auto& node : graph.nodes) {
       add(node->spec.index(), number_of(node.get()));
       for (const uint64_t setting : settings_of(*node)) add(setting);
+      Node released = as_released(*node);
       for (size_t port = 0; port < node->inputs.size(); ++port) {
         add(number_of(node->inputs[port].node), node->inputs[port].keys.size());
-        node->for_each_read(port, [this](Expr read) { add(hash_of(read)); });
+        released.for_each_read(port, [this](Expr read) { add(hash_of(read)); });
       }
-      for (const Expr column : node->added_columns()) add(hash_of(column));
+      for (const Expr column : released.added_columns()) add(hash_of(column));
       for (const AggregateCall& call : node->aggregates) add(hash_text(call.name), call.args.size());
     }
     return hash_;
@@ -29,6 +30,16 @@ class Fingerprint {
   static uint64_t hash_text(std::string_view text) { return hash_bytes(Bytes::of(text), 0); }
   static uint64_t hash_value(const Value& value) {
     return value.is_null() ? 0 : hash_cell(value.type(), value.cell(), 1);
+  }
+
+  // An output that is left out counts, by its name, where it is read.
+  Node as_released(Node node) {
+    const NodeTraits traits = traits_of(node);
+    for (; node.outputs.size() > traits.released_outputs; node.outputs.pop_back()) {
+      hashes_[node.outputs.back()] = hash_word(numbers_.size(), hash_text(node.outputs.back()->name));
+    }
+    for (Port& port : node.inputs) port.args.resize(std::min(port.args.size(), traits.released_args));
+    return node;
   }
 
   void add(auto... words) { ((hash_ = hash_word(static_cast<uint64_t>(words), hash_)), ...); }

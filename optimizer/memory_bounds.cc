@@ -164,6 +164,13 @@ MemoryBound memory_bound_of(const Node& node, const Demand& demand) {
             lifetime_of(&node),
             "use longer windows"};
   }
+  if (const auto* track = node.as<TrackSpec>()) {
+    const TrackerKind& kind = *track->kind;
+    MemoryBound bound = keyed_bound(node, kind.entry, kind.gives == TrackerKind::Gives::Fields ? 400 : 1500);
+    bound.lifetime = kind.lifetime;
+    bound.remedy = "capture less, with -f";
+    return bound;
+  }
   if (const auto* rewrite = node.as<RewriteSpec>(); rewrite && rewrite->kind->keeps_state) {
     return {BoundKind::ByData,
             "unfinished message",

@@ -21,7 +21,8 @@ struct Split {
   std::string obstacle;  // why it cannot be split by input, with the operator's name
 };
 
-Split plan_split(const Graph& graph);
+// It may add expressions to the graph's pool, but no operator.
+Split plan_split(Graph& graph);
 
 // One of `count` shares of the keys.
 struct Share {

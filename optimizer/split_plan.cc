@@ -1,6 +1,7 @@
 // Finds where a graph can be cut.
 #include "optimizer/split.h"
 #include "plan/analysis.h"
+#include "plan/resolve.h"
 
 namespace tq {
 namespace {
@@ -34,6 +35,7 @@ class CutFinder {
   // With no key, the split is by input.
   CutFinder(const Graph& graph, Expr key) : graph_(graph), split_{key ? Split::By::Key : Split::By::Input, key} {
     if (key) keys_.insert(key);
+    if (key && key->is_call("_hosts")) same_hosts_.insert(key->args[0]);
   }
 
   Split find() {
@@ -62,20 +64,32 @@ class CutFinder {
 
   bool is_under_key(const Port& port) const {
     return keyed_windows_.contains(port.window) ||
-           std::ranges::any_of(port.keys, [this](Expr key) { return keys_.contains(key); });
+           std::ranges::any_of(port.keys, [this](Expr key) { return is_key(key); });
+  }
+
+  // Whether records that agree on this value are in the same share.
+  bool is_key(Expr value) const {
+    return keys_.contains(value) || (value->is_call("_flow") && same_hosts_.contains(value->args[0]));
+  }
+
+  bool tracks_apart(const Node& node) const {
+    const auto* track = node.as<TrackSpec>();
+    if (!track) return false;
+    return split_.key ? track->kind->key_tells_hosts && same_hosts_.contains(node.input().args[0])
+                      : track->kind->ignores_parts;
   }
 
   bool runs_apart(const Node& node) const {
     const auto is_before = [this](const Port& port) { return before_.contains(port.node); };
-    const auto is_key = [this](Expr value) { return keys_.contains(value); };
     const NodeTraits traits = traits_of(node);
     // Every part has the whole of a table.
     if (node.condition && tables_.contains(node.inputs[1].node)) return true;
     if (!std::ranges::all_of(node.inputs, is_before)) return false;
     switch (traits.depends) {
       case NodeTraits::Depends::OnRecord: return true;
-      case NodeTraits::Depends::OnSubstream: return is_under_key(node.input());
-      case NodeTraits::Depends::OnPair: return std::ranges::any_of(equated_by(node), is_key);
+      case NodeTraits::Depends::OnSubstream: return is_under_key(node.input()) || tracks_apart(node);
+      case NodeTraits::Depends::OnPair:
+        return std::ranges::any_of(equated_by(node), [this](Expr key) { return is_key(key); });
       case NodeTraits::Depends::OnStream: break;
     }
     return false;
@@ -87,9 +101,10 @@ class CutFinder {
     if (traits.outputs_keys || (traits.copies_args(0) && traits.passes_columns)) {
       const Exprs& values = traits.outputs_keys ? port.keys : port.args;
       for (size_t i = 0; i < values.size(); ++i) {
-        if (keys_.contains(values[i])) keys_.insert(node.outputs[i]);
+        if (is_key(values[i])) keys_.insert(node.outputs[i]);
       }
     }
+    if (node.is<TrackSpec>() && same_hosts_.contains(port.args[0])) same_hosts_.insert(node.outputs[0]);
     if (!traits.opens_window) return;
     if (is_under_key(port)) keyed_windows_.insert(node.outputs[kWindowId]);
     if (traits.depends == NodeTraits::Depends::OnRecord && !port.window) plain_windows_.insert(node.outputs[kWindowId]);
@@ -115,6 +130,7 @@ class CutFinder {
   std::unordered_set<const Node*> before_;
   std::unordered_set<const Node*> tables_;  // and what is computed from tables alone
   std::unordered_set<Expr> keys_;           // the key, and the columns that equal it
+  std::unordered_set<Expr> same_hosts_;     // if the key is a pair of hosts: the packets that have that pair
   std::unordered_set<Expr> keyed_windows_;
   std::unordered_set<Expr> plain_windows_;
 };
@@ -141,7 +157,7 @@ Node* reader_of_frame_numbers(const Graph& graph) {
 
 }  // namespace
 
-Split plan_split(const Graph& graph) {
+Split plan_split(Graph& graph) {
   const Split by_input = CutFinder(graph, nullptr).find();
   if (by_input.by == Split::By::Input) {
     const Node* reader = reader_of_frame_numbers(graph);
@@ -155,6 +171,12 @@ Split plan_split(const Graph& graph) {
     Split by_key = CutFinder(graph, key).find();
     obstacle = std::exchange(by_key.obstacle, by_input.obstacle);
     if (by_key.by == Split::By::Key) return by_key;
+  }
+  // Fragments, connections and echoes all keep to one pair of hosts.
+  if (std::ranges::any_of(graph.nodes, [](const auto& node) { return node->template is<TrackSpec>(); })) {
+    Split by_hosts = CutFinder(graph, resolve_call(graph.exprs, "_hosts", {graph.source->outputs[0]})).find();
+    obstacle = std::exchange(by_hosts.obstacle, by_input.obstacle);
+    if (by_hosts.by == Split::By::Key) return by_hosts;
   }
   return {.obstacle = obstacle};
 }

@@ -24,6 +24,10 @@ void ExactText::append_json(Type type, const void* cell, std::string& out) {
     out += '[';
     for (size_t i = 0; i < list.size; ++i) {
       if (i > 0) out += ',';
+      if (list.is_null(i, type->element->width)) {
+        out += "null";
+        continue;
+      }
       append_json(type->element, static_cast<const uint8_t*>(list.data) + i * type->element->width, out);
     }
     out += ']';

@@ -2,6 +2,7 @@
 
 #include "plan/evaluator.h"
 #include "types/cell_ops.h"
+#include "types/list_writer.h"
 
 namespace tq {
 namespace {
@@ -107,20 +108,25 @@ Overload map_records(Expr element, Expr value) {
   const auto kernel = [=](const Call& call, ColumnBuffer& out) {
     RecordEvaluator values(element, value, call.report);
     std::vector<uint8_t> cells;
+    std::vector<uint8_t> nulls;
     for (const Row row : call.rows) {
       cells.clear();
+      nulls.clear();
       for (auto records = call.args[0].as<List>()[row].as<Bytes>(); !records.empty();) {
         const Rows rows = first_rows(std::min(records.size(), kBatchCapacity));
         const Column column = values.evaluate(records.data(), rows);
         for (const Row i : rows) {
-          const List list = joins_lists ? column.as<List>()[i] : List{column.cell(i), !column.nulls[i]};
+          const List list = joins_lists ? column.as<List>()[i] : List{column.cell(i), 1};
           for (size_t k = 0; k < list.size; ++k) {
             append_element(type, static_cast<const uint8_t*>(list.data) + k * type->width, cells, call.arena);
+            nulls.push_back(joins_lists ? list.is_null(k, type->width) : column.nulls[i]);
           }
         }
         records = records.subspan(rows.size());
       }
-      out.set(row, List{call.arena.copy(Bytes{cells.data(), cells.size()}).data, cells.size() / type->width});
+      ListWriter all(nulls.size(), type->width, call.arena);
+      for (size_t k = 0; k < nulls.size(); ++k) all.add(&cells[k * type->width], nulls[k]);
+      out.set(row, all.finish());
       if (call.args[0].nulls[row]) out.set_null(row);
     }
   };

@@ -13,7 +13,7 @@ Overload split_records(Expr element, Expr size);
 Overload split_bits(size_t bit_offset, size_t bit_width);
 // (list of bytes): their total size.
 Overload total_size();
-// (list of bytes): each record's `value`. Nulls are left out, and lists are joined into one.
+// (list of bytes): each record's `value`. Lists are joined into one.
 Overload map_records(Expr element, Expr value);
 
 }  // namespace tq

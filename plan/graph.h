@@ -14,6 +14,7 @@
 #include "records/lookup_table.h"
 #include "types/aggregate.h"
 #include "types/rewriter.h"
+#include "types/tracker.h"
 
 namespace tq {
 
@@ -55,7 +56,7 @@ struct TimeWindowSpec {
 
 // Windows of a substream that end on a count, a timer or a condition; 0 means no such limit.
 enum SessionArg : uint8_t { kFrom, kUntil };
-enum ConnArg : uint8_t { kSrc, kDst, kProto, kSport, kDport, kTcpFlags, kTcpSeq, kTcpLen };
+enum ConnArg : uint8_t { kSrc, kDst, kProto, kSport, kDport, kTcpFlags, kTcpSeq, kTcpLen, kSegmentStart };
 enum ConnOutput : uint8_t {
   kConnProto = kHold + 1,
   kClient,
@@ -64,6 +65,10 @@ enum ConnOutput : uint8_t {
   kServerPort,
   kFromClient,
   kRetransmission,
+  kClientPayload,
+  kServerPayload,
+  kClientMissed,
+  kServerMissed,
 };
 struct SessionSpec {
   int64_t rows = 0;
@@ -154,9 +159,16 @@ struct ResultSpec {
 };
 
 // Fingerprints hold a kind's number, so a new one goes last.
+// Args: the packet, then any that the kind takes. Outputs: the kind's. The last key is the tracker's own.
+struct TrackSpec {
+  const TrackerKind* kind = nullptr;
+  std::vector<std::string> protocols;  // to which it is limited; empty for all
+  bool operator==(const TrackSpec&) const = default;
+};
+
 using Spec = std::variant<SourceSpec, TableSpec, FilterSpec, ComputeSpec, TimeWindowSpec, SessionSpec, MovingWindowSpec,
                           MovingAggregateSpec, RunningSpec, AggregateSpec, OrderSpec, UnnestSpec, RewriteSpec,
-                          UnionSpec, JoinSpec, ResultSpec>;
+                          UnionSpec, JoinSpec, ResultSpec, TrackSpec>;
 
 struct Node;
 
@@ -185,8 +197,8 @@ struct Node {
   Exprs outputs;
   std::vector<AggregateCall> aggregates;  // over the first input
   Expr condition = nullptr;               // of a join, over the first input's columns and the outputs
-  Expr hold = nullptr;                    // of a join or a union: the tag under which it passes its inputs' holds on
-  std::string label;                      // the operator and its place in the query, for messages
+  Expr hold = nullptr;  // of a join or a union: the tag of its inputs' holds; of a tracker, of its own
+  std::string label;    // the operator and its place in the query, for messages
 
   template <class S>
   S* as() {

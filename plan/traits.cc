@@ -67,7 +67,9 @@ NodeTraits traits(const SessionSpec& spec, const Node& node) {
           .can_grow = has_growing_entries(node, true),
           .depends = Depends::OnSubstream,
           .carrying = Carrying::Spills,
-          .only_adds_columns = !is_timed};
+          .only_adds_columns = !is_timed,
+          .released_args = kSegmentStart,
+          .released_outputs = kClientPayload};
 }
 Settings settings(const SessionSpec& spec) { return words(spec.rows, spec.idle, spec.max, spec.connections); }
 
@@ -136,6 +138,22 @@ NodeTraits traits(const RewriteSpec& spec, const Node&) {
           .depends = spec.kind->keeps_state ? Depends::OnStream : Depends::OnRecord};
 }
 Settings settings(const RewriteSpec& spec) { return {hash_bytes(Bytes::of(spec.kind->name), 0)}; }
+
+NodeTraits traits(const TrackSpec& spec, const Node&) {
+  const TrackerKind& kind = *spec.kind;
+  return {.reads_headers = true,
+          .reads_clock = true,
+          .orders_by_clock = kind.saves_rows,
+          .can_grow = true,
+          .depends = Depends::OnSubstream,
+          .carrying = Carrying::Spills,
+          .only_adds_columns = kind.gives == TrackerKind::Gives::Fields};
+}
+Settings settings(const TrackSpec& spec) {
+  Settings names = {hash_bytes(Bytes::of(spec.kind->name), 0)};
+  for (const std::string& protocol : spec.protocols) names.push_back(hash_bytes(Bytes::of(protocol), 0));
+  return names;
+}
 
 NodeTraits traits(const UnionSpec&, const Node&) {
   return {.passes_columns = false,

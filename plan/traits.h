@@ -38,6 +38,7 @@ struct NodeTraits {
 
   // Its time and its memory.
   bool is_timed = false;         // it goes by the clock, so packets can be late
+  bool reads_clock = false;      // it does, but only to forget, so no packet is late for it
   bool orders_by_clock = false;  // the order of its rows depends on records that it never sees
   bool emits_at_end = false;     // it emits nothing before its input ends
   bool can_grow = false;         // its state depends on the data
@@ -48,6 +49,10 @@ struct NodeTraits {
   Filters filters = Filters::None;
   Carrying carrying = Carrying::Passes;
   bool only_adds_columns = false;  // it can go if nothing reads them
+
+  // Args and outputs from these on came after a release, so they are no part of a stored plan's fingerprint.
+  size_t released_args = SIZE_MAX;
+  size_t released_outputs = SIZE_MAX;
 
   bool copies_args(size_t port) const { return port >= copied_from; }
 };

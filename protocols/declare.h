@@ -4,9 +4,10 @@
 #include <array>
 
 #include "functions/lift.h"
-#include "types/protocol.h"
 #include "protocols/decode/digest_fields.h"
 #include "protocols/decode/layers.h"
+#include "types/list_writer.h"
+#include "types/protocol.h"
 
 namespace tq {
 
@@ -25,13 +26,25 @@ class ListBuilder {
     }
     cells_[size_++] = cell;
   }
+  // A null keeps the list aligned with others of the same records.
+  void add_null() {
+    nulls_.push_back(size_);
+    add(T{});
+  }
   // Null if there are none.
-  std::optional<List> finish() const { return size_ ? std::optional(List{cells_, size_}) : std::nullopt; }
+  std::optional<List> finish() const {
+    if (size_ == 0) return std::nullopt;
+    if (nulls_.empty()) return List{cells_, size_};
+    ListWriter list(size_, sizeof(T), arena_);
+    for (size_t i = 0; i < size_; ++i) list.add(cells_ + i, std::ranges::binary_search(nulls_, i));
+    return list.finish();
+  }
 
  private:
   Arena& arena_;
   T* cells_ = nullptr;
   size_t size_ = 0;
+  std::vector<size_t> nulls_;
 };
 
 // A field that is computed whether or not the packet has it, so that there is no branch to mispredict.

@@ -1,14 +1,14 @@
 // What the capture says of a packet.
 #include "protocols/declare.h"
+#include "types/annex.h"
 
 namespace tq {
 namespace {
 
 // The first comment among the options of the packet's pcapng block.
 std::optional<Bytes> comment_of(const Packet& packet) {
-  if (packet.reassembled) return std::nullopt;
   const auto read = packet.origin->big_endian ? load_be16 : load<uint16_t>;
-  for (Bytes options = packet.annex().from(packet.annex_size % 4); options.has(0, 4) && read(options.data);) {
+  for (Bytes options = pcapng_options_of(packet); options.has(0, 4) && read(options.data);) {
     const size_t size = read(options.data + 2);
     const Bytes value = options.from(4).first(size);
     if (read(options.data) == 1) return value.first(value.text().find('\0'));
@@ -35,6 +35,8 @@ type frame at _frame(_packet) {               # The captured frame
   number = _frame_number(_packet)             # Position in the input, from 1
   time = _ts(_packet)                         # Time of capture
   time_epoch = _ts(_packet)                   # Time of capture
+  time_delta = time - (_so_far(_packet, "_prev", time) ?? time)   # Time since the packet before
+  time_relative = time - _so_far(_packet, "first", time)          # Time since the first packet
   len = _len(_packet)                         # Length on the wire
   cap_len = _caplen(_packet)                  # Length captured
   interface_id = _interface_id(_packet)       # Number of the capturing interface

@@ -9,4 +9,11 @@ std::span<const ShippedQuery> shipped_queries() {
   return kQueries;
 }
 
+std::span<const ShippedQuery> released_queries() {
+  static constexpr ShippedQuery kQueries[] = {
+#include "released_queries.inc"
+  };
+  return kQueries;
+}
+
 }  // namespace tq

@@ -19,5 +19,7 @@ struct ShippedQuery {
 
 // Ordered by name.
 std::span<const ShippedQuery> shipped_queries();
+// Those that have changed, as earlier releases had them, with names such as "70d69e9/top-ports".
+std::span<const ShippedQuery> released_queries();
 
 }  // namespace tq

@@ -34,7 +34,15 @@ def marked(is_highlighted):
 def test_every_keyword_is_known(path):
     keywords = set(re.findall(r'\{"(\w+)", Tok::', (ROOT / "lang" / "token.cc").read_text()))
     statements = re.search(r"^VERB +(.*)", (ROOT / "lang" / "scanner.l").read_text(), re.MULTILINE)[1]
-    keywords |= {*re.findall(r"\w+", statements), "decap", "defrag", "reassemble"}
+    keywords |= {
+        *re.findall(r"\w+", statements),
+        "decap",
+        "defrag",
+        "reassemble",
+        "messages",
+        "message_heads",
+        "tag_fragments",
+    }
     assert len(keywords) > 70
     assert keywords - set(re.findall(r"\w+", re.sub(r"\\+[a-z]", " ", path.read_text()))) == set()
 

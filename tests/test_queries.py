@@ -105,10 +105,14 @@ class TestBesideTshark:
         "capture", ["tcp-retransmissions.pcap", "tcp-sack-retransmission.pcap", "large-web-browsing.pcap"]
     )
     def test_retransmissions(self, capture):
-        kinds = "tcp.analysis.retransmission or tcp.analysis.out_of_order or tcp.analysis.keep_alive"
-        theirs = Counter(stream for (stream,) in tshark_rows(capture, f"tcp.len > 0 and ({kinds})", "tcp.stream"))
+        """Data that tshark calls out of order was resent too if the same segment came before."""
+        fields = "tcp.stream tcp.srcport tcp.seq tcp.len tcp.analysis.retransmission tcp.analysis.out_of_order"
+        theirs, seen = Counter(), set()
+        for *segment, is_resent, is_out_of_order in tshark_rows(capture, "tcp.len > 0 and not icmp", fields):
+            theirs[segment[0]] += bool(is_resent or (is_out_of_order and tuple(segment) in seen))
+            seen.add(tuple(segment))
         ours = real("retransmissions", capture, "-P", "n=1000")
-        assert theirs and sorted(int(row["resent"]) for row in ours) == sorted(theirs.values())
+        assert +theirs and sorted(int(row["resent"]) for row in ours) == sorted((+theirs).values())
 
     @pytest.mark.parametrize(
         "capture",

@@ -59,10 +59,13 @@ def test_defrag_keeps_the_lengths_of_cut_fragments(tmp_path):
     assert query("defrag | select len, caplen, dport, paylen", frames, tmp_path) == ([["1066", "60", "6", "1024"]], 0)
 
 
-def test_a_flood_of_fragments_is_given_up_and_reported(tmp_path):
-    frames = [Packet(0, fragment(0, 1024, ident=i)) for i in range(40_000)]
-    outcome = run("-e", "defrag | agg count()", "-r", "-", "--memory", "32MiB", "--stats", stdin=trace_of(frames))
-    assert outcome.status == 3 and outcome.stdout == "count\n0\n" and "defrag" in outcome.stderr
+@pytest.mark.parametrize(("policy", "status"), [("spill", 0), ("evict", 3)])
+def test_a_flood_of_fragments_obeys_the_policy(policy, status):
+    frames = [Packet(0, fragment(*piece, ident=i)) for piece in ((0, 1024), (1024, 1032)) for i in range(40_000)]
+    flags = ["--memory", "32MiB", "--overflow", policy, "--no-header"]
+    outcome = run("-e", "defrag | agg count()", "-r", "-", *flags, stdin=trace_of(frames))
+    assert outcome.status == status and (outcome.stdout == "40000\n") == (policy == "spill")
+    assert ("defrag" in outcome.stderr) == (policy == "evict")
 
 
 def test_a_split_hello_needs_reassemble(tmp_path):

@@ -11,10 +11,17 @@ from harness.marks import needs_plain_build, needs_shared
 pytestmark = [needs_shared, needs_plain_build]
 
 
-@pytest.mark.parametrize("check", ["released", "faults engine"])
+@pytest.mark.parametrize("check", ["released", "faults engine", "faults connections"])
 def test_all_hold(check):
     folder, *groups = check.split()
     command = [sys.executable, SHARED / folder / "check", "--tq", TQ, *groups]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     held, _, total, _ = done.stdout.splitlines()[-1].split()
     assert done.returncode == 0 and held == total != "0", done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(("group", "least"), [("tcp", 97)])
+def test_agreement_with_other_tools(group, least):
+    command = [sys.executable, SHARED / "agreement" / "score", group, "--tq", TQ, "--at-least", str(least)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0 and f"{group}: mean of" in done.stdout, done.stdout + done.stderr

@@ -8,6 +8,9 @@
 namespace tq {
 namespace {
 
+// Added to the stored size of a list if its null flags come before its cells.
+constexpr size_t kStoredWithNulls = size_t{1} << 48;
+
 const void* element_at(Type type, const List& list, size_t i) {
   return static_cast<const uint8_t*>(list.data) + i * type->element->width;
 }
@@ -33,7 +36,8 @@ int compare_cells(Type type, const void* a, const void* b) {
     const T x = load<T>(a);
     const T y = load<T>(b);
     if constexpr (std::is_same_v<T, List>) {
-      for (size_t i = 0; i < std::min(x.size, y.size); ++i) {
+      for (size_t i = 0; i < x.size && i < y.size; ++i) {
+        if (const int order = x.is_null(i, type->element->width) - y.is_null(i, type->element->width)) return order;
         if (const int order = compare_cells(type->element, element_at(type, x, i), element_at(type, y, i))) {
           return order;
         }
@@ -57,6 +61,7 @@ uint64_t hash_cell(Type type, const void* cell, uint64_t seed) {
     case Storage::List: {
       const auto list = load<List>(cell);
       for (size_t i = 0; i < list.size; ++i) seed = hash_cell(type->element, element_at(type, list, i), seed);
+      if (list.has_nulls) seed = hash_bytes({list.null_flags(type->element->width), list.size}, seed);
       return hash_word(list.size, seed);
     }
     default: return hash_bytes(canonical_bytes(type, cell), seed);
@@ -69,7 +74,7 @@ size_t borrowed_size(Type type, const void* cell) {
     case Storage::Packet: return round_up(whole_packet(load<Packet>(cell)).size + kPacketSlack, 8);
     case Storage::List: {
       const auto list = load<List>(cell);
-      size_t size = round_up(list.size * type->element->width, 8);
+      size_t size = round_up(list.size_in_bytes(type->element->width), 8);
       if (!type->element->borrows()) return size;
       for (size_t i = 0; i < list.size; ++i) size += borrowed_size(type->element, element_at(type, list, i));
       return size;
@@ -87,7 +92,7 @@ uint8_t* copy_borrowed(Type type, void* cell, uint8_t* to) {
   } else if (type->storage == Storage::List) {
     const auto list = load<List>(cell);
     const size_t width = type->element->width;
-    end = copy_to({static_cast<const uint8_t*>(list.data), list.size * width}, to);
+    end = copy_to({static_cast<const uint8_t*>(list.data), list.size_in_bytes(width)}, to);
     if (type->element->borrows()) {
       for (size_t i = 0; i < list.size; ++i) end = copy_borrowed(type->element, to + i * width, end);
     }
@@ -131,7 +136,8 @@ void write_cell(Type type, const void* cell, std::string& out) {
     out += bytes.text();
   } else if (type->storage == Storage::List) {
     const auto list = load<List>(cell);
-    write_varint(list.size, out);
+    write_varint(list.size + (list.has_nulls ? kStoredWithNulls : 0), out);
+    if (list.has_nulls) out += Bytes{list.null_flags(type->element->width), list.size}.text();
     for (size_t i = 0; i < list.size; ++i) write_cell(type->element, element_at(type, list, i), out);
   } else if (type->storage == Storage::Packet) {
     out += canonical_bytes(type, cell).from(sizeof(void*)).text();
@@ -145,11 +151,14 @@ void read_cell(Type type, Bytes& in, void* cell, Arena& arena) {
   if (type->storage == Storage::Bytes) {
     store(cell, read_bytes(in, read_varint(in)));
   } else if (type->storage == Storage::List) {
-    const size_t size = read_varint(in);
+    const size_t stored = read_varint(in);
+    const size_t size = stored & ~kStoredWithNulls;
+    const Bytes flags = read_bytes(in, stored == size ? 0 : size);
     check_stored(size <= in.size);
-    auto* cells = arena.array<uint8_t>(size * type->element->width);
+    auto* cells = arena.array<uint8_t>(size * type->element->width + flags.size);
+    std::copy_n(flags.data, flags.size, cells + size * type->element->width);
     for (size_t i = 0; i < size; ++i) read_cell(type->element, in, cells + i * type->element->width, arena);
-    store(cell, List{cells, size});
+    store(cell, List{cells, size, !flags.empty()});
   } else if (type->storage == Storage::Packet) {
     constexpr size_t kRest = sizeof(Packet) - sizeof(void*);
     std::memcpy(static_cast<uint8_t*>(cell) + sizeof(void*), read_bytes(in, kRest).data, kRest);

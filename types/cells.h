@@ -52,11 +52,16 @@ struct Flow {
   auto operator<=>(const Flow&) const = default;
 };
 
-// Borrowed cells of the list's element type. No element is null, and none is a list.
+// Borrowed cells of the list's element type. No element is a list, and the cell of a null one is zero.
 struct List {
   const void* data = nullptr;
-  size_t size = 0;
+  size_t size : 63 = 0;
+  size_t has_nulls : 1 = 0;  // if so, and only if some element is null, a flag for each follows the cells
 
+  // `width` is that of a cell.
+  const uint8_t* null_flags(size_t width) const { return static_cast<const uint8_t*>(data) + size * width; }
+  bool is_null(size_t index, size_t width) const { return has_nulls && null_flags(width)[index]; }
+  size_t size_in_bytes(size_t width) const { return size * (width + has_nulls); }
   template <class T>
   std::span<const T> as() const {
     return {static_cast<const T*>(data), size};

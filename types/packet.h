@@ -56,8 +56,8 @@ struct Packet {
   int64_t ts = 0;  // nanoseconds since the Unix epoch
   const Origin* origin = nullptr;
   uint64_t number : 44 = 0;  // from 1, across the whole input
-  // Bytes that follow the captured ones and travel with them: the pcapng block's padding and options, or, if
-  // `reassembled`, the whole messages that this segment completes.
+  // Bytes that follow the captured ones and travel with them: the pcapng block's options and, if
+  // `reassembled`, the whole messages that this segment completes. See types/annex.h.
   uint64_t annex_size : 19 = 0;
   uint64_t reassembled : 1 = 0;
   Layers layers;

@@ -14,7 +14,7 @@ void append_list_text(Type element, const List& list, std::string& out) {
   for (size_t i = 0; i < list.size; ++i) {
     const uint8_t* cell = static_cast<const uint8_t*>(list.data) + i * element->width;
     if (i > 0) out += ',';
-    if (element->kind == Kind::Float && !std::isfinite(load<double>(cell))) {
+    if (list.is_null(i, element->width) || (element->kind == Kind::Float && !std::isfinite(load<double>(cell)))) {
       out += "null";
     } else if (element->is_number() || element->kind == Kind::Bool || element->kind == Kind::Duration) {
       append_text(element, cell, out);

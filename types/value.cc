@@ -1,6 +1,7 @@
 #include "types/value.h"
 
 #include "types/cell_ops.h"
+#include "types/list_writer.h"
 
 namespace tq {
 
@@ -21,12 +22,10 @@ Value Value::from_cell(Type type, const void* cell) {
 }
 
 Value Value::list(Type element, std::span<const Value> elements) {
-  std::vector<uint8_t> cells;
-  for (const Value& each : elements) {
-    const auto* cell = static_cast<const uint8_t*>(each.cell());
-    if (!each.is_null()) cells.insert(cells.end(), cell, cell + element->width);
-  }
-  return of(list_of(element), List{cells.data(), cells.size() / element->width});
+  Arena arena;
+  ListWriter list(elements.size(), element->width, arena);
+  for (const Value& each : elements) list.add(each.cell(), each.is_null());
+  return of(list_of(element), list.finish());
 }
 
 const void* Value::cell() const {

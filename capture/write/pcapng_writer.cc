@@ -4,6 +4,7 @@
 #include "capture/formats/secrets.h"
 #include "capture/write/packet_writer.h"
 #include "capture/write/stored_frame.h"
+#include "types/annex.h"
 
 namespace tq {
 namespace {
@@ -68,7 +69,7 @@ class PcapngWriter final : public ResultWriter {
   void write_packet(const Packet& packet) {
     if (packet.origin != origin_) switch_to(*packet.origin);
     options_.clear();
-    if (packet.annex_size > 0 && !packet.reassembled) copy_options(packet);
+    if (packet.annex_size > 0) copy_options(packet);
     const StoredFrame frame(packet);
     const uint32_t size = pcapng::kPacketHeaderSize + round_up(frame.caplen(), 4) + options_.size() + 4;
     order_.append(out_, pcapng::kEnhancedPacket, size, id_, packet.ts >> 32, packet.ts, frame.caplen(), frame.len());
@@ -81,7 +82,7 @@ class PcapngWriter final : public ResultWriter {
   // Comments and flags stay true of a packet wherever it goes. Drop counts and identifiers do not.
   void copy_options(const Packet& packet) {
     const bool big_endian = packet.origin->big_endian;
-    pcapng::for_each_option(packet.annex().from(packet.annex_size % 4), big_endian, [&](uint16_t code, Bytes value) {
+    pcapng::for_each_option(pcapng_options_of(packet), big_endian, [&](uint16_t code, Bytes value) {
       std::string bytes(value.text());
       if (code == pcapng::kPacketFlags && big_endian != order_.is_big) std::ranges::reverse(bytes);
       if (code == pcapng::kComment || code == pcapng::kPacketFlags) append_option(code, bytes, options_);

@@ -22,7 +22,7 @@ class UnnestOperator final : public UnaryOperator {
         for (size_t i = 0; i < list.size; ++i) {
           const Row added = emitter_->repeat(row);
           std::memcpy(out.cell(added), static_cast<const uint8_t*>(list.data) + i * width, width);
-          out.nulls()[added] = 0;
+          out.nulls()[added] = list.is_null(i, width);
         }
       }
     };

@@ -161,6 +161,7 @@ std::unique_ptr<Operator> Network::make_operator(const Node& node, bool is_previ
                                          : node.is<TimeWindowSpec>() ? make_time_window(node, demand, runtime_)
                                          : node.is<RunningSpec>()    ? make_running(node, demand, runtime_)
                                          : node.is<OrderSpec>()      ? make_order(node, demand, runtime_)
+                                         : node.is<TrackSpec>()      ? make_track(node, demand, runtime_)
                                          : node.is<SessionSpec>()    ? make_session(node, demand, runtime_)
                                                                      : make_moving(node, demand, runtime_);
   if (!runtime_.may_spill()) return keyed;

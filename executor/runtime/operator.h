@@ -66,6 +66,7 @@ std::unique_ptr<KeyedOperator> make_running(const Node& node, const Demand& dema
 std::unique_ptr<KeyedOperator> make_order(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<KeyedOperator> make_session(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<KeyedOperator> make_connections(const Node& node, const Demand& demand, Runtime& runtime);
+std::unique_ptr<KeyedOperator> make_track(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<KeyedOperator> make_moving(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<KeyedOperator> make_time_window(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<Operator> make_join(const Node& node, const Demand& demand, Runtime& runtime);

@@ -4,6 +4,7 @@
 #include "base/ascii.h"
 #include "lang/bind/names.h"
 #include "lang/bind/terms.h"
+#include "lang/bind/trackers.h"
 #include "lang/declared/fields.h"
 #include "lang/errors/names.h"
 #include "plan/resolve.h"
@@ -71,6 +72,15 @@ Expr find_field(const std::string& name, Span span, const Env& env) {
   const Expr packet = env.stream ? env.stream->packet : env.packet;
   if (name == "_packet" && env.layout) return packet;
   return packet ? find_packet_field(name, packet, span, env) : nullptr;
+}
+
+// What `conns` and `messages` add, and the fields of a connection. These came after a release, so they are looked up
+// last, and take no name that a query already used.
+Expr find_implied(const std::string& name, Span span, const Env& env) {
+  if (const Expr value = env.stream ? find_value(env.stream->implied, name) : nullptr) return value;
+  const Expr packet = env.stream ? env.stream->packet : env.packet;
+  if (const Expr value = packet ? find_connection_field(name, packet, env) : nullptr) return value;
+  return find_request_field(name, span, env);
 }
 
 Expr enum_member(Type type, const std::string& name, const Env& env) {
@@ -142,7 +152,9 @@ Expr export_from_join(const JoinedSide& side, Expr value, const std::string& nam
 
 Expr find_in_record(const std::string& name, Span span, const Env& env) {
   const Expr column = find_column(name, span, env);
-  return column ? column : find_field(name, span, env);
+  if (column) return column;
+  const Expr field = find_field(name, span, env);
+  return field ? field : find_implied(name, span, env);
 }
 
 Expr find_in_table_of_any_case(const std::string& name, const Env& env) {
@@ -210,6 +222,7 @@ Expr bind_name(const Term& term, const Env& env, Type expected) {
   if (const Expr sibling = env.siblings ? find_value(*env.siblings, name) : nullptr) return sibling;
   if (const Expr member = env.built_in ? nullptr : find_enum_member(name, expected, env)) return member;
   if (const Expr column = find_in_table_of_any_case(name, env)) return column;
+  if (const Expr implied = find_implied(name, term.span, env)) return implied;
   if (expected && expected->kind == Kind::Enum) {
     std::vector<std::string> members;
     for (const EnumMember& member : expected->members) members.push_back(member.name);

@@ -5,6 +5,7 @@
 #include "lang/bind/stages.h"
 #include "lang/bind/streams.h"
 #include "lang/bind/terms.h"
+#include "lang/bind/trackers.h"
 #include "lang/limits.h"
 #include "lang/syntax/token.h"
 
@@ -20,6 +21,7 @@ void add_filter(Expr condition, const Name& verb, Stream& stream, const Env& env
 void apply_select(const Stage& stage, Stream& stream, const Env& env) {
   stream.columns = bind_items(stage.items, env.reading(stream));
   stream.unprinted.clear();
+  stream.implied.clear();
   stream.joined.clear();
   stream.packet = nullptr;
 }
@@ -161,6 +163,8 @@ void apply_named(const Stage& stage, Stream& stream, const Env& env) {
     for (const Stage& inner : definition->pipeline) apply_stage(inner, stream, {env.program, &macro});
   } else if (const RewriterKind* kind = find_rewriter(stage.head.text)) {
     apply_rewriter(*kind, stage, stream, env);
+  } else if (const TrackerKind* tracker = stage.head.text.starts_with('_') ? nullptr : find_tracker(stage.head.text)) {
+    apply_tracker(*tracker, stage, stream, env);
   } else {
     fail_unknown_operator(stage, stream, env);
   }

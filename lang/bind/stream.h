@@ -48,9 +48,11 @@ struct Stream {
   size_t length = 0;  // operators since the source
   NamedValues columns;
   NamedValues unprinted;  // readable, but left out of a result
+  NamedValues implied;    // the same, but only for a name that means nothing else
   std::vector<JoinedSide> joined;
   std::vector<Scope> scopes;
   Expr packet = nullptr;
+  Expr request = nullptr;  // after `messages`: the packet of a response's request
   Expr ts = nullptr;
   Expr identity = nullptr;  // the number of the packet that each record stands for, if it does
   Timing timing;

@@ -8,6 +8,7 @@
 #include "lang/bind/terms.h"
 #include "lang/declared/fields.h"
 #include "lang/limits.h"
+#include "plan/resolve.h"
 
 namespace tq {
 namespace {
@@ -145,8 +146,9 @@ void apply_conns(const Stage& stage, Stream& stream, const Env& env) {
   const Expr flow = field("flow");
   append_node({.spec = FilterSpec{}, .inputs = {{.node = stream.node, .args = {pool.is_not_null(flow)}}}}, stage.head,
               stream, env);
-  const Exprs args = {field("src"),   field("dst"),       field("proto"),   field("sport"),
-                      field("dport"), field("tcp.flags"), field("tcp.seq"), field("tcp.len")};
+  const Exprs args = {field("src"),     field("dst"),     field("proto"),
+                      field("sport"),   field("dport"),   field("tcp.flags"),
+                      field("tcp.seq"), field("tcp.len"), resolve_call(pool, "_segment_start", {stream.packet})};
   const SessionSpec spec{.idle = duration_clause(stage, "idle", env, kDefaultConnectionIdle),
                          .max = duration_clause(stage, "max", env),
                          .connections = true};
@@ -159,6 +161,10 @@ void apply_conns(const Stage& stage, Stream& stream, const Env& env) {
   }
   for (const char* name : {"from_client", "retransmission"}) {
     assign_value(stream.unprinted, {name, outputs.emplace_back(pool.column(name, type_of(Kind::Bool)))});
+  }
+  for (const char* name : {"client_payload", "server_payload", "client_missed", "server_missed"}) {
+    assign_value(stream.implied, {name, outputs.emplace_back(pool.column(name, type_of(Kind::Int)))});
+    env.compilation().set_unit(outputs.back(), Unit::Bytes);
   }
 }
 

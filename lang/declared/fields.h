@@ -7,6 +7,8 @@ namespace tq {
 
 Expr find_packet_field(const std::string& name, Expr packet, Span span, const Env& env);
 Expr built_in_field(const std::string& name, Expr packet, Span span, const Env& env);
+// `service` and the other short fields that a user's names come before.
+Expr find_connection_field(const std::string& name, Expr packet, const Env& env);
 // A member of the type being declared, or of its ancestors.
 Expr find_own_member(const std::string& name, const Env& env);
 // A member of `value`, if that is a record of a declared type or a list of them.

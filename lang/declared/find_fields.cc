@@ -89,6 +89,11 @@ Expr find_packet_field(const std::string& name, Expr packet, Span span, const En
   return value;
 }
 
+Expr find_connection_field(const std::string& name, Expr packet, const Env& env) {
+  if (name.starts_with('_')) return nullptr;
+  return Layout::in_packet(env.program->find_type("_connection", true), packet, env).unguarded_member(name);
+}
+
 Expr find_own_member(const std::string& name, const Env& env) {
   if (name == "this") return env.layout->start;
   const std::string prefix = env.layout->type.declaration->name.text + ".";

@@ -12,25 +12,14 @@ namespace {
 using Names = std::vector<std::string>;
 using Advice = std::pair<std::string_view, std::string_view>;
 
-// Wireshark's fields that depend on other packets, by prefix, and the query that computes each.
+// Wireshark's fields that depend on other packets and that tq lacks, by prefix, and what to use instead.
 constexpr Advice kStatefulFields[] = {
-    {"tcp.analysis.retransmission", "write `conns | where retransmission`"},
-    {"tcp.analysis.zero_window",
-     "write `where tcp.window_size_value == 0 and not tcp.flags.reset`, or run `zero-windows`"},
-    {"tcp.analysis.initial_rtt", "run the shipped query `handshake-rtt`"},
-    {"tcp.analysis.ack_rtt", "run the shipped query `handshake-rtt`"},
-    {"tcp.analysis",
-     "write `conns | where retransmission`, or run `retransmissions`, `zero-windows` or `handshake-rtt`"},
-    {"tcp.stream", "write `conns | agg count()` for a row for each connection, or select `flow`"},
-    {"udp.stream", "write `conns | agg count()` for a row for each connection, or select `flow`"},
     {"tcp.completeness", "run the shipped query `conversations`"},
-    {"tcp.time_delta", "write `conns | set delta = ts - prev(ts)`"},
-    {"tcp.time_relative", "write `conns | set elapsed = ts - running(first(ts))`"},
-    {"frame.time_delta", "write `set delta = ts - prev(ts)`"},
-    {"frame.time_relative", "write `set elapsed = ts - running(first(ts))`, or print with `--time relative`"},
-    {"dns.time", "run the shipped query `dns-latency`, which joins each query with its response"},
-    {"dns.response_", "run the shipped query `dns-latency`, which joins each query with its response"},
-    {"http.time", "run the shipped query `http-requests`, which joins each request with its response"},
+    {"dns.response_",
+     "after `messages`, a response has `request.frame.number`, and shares `exchange` with its request"},
+    {"http.response_in", "after `messages`, a response shares `exchange` with its request"},
+    {"http.request_in", "write `messages | select request.frame.number`"},
+    {"http.response_for", "write `messages | select request.http.request.full_uri`"},
 };
 
 // Other tools' names for the short fields.
@@ -62,7 +51,7 @@ constexpr Advice kFunctionSynonyms[] = {
 };
 
 void add_column_names(const Stream& stream, const std::string& prefix, Names& names) {
-  for (const NamedValues* values : {&stream.columns, &stream.unprinted}) {
+  for (const NamedValues* values : {&stream.columns, &stream.unprinted, &stream.implied}) {
     for (const NamedValue& value : *values) names.push_back(prefix + value.name);
   }
   for (const Scope& scope : stream.scopes) {
@@ -78,8 +67,9 @@ void add_field_names(const std::string& name, const std::string& prefix, const E
     for (const std::string& member : member_names(type, env))
       names.push_back(fmt::format("{}{}.{}", prefix, owner, member));
   }
-  for (const std::string& member : member_names(env.program->find_type("_short"), env))
-    names.push_back(prefix + member);
+  for (const char* type : {"_short", "_connection"}) {
+    for (const std::string& member : member_names(env.program->find_type(type), env)) names.push_back(prefix + member);
+  }
   Names types = env.program->names_of(Declaration::Form::Type);
   for (const Protocol* protocol : all_protocols()) types.emplace_back(protocol->name);
   for (const std::string& type : closest_names(owner, types))
@@ -126,8 +116,7 @@ Names likely_names(const std::string& name, const Env& env) {
 void fail_unknown_name(const Name& name, const Env& env) {
   const std::string& text = name.text;
   for (const auto& [prefix, advice] : kStatefulFields) {
-    if (text.starts_with(prefix))
-      fail(name.span, quoted(text) + " depends on other packets, so it is no field", advice);
+    if (text.starts_with(prefix)) fail(name.span, quoted(text) + " is a field that tq lacks", advice);
   }
   if (env.grouping && env.stream != env.grouping->input &&
       find_in_record(text, name.span, env.reading(*env.grouping->input))) {

@@ -59,7 +59,8 @@ void ArrowColumn::append_cell(const void* cell, bool is_null) {
     case ArrowKind::List: {
       const auto list = load<List>(cell);
       for (size_t i = 0; i < list.size; ++i) {
-        children_[0].append_cell(static_cast<const uint8_t*>(list.data) + i * type_->element->width, false);
+        children_[0].append_cell(static_cast<const uint8_t*>(list.data) + i * type_->element->width,
+                                 list.is_null(i, type_->element->width));
       }
       break;
     }

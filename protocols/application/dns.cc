@@ -1,11 +1,30 @@
 // DNS (RFC 1035) over UDP and TCP, with multicast DNS and LLMNR.
-#include "protocols/declare.h"
+#include "protocols/application/dns.h"
+
 #include "protocols/application/messages.h"
+#include "protocols/declare.h"
 
 namespace tq {
+
+size_t skip_dns_name(Bytes message, size_t at) {
+  while (at < message.size && message[at] != 0 && message[at] < 64) at += message[at] + 1;
+  if (at >= message.size) return message.size + 1;
+  return message[at] == 0 ? at + 1 : message[at] >= 0xc0 ? at + 2 : message.size + 1;
+}
+
+bool starts_dns_in_stream(Bytes bytes, bool is_expected) {
+  const size_t size = load_be16(bytes.data);
+  const size_t questions = load_be16(bytes.data + 6);
+  const size_t records = size_t{load_be16(bytes.data + 8)} + load_be16(bytes.data + 10) + load_be16(bytes.data + 12);
+  const unsigned opcode = bytes[4] >> 3 & 15;
+  // A message whose length came in the segment before looks like a query with a reply code.
+  if (!(bytes[4] & 0x80) && (bytes[5] & 15)) return false;
+  const bool is_plausible = is_expected ? opcode <= 6 : opcode == 0 && questions == 1 && !(bytes[5] & 0x40);
+  return is_plausible && kDnsHeaderSize + 5 * questions + 11 * records <= size;
+}
+
 namespace {
 
-constexpr size_t kDnsHeaderSize = 12;
 constexpr size_t kLongestDnsName = 255;
 constexpr uint16_t kDnsOptType = 41;
 
@@ -14,20 +33,12 @@ bool uses_dns_port(const Packet& packet) {
   return ports.has(0, 4) && (load_be16(ports.data) == 53 || load_be16(ports.data + 2) == 53);
 }
 
-// Nothing marks the start of a message in a stream, so its header must make sense: more so away from port 53.
 MessageExtent measure_dns(Bytes bytes, uint8_t /*mode*/, const Packet& segment) {
   const bool is_expected = uses_dns_port(segment);
   if (!bytes.has(0, 2 + kDnsHeaderSize))
     return is_expected ? MessageExtent::of(2 + kDnsHeaderSize, bytes) : MessageExtent{};
-  const size_t size = load_be16(bytes.data);
-  const size_t questions = load_be16(bytes.data + 6);
-  const size_t records = size_t{load_be16(bytes.data + 8)} + load_be16(bytes.data + 10) + load_be16(bytes.data + 12);
-  const unsigned opcode = bytes[4] >> 3 & 15;
-  // A message whose length came in the segment before looks like a query with a reply code.
-  if (!(bytes[4] & 0x80) && (bytes[5] & 15)) return {};
-  const bool is_plausible = is_expected ? opcode <= 6 : opcode == 0 && questions == 1 && !(bytes[5] & 0x40);
-  return is_plausible && kDnsHeaderSize + 5 * questions + 11 * records <= size ? MessageExtent::of(2 + size, bytes)
-                                                                               : MessageExtent{};
+  return starts_dns_in_stream(bytes, is_expected) ? MessageExtent::of(2 + load_be16(bytes.data), bytes)
+                                                  : MessageExtent{};
 }
 
 std::optional<Bytes> first_dns_message(const Call& call, const Packet& packet) {
@@ -41,13 +52,6 @@ std::optional<Bytes> first_dns_message(const Call& call, const Packet& packet) {
   const Bytes stream = uses_dns_port(packet) ? messages_of(packet, measure_dns, call.report) : stream_bytes(packet);
   if (!stream.has(0, 3) || !measure_dns(stream, 0, packet).size) return std::nullopt;
   return unless_empty(stream.from(2).first(load_be16(stream.data)));
-}
-
-// The offset after a name; beyond the message if it is cut or malformed.
-size_t skip_dns_name(Bytes message, size_t at) {
-  while (at < message.size && message[at] != 0 && message[at] < 64) at += message[at] + 1;
-  if (at >= message.size) return message.size + 1;
-  return message[at] == 0 ? at + 1 : message[at] >= 0xc0 ? at + 2 : message.size + 1;
 }
 
 std::optional<Bytes> read_dns_name(Bytes message, size_t at, Arena& arena) {
@@ -118,7 +122,6 @@ void add_dns_name(Bytes message, size_t at, ListBuilder<Bytes>& list, Arena& are
 }
 
 const bool kDnsDefined[] = {
-    register_stream_protocol(measure_dns, 3),
     define("_dns_message", "", {kPacket}, kBytes,
            [](const Call& call, const Packet& packet) { return first_dns_message(call, packet); }, {.cost = 6}),
     define("_dns_question_name", "", {kBytes}, kString,
@@ -141,7 +144,8 @@ const bool kDnsDefined[] = {
                           }),
     define_dns_list<Bytes>("_dns_owners", kString,
                            [](const DnsRecord& record, ListBuilder<Bytes>& list, Arena& arena) {
-                             add_dns_name(record.message, record.name_at, list, arena);
+                             const auto name = read_dns_name(record.message, record.name_at, arena);
+                             name ? list.add(*name) : list.add_null();
                            }),
     define_dns_list<Bytes>("_dns_targets", kString,
                            [](const DnsRecord& record, ListBuilder<Bytes>& list, Arena& arena) {
@@ -159,7 +163,7 @@ const bool kDnsDefined[] = {
         "_dns_types", kInt, [](const DnsRecord& record, ListBuilder<int64_t>& list, Arena&) { list.add(record.type); }),
     define_dns_list<int64_t>("_dns_ttls", kInt,
                              [](const DnsRecord& record, ListBuilder<int64_t>& list, Arena&) {
-                               if (record.type != kDnsOptType) list.add(load_be32(record.fixed + 4));
+                               record.type == kDnsOptType ? list.add_null() : list.add(load_be32(record.fixed + 4));
                              }),
     register_protocol({"DnsType", R"(
 enum DnsType {
@@ -190,7 +194,7 @@ type dns at _dns_message(_packet) when sport in [53, 5353, 5355] or dport in [53
   qry.class = _number_at(_dns_question_rest(this), 2, 2) & 0x7fff   # Class in the first question
   resp.name = _dns_owners(_packet, 0)                 # Names of the records, in all sections
   resp.type = _dns_types(_packet, 0)                  # Their types, as numbers
-  resp.ttl = _dns_ttls(_packet, 0)                    # Their times to live, in seconds
+  resp.ttl = _dns_ttls(_packet, 0)                    # Their times to live, in seconds; null for an OPT record
   resp.addr = _dns_addresses(_packet, 0)              # Addresses in A and AAAA records
   a = _dns_addresses(_packet, 1)                      # Addresses in A records
   aaaa = _dns_addresses(_packet, 28)                  # Addresses in AAAA records
@@ -201,6 +205,7 @@ type dns at _dns_message(_packet) when sport in [53, 5353, 5355] or dport in [53
   srv.target = _dns_targets(_packet, 33)              # Targets of SRV records
   soa.mname = _dns_targets(_packet, 6)                # Primary name servers in SOA records
   txt = _dns_texts(_packet, 16)                       # Strings in TXT records
+  time = _ts(_packet) - _time_of_request(_dns_replies(_packet), _message_seq(_packet) ?? -1)   # Of a response: time since its query
 })"}),
 };
 

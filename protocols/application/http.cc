@@ -1,24 +1,38 @@
 // The heads of HTTP/1 requests and responses (RFC 9112). Told by content, on any TCP port.
+#include "protocols/application/http.h"
+
 #include <strings.h>
 
 #include <charconv>
 
-#include "protocols/declare.h"
 #include "protocols/application/messages.h"
+#include "protocols/declare.h"
 
 namespace tq {
 namespace {
 
-constexpr size_t kLargestHttpHead = 128 << 10;
-constexpr uint8_t kInChunkedBody = 1;
-
-constexpr std::string_view kHttpStarts[] = {
-    "HTTP/1.", "GET ",    "POST ",     "HEAD ",      "PUT ",   "DELETE ",    "OPTIONS ",     "CONNECT ",
-    "PATCH ",  "TRACE ",  "PROPFIND ", "PROPPATCH ", "MKCOL ", "COPY ",      "MOVE ",        "LOCK ",
-    "UNLOCK ", "REPORT ", "SEARCH ",   "NOTIFY ",    "PURGE ", "SUBSCRIBE ", "UNSUBSCRIBE ",
+constexpr std::string_view kCommonMethods[] = {
+    "GET",   "POST", "HEAD", "PUT",    "DELETE", "OPTIONS", "CONNECT", "PROPPATCH", "PATCH", "TRACE",       "PROPFIND",
+    "MKCOL", "COPY", "MOVE", "UNLOCK", "LOCK",   "REPORT",  "SEARCH",  "NOTIFY",    "PURGE", "UNSUBSCRIBE", "SUBSCRIBE",
 };
 
-// Takes a line off the front, without its end; nothing if the end is not there.
+bool is_token_character(char c) {
+  return (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') ||
+         (c && std::strchr("!#$%&'*+-.^_`|~", c));
+}
+
+HttpStart status_line_start(std::string_view text) {
+  constexpr std::string_view kShape = "HTTP/1.0 000";
+  for (size_t i = 7; i < std::min(text.size(), kShape.size()); ++i) {
+    const bool fits =
+        kShape[i] == ' ' ? text[i] == ' ' : (text[i] >= '0' && text[i] <= '9') || (i > 8 && text[9] == ' ');
+    if (!fits) return HttpStart::None;
+  }
+  return text.size() >= kShape.size() ? HttpStart::Whole : HttpStart::Likely;
+}
+
+}  // namespace
+
 std::optional<std::string_view> take_http_line(std::string_view& text) {
   const size_t end = text.find('\n');
   if (end == text.npos) return std::nullopt;
@@ -27,24 +41,49 @@ std::optional<std::string_view> take_http_line(std::string_view& text) {
   return line;
 }
 
-bool starts_http_head(std::string_view text) {
-  if (text[0] < 'A' || text[0] > 'Z') return false;
-  const auto fits = [&](std::string_view start) { return start.starts_with(text.substr(0, start.size())); };
-  if (std::ranges::none_of(kHttpStarts, fits)) return false;
-  // RTSP and SIP have some of the same methods.
-  const std::optional<std::string_view> line = take_http_line(text);
-  return !line || line->find("HTTP/1.") != line->npos;
+HttpStart http_start_of(std::string_view text) {
+  constexpr std::string_view kVersion = "HTTP/1.";
+  constexpr size_t kLongestMethod = 64;
+  if (text.starts_with(kVersion)) return status_line_start(text);
+  if (kVersion.starts_with(text)) return HttpStart::Maybe;
+  const size_t size = std::ranges::find_if_not(text.substr(0, kLongestMethod), is_token_character) - text.begin();
+  if (size == text.size()) return HttpStart::Maybe;
+  if (size == 0 || text[size] != ' ') return HttpStart::None;
+  const bool is_common = std::ranges::count(kCommonMethods, text.substr(0, size)) > 0;
+  std::string_view rest = text.substr(size + 1);
+  const std::optional<std::string_view> line = take_http_line(rest);
+  if (!line) {
+    const auto is_control = [](char c) { return static_cast<uint8_t>(c) < ' ' && c != '\r'; };
+    return is_common ? HttpStart::Likely : std::ranges::any_of(rest, is_control) ? HttpStart::None : HttpStart::Maybe;
+  }
+  // RTSP and SIP have some of the same methods. A sloppy line is let pass only if its method is common.
+  const size_t version = line->rfind(kVersion);
+  const bool is_exact =
+      version != line->npos && version >= 2 && version + 8 == line->size() && line->find(' ') == version - 1;
+  return is_exact || (is_common && version != line->npos) ? HttpStart::Whole : HttpStart::None;
 }
 
-// The value of the first field of a name in the head.
+size_t common_method_at_end(std::string_view word) {
+  const auto* found =
+      std::ranges::find_if(kCommonMethods, [word](std::string_view method) { return word.ends_with(method); });
+  return found == std::end(kCommonMethods) ? 0 : found->size();
+}
+
+bool ends_common_method(std::string_view word) {
+  return std::ranges::any_of(kCommonMethods, [word](std::string_view method) { return method.ends_with(word); });
+}
+
+std::string_view without_blanks(std::string_view value) {
+  value.remove_prefix(std::min(value.size(), value.find_first_not_of(" \t")));
+  return value.substr(0, value.find_last_not_of(" \t") + 1);
+}
+
 std::optional<Bytes> http_field(Bytes head, std::string_view name) {
   std::string_view rest = head.text();
   for (auto line = take_http_line(rest); line && !line->empty(); line = take_http_line(rest)) {
     if (line->size() <= name.size() || (*line)[name.size()] != ':') continue;
-    if (strncasecmp(line->data(), name.data(), name.size()) != 0) continue;
-    std::string_view value = line->substr(name.size() + 1);
-    value.remove_prefix(std::min(value.size(), value.find_first_not_of(" \t")));
-    return Bytes::of(value.substr(0, value.find_last_not_of(" \t") + 1));
+    if (strncasecmp(line->data(), name.data(), name.size()) == 0)
+      return Bytes::of(without_blanks(line->substr(name.size() + 1)));
   }
   return std::nullopt;
 }
@@ -55,38 +94,27 @@ std::optional<int64_t> http_number(std::string_view text, int base) {
   return is_number && value >= 0 ? std::optional(value) : std::nullopt;
 }
 
-// Up to the empty line that ends a head, or a chunked body's trailer.
+namespace {
+
+// With nothing known of the segments before.
+bool starts_http_head(std::string_view text) { return http_start_of(text) >= HttpStart::Likely; }
+
+// Up to the empty line that ends a head.
 MessageExtent measure_http_lines(Bytes bytes) {
   std::string_view rest = bytes.text();
   while (const auto line = take_http_line(rest)) {
     if (line->empty()) return MessageExtent::of(bytes.size - rest.size(), bytes);
   }
-  if (bytes.size >= kLargestHttpHead) return {};
-  // The first few bytes may yet prove to be of another protocol.
-  const size_t until = bytes.size > 256 ? kLargestHttpHead : 0;
-  return {.verdict = MessageExtent::Verdict::Incomplete, .size = bytes.size + 1, .open_lines_until = until};
+  return bytes.size >= kLargestHttpHead ? MessageExtent{} : MessageExtent::of(bytes.size + 1, bytes);
 }
 
-MessageExtent measure_http_chunk(Bytes bytes) {
-  std::string_view rest = bytes.first(256).text();
-  const std::optional<int64_t> size = http_number(rest, 16);
-  if (!size) return {};
-  if (*size == 0) return measure_http_lines(bytes);
-  if (!take_http_line(rest)) return bytes.size < 256 ? MessageExtent::of(bytes.size + 1, bytes) : MessageExtent{};
-  return {MessageExtent::Verdict::Whole, bytes.first(256).size - rest.size(), static_cast<uint64_t>(*size) + 2,
-          kInChunkedBody};
-}
-
-MessageExtent measure_http(Bytes bytes, uint8_t mode, const Packet& /*segment*/) {
-  if (mode == kInChunkedBody) return measure_http_chunk(bytes);
+MessageExtent measure_http(Bytes bytes, uint8_t /*mode*/, const Packet& segment) {
   if (!starts_http_head(bytes.text())) return {};
   MessageExtent extent = measure_http_lines(bytes);
-  if (extent.verdict != MessageExtent::Verdict::Whole) return extent;
-  if (http_field(bytes, "transfer-encoding").value_or(Bytes{}).text().ends_with("hunked")) {
-    extent.mode = kInChunkedBody;
-  } else if (const std::optional<Bytes> length = http_field(bytes, "content-length")) {
+  if (extent.verdict != MessageExtent::Verdict::Whole || extent.size == bytes.size || segment.reassembled)
+    return extent;
+  if (const std::optional<Bytes> length = http_field(bytes, "content-length"))
     extent.body = http_number(length->text(), 10).value_or(0);
-  }
   return extent;
 }
 
@@ -112,7 +140,6 @@ std::optional<Bytes> http_start_line(Bytes payload) {
 
 const bool kHttpDefined[] = {
     define("_http_start_line", "", {kBytes}, kString, [](Bytes payload) { return http_start_line(payload); }),
-    register_stream_protocol(measure_http, 2),
     define("_http_head", "", {kPacket}, kBytes,
            [](const Call& call, const Packet& p) { return unless_empty(messages_of(p, measure_http, call.report)); },
            {.cost = 15}),
@@ -157,6 +184,9 @@ type http at _http_head(_packet) when proto == 6 {            # HTTP/1: a segmen
   server = _http_field(this, "server")                        # Server
   upgrade = _http_field(this, "upgrade")                      # Upgrade
   x_forwarded_for = _http_field(this, "x-forwarded-for")      # X-Forwarded-For
+  time = _ts(_packet) - _time_of_request(_http_replies(_packet), _message_seq(_packet) ?? -1)   # Of a response: time since its request
+  body_length = _fact(_message_facts(_packet), "H", 0)        # After `messages`: bytes in the body as it was sent, less its chunks' framing
+  body_missed = _fact(_message_facts(_packet), "H", 1)        # After `messages`: those of them that were not captured
   head = _http_lines(this)                                    # The whole head, for http_header()
 })"}),
 };

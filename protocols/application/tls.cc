@@ -1,29 +1,123 @@
 // TLS records, and the ClientHello and ServerHello (RFC 8446). Told by content, on any TCP port.
-#include "protocols/declare.h"
+#include "protocols/application/tls.h"
+
 #include "protocols/application/messages.h"
+#include "protocols/declare.h"
 
 namespace tq {
-namespace {
 
-constexpr size_t kTlsRecordHeader = 5;
-constexpr size_t kLargestTlsRecord = (1 << 14) + 2048;
-constexpr size_t kLargestTlsHello = 1 << 16;
-constexpr uint8_t kTlsHandshake = 22;
-constexpr uint8_t kClientHello = 1;
-constexpr uint8_t kServerHello = 2;
-
-// Whether as much of a record's header as there is makes sense.
 bool starts_tls_record(Bytes bytes) {
   if (bytes.empty() || bytes[0] < 20 || bytes[0] > 24) return false;
   return (bytes.size < 2 || bytes[1] == 3) && (bytes.size < 3 || bytes[2] <= 4) &&
          (bytes.size < kTlsRecordHeader || load_be16(bytes.data + 3) <= kLargestTlsRecord);
 }
-bool has_tls_record(Bytes bytes) { return bytes.has(0, kTlsRecordHeader) && starts_tls_record(bytes); }
-size_t tls_record_size(Bytes record) { return kTlsRecordHeader + load_be16(record.data + 3); }
-size_t handshake_size(Bytes message) { return 4 + (load_be32(message.data) & 0xffffff); }
+
+// Nor does a Finished, whose explicit nonce is often zero, pass for a HelloRequest, which is alone in its record.
+bool starts_handshake_message(Bytes bytes) {
+  constexpr uint32_t kKnownTypes = 0b11'1101'0001'1111'1001'0011'1110;
+  if (!bytes.has(0, 4)) return false;
+  return bytes[0] == 0 ? bytes.size == 4 : bytes[0] < 32 && (kKnownTypes >> bytes[0] & 1) && bytes[1] < 2;
+}
+
+bool starts_tls_hello(Bytes bytes) {
+  // The drafts of 1.3, and DTLS, have other versions.
+  return bytes.has(0, 5) && (bytes[0] == kClientHello || bytes[0] == kServerHello) && bytes[1] == 0 &&
+         (bytes[4] == 3 || bytes[4] == 0x7f || bytes[4] == 0xfe);
+}
+
+namespace {
+
+bool is_left_out(Bytes record) {
+  return record.has(0, kTlsRecordHeader) && record[0] >= (kTlsBodyLeftOut | kTlsHandshake) &&
+         record[0] <= (kTlsBodyLeftOut | kTlsData) && record[1] == 3;
+}
+bool has_any_record(Bytes bytes) { return has_tls_record(bytes) || is_left_out(bytes); }
+Bytes after_record(Bytes records) {
+  return records.from(is_left_out(records) ? kTlsRecordHeader : tls_record_size(records));
+}
+
+}  // namespace
+
+// Those that follow another kind of record are encrypted, unless they start with a hello.
+std::optional<Bytes> handshake_bytes(Bytes records, Arena& arena) {
+  const auto is_handshake = [](Bytes record) { return has_tls_record(record) && record[0] == kTlsHandshake; };
+  if (!is_handshake(records)) {
+    while (has_any_record(records) && !(is_handshake(records) && starts_tls_hello(records.from(kTlsRecordHeader))))
+      records = after_record(records);
+    if (!is_handshake(records)) return std::nullopt;
+  }
+  if (!is_handshake(after_record(records))) return records.first(tls_record_size(records)).from(kTlsRecordHeader);
+  auto* joined = arena.array<uint8_t>(records.size);
+  size_t size = 0;
+  for (; is_handshake(records); records = after_record(records)) {
+    const Bytes body = records.first(tls_record_size(records)).from(kTlsRecordHeader);
+    std::copy_n(body.data, body.size, joined + size);
+    size += body.size;
+  }
+  return Bytes{joined, size};
+}
+
+void append_handshake_records(Bytes messages, std::pmr::string& records) {
+  for (; !messages.empty(); messages = messages.from(1 << 14)) {
+    const Bytes body = messages.first(1 << 14);
+    records += {kTlsHandshake, 3, 3, static_cast<char>(body.size >> 8), static_cast<char>(body.size)};
+    records += body.text();
+  }
+}
+
+Bytes take_tls_vector(Bytes& bytes, size_t width) {
+  size_t size = 0;
+  for (size_t i = 0; i < width && bytes.has(0, width); ++i) size = size << 8 | bytes[i];
+  const Bytes vector = bytes.from(width).first(size);
+  bytes = bytes.from(width + size);
+  return vector;
+}
+
+TlsHello::TlsHello(Bytes hello) {
+  if (!hello.has(0, 6)) return;
+  is_client = hello[0] == kClientHello;
+  is_whole = hello.size >= handshake_size(hello);
+  version = load_be16(hello.data + 4);
+  random = hello.from(6).first(32);
+  Bytes rest = hello.from(4 + 2 + 32);
+  // A ServerHello of the early drafts of 1.3 has neither a session nor a compression.
+  const bool is_draft = !is_client && hello[4] == 0x7f;
+  if (!is_draft) take_tls_vector(rest, 1);
+  if (is_client) {
+    if (hello[4] == 0xfe) take_tls_vector(rest, 1);  // DTLS's cookie
+    cipher_suites = take_tls_vector(rest, 2);
+    take_tls_vector(rest, 1);
+  } else {
+    cipher_suites = rest.first(2);
+    rest = rest.from(is_draft ? 2 : 3);
+  }
+  extensions = take_tls_vector(rest, 2);
+}
+
+std::optional<Bytes> TlsHello::extension(int64_t type) const {
+  for (Bytes rest = extensions; rest.has(0, 4); rest = rest.from(4 + load_be16(rest.data + 2))) {
+    const size_t size = load_be16(rest.data + 2);
+    if (load_be16(rest.data) == type && rest.has(4, size)) return rest.from(4).first(size);
+  }
+  return std::nullopt;
+}
+
+// The list has room for several names, but may hold only one.
+std::optional<Bytes> TlsHello::server_name() const {
+  Bytes entry = extension(0).value_or(Bytes{}).from(3);
+  return unless_empty(take_tls_vector(entry, 2));
+}
+
+// Its random is then the SHA-256 of "HelloRetryRequest".
+bool TlsHello::asks_for_retry() const { return random.text().starts_with("\xcf\x21\xad\x74\xe5\x9a\x61\x11"); }
+
+namespace {
+
+constexpr size_t kLargestTlsHello = 1 << 16;
 
 // One record, or all those over which a ClientHello is split.
-MessageExtent measure_tls(Bytes bytes, uint8_t /*mode*/, const Packet& /*segment*/) {
+MessageExtent measure_tls(Bytes bytes, uint8_t /*mode*/, const Packet& segment) {
+  if (segment.reassembled && is_left_out(bytes)) return MessageExtent::of(kTlsRecordHeader, bytes);
   if (!starts_tls_record(bytes)) return {};
   if (!has_tls_record(bytes)) return MessageExtent::of(kTlsRecordHeader, bytes);
   size_t size = tls_record_size(bytes);
@@ -71,78 +165,16 @@ bool define_tls_records(const char* name) {
 // A number from each record's header.
 std::optional<List> tls_record_field(const Call& call, Bytes records, int64_t offset) {
   ListBuilder<int64_t> list(call.arena);
-  for (; has_tls_record(records); records = records.from(tls_record_size(records))) {
-    list.add(offset == 0 ? records[0] : load_be16(records.data + (offset == 1 ? 1 : 3)));
+  for (; has_any_record(records); records = after_record(records)) {
+    list.add(offset == 0 ? records[0] & ~kTlsBodyLeftOut : load_be16(records.data + (offset == 1 ? 1 : 3)));
   }
   return list.finish();
-}
-
-// The bodies of the leading handshake records, joined. Any that follow another kind are encrypted.
-std::optional<Bytes> handshake_bytes(const Call& call, Bytes records) {
-  if (!has_tls_record(records) || records[0] != kTlsHandshake) return std::nullopt;
-  if (tls_record_size(records) >= records.size) return records.from(kTlsRecordHeader);
-  auto* joined = call.arena.array<uint8_t>(records.size);
-  size_t size = 0;
-  for (; has_tls_record(records) && records[0] == kTlsHandshake; records = records.from(tls_record_size(records))) {
-    const Bytes body = records.first(tls_record_size(records)).from(kTlsRecordHeader);
-    std::copy_n(body.data, body.size, joined + size);
-    size += body.size;
-  }
-  return Bytes{joined, size};
-}
-
-// An encrypted record is unlikely to start with a known type and a sane length. Nor does a Finished, whose explicit
-// nonce is often zero, pass for a HelloRequest, which is alone in its record.
-bool starts_handshake_message(Bytes bytes) {
-  constexpr uint32_t kKnownTypes = 0b11'1101'0001'1111'1001'0011'1110;
-  if (!bytes.has(0, 4)) return false;
-  return bytes[0] == 0 ? bytes.size == 4 : bytes[0] < 32 && (kKnownTypes >> bytes[0] & 1) && bytes[1] < 2;
 }
 
 std::optional<List> handshake_types(const Call& call, Bytes messages) {
   ListBuilder<int64_t> list(call.arena);
   for (; starts_handshake_message(messages); messages = messages.from(handshake_size(messages))) list.add(messages[0]);
   return list.finish();
-}
-
-// Takes a vector with a length of `width` bytes off the front, as much of it as there is.
-Bytes take_tls_vector(Bytes& bytes, size_t width) {
-  const size_t size = !bytes.has(0, width) ? 0 : width == 1 ? bytes[0] : load_be16(bytes.data);
-  const Bytes vector = bytes.from(width).first(size);
-  bytes = bytes.from(width + size);
-  return vector;
-}
-
-struct TlsHello {
-  explicit TlsHello(Bytes hello) {
-    Bytes rest = hello.from(4 + 2 + 32);
-    take_tls_vector(rest, 1);
-    if (!hello.empty() && hello[0] == kClientHello) {
-      cipher_suites = take_tls_vector(rest, 2);
-      take_tls_vector(rest, 1);
-    } else {
-      cipher_suites = rest.first(2);
-      rest = rest.from(3);
-    }
-    extensions = take_tls_vector(rest, 2);
-  }
-  Bytes cipher_suites;
-  Bytes extensions;
-};
-
-// Null unless all of it is there.
-std::optional<Bytes> tls_extension(Bytes hello, int64_t type) {
-  for (Bytes rest = TlsHello(hello).extensions; rest.has(0, 4); rest = rest.from(4 + load_be16(rest.data + 2))) {
-    const size_t size = load_be16(rest.data + 2);
-    if (load_be16(rest.data) == type && rest.has(4, size)) return rest.from(4).first(size);
-  }
-  return std::nullopt;
-}
-
-// The list has room for several names, but may hold only one.
-std::optional<Bytes> tls_server_name(Bytes hello) {
-  Bytes entry = tls_extension(hello, 0).value_or(Bytes{}).from(3);
-  return unless_empty(take_tls_vector(entry, 2));
 }
 
 std::optional<List> tls_extension_types(const Call& call, Bytes hello) {
@@ -166,25 +198,21 @@ std::optional<List> alpn_names(const Call& call, Bytes extension) {
 }
 
 const bool kTlsDefined[] = {
-    register_stream_protocol(measure_tls, 1),
     define_tls_records<TlsPart::Hello>("_tls_for_hello"),
     define_tls_records<TlsPart::Handshake>("_tls_for_handshake"),
     define_tls_records<TlsPart::Records>("_tls_records"),
     define("_tls_record_field", "", {kBytes, kInt}, list_of(kInt),
            [](const Call& call, Bytes records, int64_t offset) { return tls_record_field(call, records, offset); }),
-    define("_tls_handshake", "", {kBytes}, kBytes, [](const Call& call, Bytes x) { return handshake_bytes(call, x); }),
+    define("_tls_handshake", "", {kBytes}, kBytes,
+           [](const Call& call, Bytes x) { return handshake_bytes(x, call.arena); }),
     define("_tls_handshake_types", "", {kBytes}, list_of(kInt),
            [](const Call& call, Bytes x) { return handshake_types(call, x); }),
     define("_tls_hello", "", {kBytes}, kBytes,
-           [](Bytes x) {
-             const bool is_hello =
-                 x.has(0, 5) && (x[0] == kClientHello || x[0] == kServerHello) && x[1] == 0 && x[4] == 3;
-             return unless_empty(is_hello ? x.first(handshake_size(x)) : Bytes{});
-           }),
-    define("_tls_server_name", "", {kBytes}, kString, [](Bytes hello) { return tls_server_name(hello); }),
+           [](Bytes x) { return unless_empty(starts_tls_hello(x) ? x.first(handshake_size(x)) : Bytes{}); }),
+    define("_tls_server_name", "", {kBytes}, kString, [](Bytes hello) { return TlsHello(hello).server_name(); }),
     define("_tls_cipher_suites", "", {kBytes}, kBytes, [](Bytes hello) { return TlsHello(hello).cipher_suites; }),
     define("_tls_extension", "", {kBytes, kInt}, kBytes,
-           [](Bytes hello, int64_t type) { return tls_extension(hello, type); }),
+           [](Bytes hello, int64_t type) { return TlsHello(hello).extension(type); }),
     define("_tls_extension_types", "", {kBytes}, list_of(kInt),
            [](const Call& call, Bytes hello) { return tls_extension_types(call, hello); }),
     define("_tls_numbers", "", {kBytes}, list_of(kInt), [](const Call& call, Bytes x) { return tls_numbers(call, x); }),

@@ -18,6 +18,7 @@ type icmp at _icmp_header(_packet) {                       # Internet Control Me
   ident = if(_is_query, _first, null)                      # Identifier of a request or reply
   seq = if(_is_query, _second, null)                       # Sequence number of a request or reply
   mtu = if(this[0] == 3 and code == 4, _second, null)      # MTU of the next hop
+  resptime = seconds(_echo_time(_packet)) * 1000           # Of a reply: milliseconds since its request
 })"}),
     register_protocol({"icmpv6", R"(
 type icmpv6 at _icmpv6_header(_packet) {                           # ICMP for IPv6
@@ -32,6 +33,7 @@ type icmpv6 at _icmpv6_header(_packet) {                           # ICMP for IP
   mtu = if(this[0] == 2, (_first << 16) + _second, null)           # MTU of the next hop
   nd.ns.target_address = if(this[0] == 135, _target, null)         # Target of a neighbor solicitation
   nd.na.target_address = if(this[0] == 136, _target, null)         # Target of a neighbor advertisement
+  resptime = seconds(_echo_time(_packet)) * 1000                   # Of an echo reply: milliseconds since its request
   _payload = slice(this, 8)
 })"}),
 };

@@ -1,7 +1,20 @@
 // TCP (RFC 9293), with its common options.
+#include "protocols/transport/tcp.h"
+
 #include "protocols/declare.h"
 
 namespace tq {
+
+std::optional<Bytes> find_tcp_option(Bytes options, int64_t kind) {
+  while (options.has(0, 2) && options[0] != 0) {
+    const size_t size = options[0] == 1 ? 1 : options[1];
+    if (options[0] != 1 && (size < 2 || size > options.size)) break;
+    if (options[0] == kind) return options.first(size).from(2);
+    options = options.from(size);
+  }
+  return std::nullopt;
+}
+
 namespace {
 
 // As in Wireshark, and unlike `paylen`, it ends with the frame even if the IP header claims more. A raw ATM record is
@@ -18,17 +31,6 @@ Speculated<int64_t> tcp_length(const Packet& packet) {
   const bool present =
       (header >= 20) & (start + 12 < packet.caplen) & (start + header <= ip_end) & !(packet.layers.flags & kIsFragment);
   return only_if(present, std::max<int64_t>(end - start - header, 0));
-}
-
-// The value of the first option of a kind, if all of it was captured.
-std::optional<Bytes> find_tcp_option(Bytes options, int64_t kind) {
-  while (options.has(0, 2) && options[0] != 0) {
-    const size_t size = options[0] == 1 ? 1 : options[1];
-    if (options[0] != 1 && (size < 2 || size > options.size)) break;
-    if (options[0] == kind) return options.first(size).from(2);
-    options = options.from(size);
-  }
-  return std::nullopt;
 }
 
 std::optional<List> sack_edges(const Call& call, Bytes blocks, int64_t side) {
@@ -83,6 +85,36 @@ type tcp at _tcp_header(_packet) {          # Transmission Control Protocol
   options.timestamp.tsecr = _number_at(_tcp_option(options, 8), 4, 4)   # Timestamp echo reply
   payload = if((len ?? _paylen(_packet)) > 0, _transport_payload(_packet), null)   # Captured payload; null if there is none
   _payload = payload
+  stream = _stream_number(_packet, 6, _so_far(_packet, "sum", _opens_stream(_packet, 6)) - 1)   # Number of the connection, from 0
+  time_delta = _tcp_since_previous(_packet)             # Time since the connection's packet before
+  time_relative = _tcp_since_first(_packet)             # Time since its first packet
+  seq_rel = _tcp_relative_seq(_packet)                  # Sequence number, counted from the SYN
+  ack_rel = _tcp_relative_ack(_packet)                  # Acknowledgment number, counted likewise
+  window_size = _tcp_window(_packet)                    # Window, scaled if the handshake was captured
+  window_size_scalefactor = _tcp_scale(_packet)         # The scale; -1 if it is unknown, and -2 if there is none
+  _findings = _tcp_findings(_packet)
+  analysis.flags = bool(_findings & 0x7fff)                      # Any of the following findings holds
+  analysis.retransmission = bool(_findings & 0x1)              # Data that was sent before; fast and spurious ones too
+  analysis.fast_retransmission = bool(_findings & 0x2)         # Resent just after duplicate acknowledgments
+  analysis.spurious_retransmission = bool(_findings & 0x4)     # Resent though it was acknowledged
+  analysis.out_of_order = bool(_findings & 0x8)                # Earlier data that came just after later data
+  analysis.lost_segment = bool(_findings & 0x10)               # The segment before this one was not captured
+  analysis.ack_lost_segment = bool(_findings & 0x20)           # Acknowledges data that was not captured
+  analysis.duplicate_ack = bool(_findings & 0x40)              # Repeats the acknowledgment and the window before
+  analysis.keep_alive = bool(_findings & 0x80)                 # At most one byte, just before the next expected
+  analysis.keep_alive_ack = bool(_findings & 0x100)            # Answers a keep-alive
+  analysis.window_update = bool(_findings & 0x200)             # Changes only the window
+  analysis.window_full = bool(_findings & 0x400)               # Fills the receiver's window
+  analysis.zero_window = bool(_findings & 0x800)               # Says that the sender of this segment has no room
+  analysis.zero_window_probe = bool(_findings & 0x1000)        # One byte into a window of zero
+  analysis.zero_window_probe_ack = bool(_findings & 0x2000)    # Answers such a probe, and the window is still zero
+  analysis.reused_ports = bool(_findings & 0x4000)             # Opens a new connection on the ports of an earlier one
+  analysis.resent = bool(_findings & 0x8000)                   # Not Wireshark's: a retransmission with data, or data out of order that was seen before
+  analysis.duplicate_ack_num = _tcp_duplicate_number(_packet)  # How many duplicates there have been in a row
+  analysis.ack_rtt = _tcp_ack_rtt(_packet)              # Time since the segment that this one acknowledges
+  analysis.initial_rtt = _tcp_initial_rtt(_packet)      # Time from the SYN to the handshake's last ACK
+  analysis.rto = _tcp_rto(_packet)                      # Of a plain retransmission: time since the data was first sent
+  analysis.bytes_in_flight = _tcp_in_flight(_packet)    # Of a segment with data: bytes sent and not acknowledged
 })"}),
 };
 

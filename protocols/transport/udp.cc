@@ -15,6 +15,7 @@ type udp at _udp_header(_packet) {   # User Datagram Protocol
   port = [srcport, dstport]          # Either port
   payload = _udp_payload(this)       # Captured payload; null if there is none
   _payload = payload
+  stream = _stream_number(_packet, 17, _so_far(_packet, "sum", _opens_stream(_packet, 17)) - 1)   # Number of the flow, from 0
 })"}),
     define("_udp_payload", "", {kBytes}, kBytes,
            [](Bytes datagram) {

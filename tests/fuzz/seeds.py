@@ -133,7 +133,8 @@ def protocol_seeds(_: Path) -> Iterator[bytes]:
         segments = [tcp(9, port, stream[a:b], seq=1 + a) for a, b in ((0, 18), (30, 200), (10, 40))]
         segments = [tcp(9, port, flags="S"), *segments, tcp(9, port, flags="FA", seq=1 + len(stream))]
         frames = [ip("10.0.0.1", "10.0.0.2", 6, segment) for segment in segments]
-        yield seed(2, [*frames, ip("10.0.0.2", "10.0.0.1", 6, tcp(port, 9, ack=500))], 101)
+        frames.append(ip("10.0.0.2", "10.0.0.1", 6, tcp(port, 9, ack=500)))
+        yield from (seed(rewriters, frames, 101) for rewriters in (0, 2, 4, 5))
     aal5 = (test_protocols.SNAP + test_protocols.V4).ljust(88, b"\0") + struct.pack(">2xH4x", 40)
     yield seed(2, [b"\0\0\2\x10" + aal5[:48], b"\0\0\2\x12" + aal5[48:]], 0xFF02)
 

@@ -43,11 +43,14 @@ void SubstreamWindows::finish_batch() {
   for (size_t i = 0; i < kAhead; ++i) fetch_next();
   for (const Entry entry : closed_) {
     fetch_next();
-    if (window(entry).id == 0 && std::exchange(window(entry).limit, kLongAgo) != kLongAgo) groups_->erase(entry);
+    if (window(entry).id == 0 && !is_kept(entry) && std::exchange(window(entry).limit, kLongAgo) != kLongAgo)
+      groups_->erase(entry);
   }
   closed_.clear();
   if (timers_.size() > 4 * groups_->size() + 4096) {
-    timers_.prune([&](const Timers::Timer& timer) { return window(timer.entry).id != timer.id; });
+    timers_.prune([&](const Timers::Timer& timer) {
+      return window(timer.entry).id != timer.id || (timer.id == 0 && window(timer.entry).limit != timer.deadline);
+    });
   }
   if (openings_.size() > 2 * groups_->size() + 4096) {
     std::erase_if(openings_, [&](const Opening& opening) { return window(opening.entry).id != opening.id; });
@@ -77,7 +80,8 @@ void SubstreamWindows::close(Entry entry, Stamp stamp, Sequence sequence, size_t
   Window& open = window(entry);
   if (sends_closes_)
     annotator_.add_mark({Mark::Kind::Close, 0, node_.outputs[kWindowId], open.id, open.ts, stamp, sequence}, before);
-  open.id = 0;
+  release_state(entry);
+  open.id = open.last = 0;
   open.limit = kForever;
   closed_.push_back(entry);
   if (!sends_holds_) return;
@@ -94,15 +98,27 @@ void SubstreamWindows::send_hold(Stamp stamp, Sequence sequence, size_t before) 
 void SubstreamWindows::fire_timers(int64_t clock, size_t before) {
   while (timers_.next_deadline() <= clock && timers_.next_deadline() != kForever) {
     for (const auto& [deadline, id, entry] : timers_.take_next()) {
-      const Window& open = window(entry);
+      Window& open = window(entry);
       if (open.id != id) continue;
-      if (deadline_of(open) > deadline) {
+      if (id == 0) {
+        if (open.limit == deadline) forget(entry);
+      } else if (deadline_of(open) > deadline) {
         timers_.set({deadline_of(open), id, entry});
       } else {
         close(entry, {now_.epoch, deadline, 0}, {0, static_cast<uint64_t>(id)}, before);
+        const int64_t kept = kept_after_close(entry);
+        if (kept == 0) continue;
+        open.last = kForever;
+        timers_.set({open.limit = saturated_add(deadline, kept), 0, entry});
       }
     }
   }
+}
+
+void SubstreamWindows::forget(Entry entry) {
+  if (!is_kept(entry)) return;
+  window(entry) = {.limit = kForever};
+  closed_.push_back(entry);
 }
 
 // Closes these entries' windows in order of their first records.
@@ -112,7 +128,7 @@ void SubstreamWindows::close_in_order(Numbered& windows, Stamp stamp, uint64_t c
   for (size_t i = 0; i < windows.size(); ++i) {
     if (i + kAhead < windows.size()) __builtin_prefetch(&window(windows[i + kAhead].second));
     const auto [id, entry] = windows[i];
-    if (id) close(entry, stamp, {cause, static_cast<uint64_t>(id)}, before);
+    id ? close(entry, stamp, {cause, static_cast<uint64_t>(id)}, before) : forget(entry);
   }
 }
 
@@ -128,7 +144,7 @@ void SubstreamWindows::handle_mark(const Mark& mark) {
 }
 
 void SubstreamWindows::evict(std::span<const Entry> groups) {
-  for (const Entry entry : groups) close(entry, std::max(now_, output_.last()), {}, 0);
+  for (const Entry entry : groups) is_kept(entry) ? forget(entry) : close(entry, std::max(now_, output_.last()), {}, 0);
   finish_batch();
 }
 

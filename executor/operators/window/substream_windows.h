@@ -20,8 +20,8 @@ class SubstreamWindows : public KeyedOperator {
   struct Window {
     int64_t id;  // 0 while the substream has no open window
     int64_t ts;
-    int64_t last;   // the clock at its latest record
-    int64_t limit;  // the clock at which it ends however busy it is
+    int64_t last;   // the clock at its latest record; kForever while its state is kept
+    int64_t limit;  // the clock at which it ends however busy it is, or is forgotten
   };
 
   // Each entry has `state_size` bytes for the subclass after its window. An `idle` or `max` of 0 is no limit.
@@ -32,6 +32,12 @@ class SubstreamWindows : public KeyedOperator {
   virtual void add_rows(const Batch& batch, Rows rows) = 0;
   // Called with rows that are about to be sent, for columns that can be filled in apart from the state.
   virtual void complete_rows(const Batch& /*batch*/, Rows /*rows*/) {}
+  // Called as a window closes, to free what its state holds.
+  virtual void release_state(Entry /*entry*/) {}
+  // How long the subclass wants its state kept after the timer has closed this window.
+  virtual int64_t kept_after_close(Entry /*entry*/) const { return 0; }
+  // Whether a substream that has no window has such a state.
+  bool is_kept(Entry entry) const { return window(entry).id == 0 && window(entry).last == kForever; }
 
   template <class Same>
   Maker maker_of() const {
@@ -58,6 +64,8 @@ class SubstreamWindows : public KeyedOperator {
   }
   // Makes a window end at `limit` at the latest, which is later than now.
   void end_by(Entry entry, int64_t limit);
+  // Undoes that. Its `max` then counts from now.
+  void lift_limit(Entry entry, int64_t clock) { window(entry).limit = max_ ? saturated_add(clock, max_) : kForever; }
 
   const std::vector<size_t> args_;     // the places of the port's args in a batch
   std::vector<ColumnBuffer> outputs_;  // one for each of the node's; never null unless the subclass says so
@@ -78,6 +86,7 @@ class SubstreamWindows : public KeyedOperator {
   void process(const Batch& batch, Rows fresh) final;
   void finish_batch();
   void close(Entry entry, Stamp stamp, Sequence sequence, size_t before);
+  void forget(Entry entry);
   void close_in_order(Numbered& windows, Stamp stamp, uint64_t cause, size_t before);
   void send_hold(Stamp stamp, Sequence sequence, size_t before);
   void handle_mark(const Mark& mark);

@@ -1,4 +1,4 @@
-// The protocol decoders, alone and after defrag, decap and reassemble.
+// The protocol decoders, alone and after the operators that replace packets.
 //
 // The input is a byte that chooses the rewriters, a byte that chooses a protocol, and packets separated by `|PKT`. Each
 // starts with its link type in two bytes, a step of time, and how much longer it was on the wire. Every field is read
@@ -134,7 +134,12 @@ FieldLists list_all_fields() {
 }
 
 const Query& selection(size_t choice, const std::string& columns) {
-  static constexpr const char* kRewriters[] = {"", "decap | ", "reassemble | ", "defrag | decap | reassemble | "};
+  static constexpr const char* kRewriters[] = {"",
+                                               "decap | ",
+                                               "reassemble | ",
+                                               "defrag | decap | reassemble | ",
+                                               "messages | ",
+                                               "tag_fragments | message_heads | "};
   static std::map<std::pair<size_t, const void*>, Query> compiled;
   const std::pair<size_t, const void*> key(choice % std::size(kRewriters), &columns);
   if (!compiled.contains(key)) {

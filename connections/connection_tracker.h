@@ -1,0 +1,113 @@
+// The connection tracker: the base of the fields that depend on other packets, of `reassemble` and of `messages`.
+//
+// A state starts with the connection's identity. The byte streams, the parser and the waiting requests are made when
+// the first payload comes, and only if the subclass asks for that payload to be read.
+#pragma once
+
+#include <set>
+
+#include "connections/connection.h"
+#include "connections/dialogue.h"
+#include "connections/requests.h"
+#include "connections/tcp_streams.h"
+#include "types/tracker.h"
+
+namespace tq {
+
+class ConnectionTracker : public Tracker, private StreamReader, protected DialogueContext {
+ public:
+  size_t state_size() const override { return sizeof(State); }
+  int64_t add(void* state, const TrackerInput& input) final;
+  int64_t expire(void* state, int64_t clock) final;
+  void end(void* state) final;
+  int64_t waiting_since(const void* state) const final;
+  int64_t stop_waiting(void* state, int64_t deadline) final;
+
+ protected:
+  struct Options {
+    bool takes_late = false;      // messages can be given later than their packets
+    bool guesses_early = false;   // those that lie whole in a segment behind a gap are given at once
+    bool follows_bodies = false;  // a message with a body is given again at its end
+    bool pairs = false;
+    bool keeps_requests = false;  // as packets
+    bool knows_client = false;
+  };
+
+  // A message, at its head or at its end or both.
+  struct Found {
+    const Message& message;
+    Side side = 0;
+    Carrier carrier;
+    uint32_t seq = 0;  // of its first byte; 0 in a datagram
+    bool is_head = true;
+    bool is_end = true;
+    std::optional<int64_t> exchange;
+    const PendingRequest* request = nullptr;  // of a response
+  };
+
+  struct Application;
+  struct State {
+    Connection connection;
+    bool is_open;
+    bool is_opaque;  // no more of its payload is read
+    int64_t forget_at;
+    Application* application;
+  };
+
+  ConnectionTracker(const TrackerSetup& setup, const Options& options);
+
+  // Whether such packets have connections that matter.
+  virtual bool follows(const Packet& /*packet*/) const { return true; }
+  virtual void add_other(const TrackerInput& /*input*/) {}
+  // `reopens` if the packet has just ended an earlier connection on its ports.
+  virtual void add_packet(State& state, const TrackerInput& input, const Segment& segment, const Payload& payload,
+                          bool reopens) = 0;
+  virtual void receive(const Found& found) = 0;
+  // Frees and zeroes what a subclass keeps after the State.
+  virtual void clear(State& /*state*/) {}
+  bool wants(const ApplicationProtocol& protocol) const override;
+  void note_facts(Bytes /*facts*/) override {}
+  void name_server(Bytes /*name*/) override {}
+  void give_up() override;
+
+  // Calls receive() for each message that the packet completes. Returns whether any byte was new.
+  bool read_payload(State& state, const TrackerInput& input, const Segment& segment, const Payload& payload);
+  // Drops all that read_payload() has kept, with no report.
+  void make_opaque(State& state);
+  const Dialogue* dialogue_of(const State& state) const;
+
+  TrackerOutput& output_;
+  Report& report_;
+  State* state_ = nullptr;  // that is being worked on
+
+ private:
+  struct OpenMessage;
+
+  void read(const Place& place, Bytes bytes, bool is_cut, const Carrier& carrier) final;
+  void miss(const Place& place, uint64_t count, bool is_cut, const Carrier& carrier) final;
+  void finish(const Place& place, const Carrier& carrier) final;
+  void read_alone(const Place& place, Bytes bytes, int64_t ahead, const Carrier& carrier) final;
+  Fit fit_as_start(Bytes bytes, const Packet& packet) final;
+  void start_anywhere(Side side) final;
+  bool is_between_messages(Side side) const final;
+  void save_row(std::pmr::string& into) final { output_.save_row(into); }
+
+  void add(const Message& message) final;
+  void end_body(Bytes facts, bool ends_here) final;
+
+  void move_to(const Place& place, const Carrier& carrier);
+  void keep_last_packet();
+  void note_request(PendingRequest& request, const Message& message, const Carrier& carrier);
+  void close_message(Side side, std::optional<Bytes> facts, const Carrier* carrier);
+  int64_t deadline_of(const State& state) const;
+
+  const Options options_;
+  std::vector<std::string> protocols_;
+  Carrier carrier_;
+  Arena scratch_;
+  bool is_alone_ = false;  // the bytes being read are out of their stream
+  bool is_ending_ = false;
+  bool has_read_ = false;
+};
+
+}  // namespace tq

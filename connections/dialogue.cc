@@ -1,0 +1,200 @@
+#include "connections/dialogue.h"
+
+#include "connections/segment.h"
+#include "protocols/application/messages.h"
+
+namespace tq {
+namespace {
+
+// A probe that is still unsure after so many bytes has lost.
+constexpr size_t kLongestGuess = 512;
+// A stream of no known protocol is searched within its segments only so often.
+constexpr uint8_t kMostSearches = 16;
+
+}  // namespace
+
+DialogueContext::DialogueContext(Heap& heap) : heap(heap) {
+  for (const ApplicationProtocol* each : application_protocols()) {
+    for (const bool is_tcp : {false, true}) {
+      if (each->make_parser && each->runs_over(is_tcp)) parsed_[is_tcp].push_back(each);
+    }
+  }
+}
+
+Fit Dialogue::fit_as_start(const PayloadSample& sample, const DialogueContext& context) {
+  Fit best = proxy_header_size(sample.bytes) ? Fit::Certain : Fit::NotMine;
+  for (const ApplicationProtocol* protocol : context.parsed(true)) {
+    if (best != Fit::Certain) best = std::max(best, protocol->fit(sample));
+  }
+  return best;
+}
+
+void Dialogue::adopt(const ApplicationProtocol& protocol, DialogueContext& context) {
+  if (&protocol == protocol_) return;
+  context.note_protocol(protocol);
+  destroy_parser(std::exchange(parser_, nullptr), heap_);
+  context.protocol = protocol_ = &protocol;
+  is_opaque_ = !context.wants(protocol) && !protocol.carries_others;
+  if (!is_opaque_) parser_ = protocol.make_parser(heap_);
+  // The other side has yet to show where its messages start.
+  Framing& other = from_[1 - context.side];
+  other.skip = other.need = 0;
+}
+
+SearchResult Dialogue::find_message(Bytes bytes, size_t fresh, DialogueContext& context) {
+  Framing& own = from_[context.side];
+  const auto sample_from = [&](size_t at) {
+    return sample_of(*context.packet, bytes.from(at), bytes.size - at + context.is_cut);
+  };
+  const bool searches_all = own.is_lost && !parser_ && own.searches < kMostSearches;
+  own.searches += searches_all;
+  SearchResult best{bytes.size};
+  size_t kept = bytes.size;
+  const ApplicationProtocol* found = nullptr;
+  const auto note = [&](const ApplicationProtocol* protocol, SearchResult result) {
+    if (!result.found) kept = std::min(kept, result.offset);
+    if (!result.found || (found && result.offset >= best.offset)) return;
+    best = result;
+    found = protocol;
+  };
+  for (const ApplicationProtocol* protocol : context.parsed(true)) {
+    if (found && best.offset == 0) break;
+    if (protocol->search && own.is_lost && (searches_all || protocol == protocol_)) {
+      note(protocol, protocol->search(sample_from(0)));
+      continue;
+    }
+    // What was held on a guess must not hide a message that starts with this segment.
+    for (size_t at = 0;; at = fresh) {
+      const Fit fit = protocol->fit(sample_from(at));
+      if (fit == Fit::Certain || (fit == Fit::Unsure && bytes.size - at < kLongestGuess))
+        note(protocol, {at, fit == Fit::Certain});
+      if (at == fresh || fresh >= bytes.size) break;
+    }
+  }
+  if (!found) return {kept};
+  adopt(*found, context);
+  own.is_lost = false;
+  if (std::exchange(own.has_untold_gap, false) && parser_) parser_->interrupt(Break::Gap, {}, {}, context);
+  return best;
+}
+
+uint64_t Dialogue::pass_over(uint64_t count, bool is_missing, bool ends_here, DialogueContext& context) {
+  Framing& own = from_[context.side];
+  count = std::min(count, own.skip);
+  own.skip -= count;
+  own.skipped.size += count;
+  own.skipped.missing += is_missing ? count : 0;
+  own.skipped.ends_here = ends_here;
+  context.position = own.message_start;
+  if (own.skip == 0 && parser_) parser_->skipped(own.skipped, context);
+  return count;
+}
+
+size_t Dialogue::parse(Bytes bytes, size_t fresh, DialogueContext& context) {
+  Framing& own = from_[context.side];
+  const int64_t start = context.position - static_cast<int64_t>(fresh);
+  size_t at = 0;
+  size_t retried_at = SIZE_MAX;
+  own.need = 0;
+  while (at < bytes.size && !is_opaque_) {
+    if (own.skip) {
+      at += pass_over(bytes.size - at, false, true, context);
+      continue;
+    }
+    if (!own.is_past_proxy) {
+      const size_t size = own.is_lost ? 0 : proxy_header_size(bytes.from(at));
+      if (size > bytes.size - at) return at;
+      own.is_past_proxy = true;
+      at += size;
+      continue;
+    }
+    if (!parser_ || own.is_lost) {
+      const SearchResult start_of = find_message(bytes.from(at), fresh - std::min(fresh, at), context);
+      at += start_of.offset;
+      if (!start_of.found || is_opaque_) break;
+    }
+    context.position = own.message_start = start + static_cast<int64_t>(at);
+    context.starts_segment = at == fresh;
+    const ParseStep step = parser_->data(bytes.from(at), context);
+    const bool waits = step.used == 0 && step.skip == 0 && step.next == ParseStep::Next::Same;
+    if (waits && std::max(step.need, bytes.size - at) <= MessageParser::kLargestMessage) {
+      own.need = static_cast<uint32_t>(step.need);
+      break;
+    }
+    if (waits || step.next == ParseStep::Next::Foreign) {
+      parser_->interrupt(Break::Junk, waits ? bytes.from(at) : Bytes{}, {}, context);
+      own.is_lost = true;
+      // A message may start here after all, now that the parser expects one.
+      const SearchResult start_of = find_message(bytes.from(at), fresh - std::min(fresh, at), context);
+      const bool is_stuck = start_of.offset == 0 && (waits || std::exchange(retried_at, at) == at);
+      own.is_lost |= is_stuck;
+      at += is_stuck && start_of.found ? (waits ? bytes.size - at : 1) : start_of.offset;
+      if (!start_of.found) break;
+      continue;
+    }
+    at += step.used;
+    own.skip = step.skip;
+    own.skipped = {};
+    if (step.next == ParseStep::Next::Switched) {
+      destroy_parser(std::exchange(parser_, nullptr), heap_);
+      protocol_ = nullptr;
+      from_[1 - context.side].skip = from_[1 - context.side].need = 0;
+    }
+  }
+  return is_opaque_ ? bytes.size : at;
+}
+
+void Dialogue::read(Bytes bytes, DialogueContext& context) {
+  Framing& own = from_[context.side];
+  context.protocol = protocol_;
+  if (own.held.empty()) {
+    const size_t used = parse(bytes, 0, context);
+    if (used < bytes.size) own.held = bytes.from(used).text();
+    return;
+  }
+  const size_t fresh = own.held.size();
+  own.held += bytes.text();
+  if (own.held.size() < own.need) return;
+  own.held.erase(0, parse(Bytes::of(own.held), fresh, context));
+  if (own.held.empty()) own.held.shrink_to_fit();
+}
+
+void Dialogue::interrupt(Break why, DialogueContext& context) {
+  Framing& own = from_[context.side];
+  context.position = own.message_start;
+  if (parser_ && !own.is_lost) {
+    parser_->interrupt(why, Bytes::of(own.held), own.skip ? std::optional(own.skipped) : std::nullopt, context);
+  }
+  own.has_untold_gap |= !parser_ && !own.is_lost && why == Break::Gap;
+  own.held.clear();
+  own.held.shrink_to_fit();
+  own.skip = own.need = 0;
+  own.is_lost = true;
+}
+
+void Dialogue::miss(uint64_t count, bool is_cut, DialogueContext& context) {
+  context.protocol = protocol_;
+  const bool was_skipping = from_[context.side].skip;
+  if (was_skipping) count -= pass_over(count, true, is_cut, context);
+  // What the snap length cuts off after a body can be a whole message.
+  if (count > 0) interrupt(is_cut && !was_skipping ? Break::Cut : Break::Gap, context);
+}
+
+void Dialogue::close(Break why, DialogueContext& context) {
+  context.protocol = protocol_;
+  interrupt(why, context);
+}
+
+void Dialogue::read_datagram(Bytes bytes, size_t length, DialogueContext& context) {
+  if (!parser_ && !is_opaque_) {
+    const PayloadSample sample = sample_of(*context.packet, bytes, length);
+    const auto protocols = context.parsed(false);
+    const auto found =
+        std::ranges::find_if(protocols, [&](const auto* each) { return each->fit(sample) == Fit::Certain; });
+    if (found != protocols.end()) adopt(**found, context);
+  }
+  context.protocol = protocol_;
+  if (parser_) parser_->data(bytes, context);
+}
+
+}  // namespace tq

@@ -1,0 +1,82 @@
+// What the two ends of one connection say: finds the protocol, and feeds its parser.
+//
+// Bytes that lie whole in a segment are parsed where they are. Only the start of a message that goes on is held.
+#pragma once
+
+#include <string>
+
+#include "protocols/application/parser.h"
+
+namespace tq {
+
+// What a Dialogue needs of its operator.
+class DialogueContext : public ParseContext {
+ public:
+  explicit DialogueContext(Heap& heap);
+
+  virtual bool wants(const ApplicationProtocol& protocol) const = 0;
+  virtual void note_protocol(const ApplicationProtocol& /*protocol*/) {}
+  // The protocols that have parsers.
+  std::span<const ApplicationProtocol* const> parsed(bool is_tcp) const { return parsed_[is_tcp]; }
+
+  Heap& heap;
+  const ApplicationProtocol* protocol = nullptr;  // whose parser is being called
+  bool is_cut = false;                            // the snap length ends the bytes
+
+ private:
+  std::vector<const ApplicationProtocol*> parsed_[2];
+};
+
+class Dialogue {
+ public:
+  explicit Dialogue(Heap& heap) : from_{Framing(heap), Framing(heap)}, heap_(heap) {}
+  Dialogue(const Dialogue&) = delete;
+  Dialogue& operator=(const Dialogue&) = delete;
+  ~Dialogue() { destroy_parser(parser_, heap_); }
+
+  // Each is for `context.side`, at `context.position`.
+  void read(Bytes bytes, DialogueContext& context);
+  void miss(uint64_t count, bool is_cut, DialogueContext& context);
+  void close(Break why, DialogueContext& context);
+  void read_datagram(Bytes bytes, size_t length, DialogueContext& context);
+  // The side's next bytes need not start a message.
+  void lose_track(Side side) { from_[side].is_lost = true; }
+
+  static Fit fit_as_start(const PayloadSample& sample, const DialogueContext& context);
+
+  // Whether the rest is of a protocol that is not wanted.
+  bool is_opaque() const { return is_opaque_; }
+  bool knows_all() const { return parser_ && parser_->knows_all(); }
+  bool is_between_messages(Side side) const { return from_[side].held.empty() && from_[side].skip == 0; }
+  uint64_t bytes_to_skip(Side side) const { return from_[side].skip; }
+
+ private:
+  struct Framing {
+    explicit Framing(Heap& heap) : held(&heap) {}
+
+    uint64_t skip = 0;
+    Skipped skipped;
+    int64_t message_start = 0;
+    uint32_t need = 0;
+    uint8_t searches = 0;         // for a message of any protocol
+    bool is_lost = false;         // a message must be searched for
+    bool has_untold_gap = false;  // from before the protocol was known
+    bool is_past_proxy = false;
+    std::pmr::string held;
+  };
+
+  // Returns how many bytes it has done with. The segment starts at `fresh`.
+  size_t parse(Bytes bytes, size_t fresh, DialogueContext& context);
+  SearchResult find_message(Bytes bytes, size_t fresh, DialogueContext& context);
+  void adopt(const ApplicationProtocol& protocol, DialogueContext& context);
+  uint64_t pass_over(uint64_t count, bool is_missing, bool ends_here, DialogueContext& context);
+  void interrupt(Break why, DialogueContext& context);
+
+  Framing from_[2];
+  Heap& heap_;
+  MessageParser* parser_ = nullptr;
+  const ApplicationProtocol* protocol_ = nullptr;  // the parser's
+  bool is_opaque_ = false;
+};
+
+}  // namespace tq

@@ -1,0 +1,102 @@
+#include "lang/bind/trackers.h"
+
+#include "lang/bind/stages.h"
+#include "lang/declared/fields.h"
+#include "plan/resolve.h"
+#include "protocols/application/parser.h"
+
+namespace tq {
+namespace {
+
+std::vector<std::string> bind_protocols(const TrackerKind& kind, const Stage& stage) {
+  const bool takes_protocols = kind.parses_messages && kind.gives == TrackerKind::Gives::Records;
+  if (!takes_protocols && !stage.items.empty())
+    fail(stage.items[0].value->span, quoted(kind.name) + " takes no arguments");
+  std::vector<std::string> known;
+  for (const ApplicationProtocol* protocol : application_protocols()) {
+    if (protocol->make_parser && !protocol->name.empty()) known.emplace_back(protocol->name);
+  }
+  std::set<std::string> names;
+  for (const Item& item : stage.items) {
+    const Term& term = *item.value;
+    if (term.form != Term::Form::Name || !item.name.text.empty() || !std::ranges::count(known, term.head.text)) {
+      fail(term.span, quoted(kind.name) + " takes the names of protocols", "it can split " + quoted_list(known, "and"));
+    }
+    names.insert(term.head.text);
+  }
+  return {names.begin(), names.end()};
+}
+
+// Whether the window of this id can hold a record that another holds too.
+bool repeats_records(const Node* node, Expr window) {
+  while (node->outputs.empty() || node->outputs[kWindowId] != window) node = node->input().node;
+  const auto* time = node->as<TimeWindowSpec>();
+  return time && time->step < time->size;
+}
+
+// A tracker that gives at most a packet for each follows its keys from one window into the next.
+Port port_for(const TrackerKind& kind, const Stream& stream) {
+  const auto repeats = [&](const Scope& scope) { return scope.window && repeats_records(stream.node, scope.window); };
+  if (kind.saves_rows || std::ranges::any_of(stream.scopes, repeats)) return stream.scoped_port();
+  Port port{stream.node};
+  for (const Scope& scope : stream.scopes) {
+    if (scope.key && !std::ranges::count(port.keys, scope.key)) port.keys.push_back(scope.key);
+  }
+  return port;
+}
+
+void append_tracker(TrackSpec spec, const Name& verb, Stream& stream, const Env& env) {
+  const TrackerKind& kind = *spec.kind;
+  ExprPool& pool = env.pool();
+  Node node{.spec = std::move(spec), .inputs = {port_for(kind, stream)}};
+  Port& port = node.input();
+  const Expr key = resolve_call(pool, kind.key, {stream.packet});
+  if (!std::ranges::count(port.keys, key)) port.keys.push_back(key);
+  port.args = {stream.packet};
+  for (const TrackerKind::Output& output : kind.outputs) {
+    const Expr column = node.outputs.emplace_back(pool.column(output.name, output.type, output.bits));
+    const bool is_named =
+        column != node.outputs[0] && output.name.find("_message") == std::string::npos && output.name[0] != '_';
+    if (is_named && output.type->kind == Kind::Packet) {
+      stream.request = column;
+    } else if (is_named) {
+      assign_value(stream.unprinted, {output.name, column});
+    }
+  }
+  if (kind.saves_rows) {
+    port.holds = stream.timing.holds;
+    stream.timing.holds.push_back(node.hold = pool.column("hold", type_of(Kind::Int)));
+  }
+  stream.packet = node.outputs[0];
+  append_node(std::move(node), verb, stream, env);
+}
+
+}  // namespace
+
+void apply_tracker(const TrackerKind& kind, const Stage& stage, Stream& stream, const Env& env) {
+  std::vector<std::string> protocols = bind_protocols(kind, stage);
+  if (!stream.packet) {
+    fail(stage.head.span, quoted(kind.name) + " needs packets, but these records are rows",
+         "put it before `select` or `agg`");
+  }
+  check_can_keep_state(stage.head, stream);
+  if (!kind.follows.empty()) append_tracker({find_tracker(kind.follows)}, stage.head, stream, env);
+  append_tracker({&kind, std::move(protocols)}, stage.head, stream, env);
+}
+
+Expr find_request_field(const std::string& name, Span span, const Env& env) {
+  constexpr std::string_view kPrefix = "request.";
+  const Expr request = env.stream && env.stream->packet ? env.stream->request : nullptr;
+  if (!request || !name.starts_with(kPrefix)) return nullptr;
+  const Expr value = find_packet_field(name.substr(kPrefix.size()), request, span, env);
+  if (!value) return nullptr;
+  visit_parts(value, [&](Expr part) {
+    if (!is_tracked_call(part) || part->name.ends_with("_facts") || part->is_call("_carries_messages")) return true;
+    fail(span, quoted(name) + " depends on other packets than the request",
+         "read it of the response, or join on `exchange`");
+  });
+  ExprPool& pool = env.pool();
+  return pool.choose(pool.is_null(request), pool.null(value->type), value);
+}
+
+}  // namespace tq

@@ -1,0 +1,16 @@
+// The syntax of DNS messages (RFC 1035), for its fields and its parser.
+#pragma once
+
+#include "base/bytes.h"
+
+namespace tq {
+
+constexpr size_t kDnsHeaderSize = 12;
+
+// The offset after a name; beyond the message if it is cut or malformed.
+size_t skip_dns_name(Bytes message, size_t at);
+
+// Whether a header, with the length before it, makes sense in a stream: more so if DNS is not `expected` there.
+bool starts_dns_in_stream(Bytes bytes, bool is_expected);
+
+}  // namespace tq

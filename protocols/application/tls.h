@@ -1,0 +1,62 @@
+// The syntax of TLS's records and hellos (RFC 8446), which DTLS and QUIC share.
+#pragma once
+
+#include <optional>
+
+#include "base/arena.h"
+
+namespace tq {
+
+constexpr size_t kTlsRecordHeader = 5;
+constexpr size_t kLargestTlsRecord = (1 << 14) + 2048;
+constexpr uint8_t kTlsChangeCipherSpec = 20;
+constexpr uint8_t kTlsAlert = 21;
+constexpr uint8_t kTlsHandshake = 22;
+constexpr uint8_t kTlsData = 23;
+// Among a packet's messages, a record whose type has this bit set is only a header: its body was encrypted, and was not
+// kept.
+constexpr uint8_t kTlsBodyLeftOut = 0x80;
+
+constexpr uint8_t kClientHello = 1;
+constexpr uint8_t kServerHello = 2;
+constexpr uint8_t kTlsCertificate = 11;
+constexpr uint8_t kServerKeyExchange = 12;
+
+// Whether as much of a record's header as there is makes sense.
+bool starts_tls_record(Bytes bytes);
+inline bool has_tls_record(Bytes bytes) { return bytes.has(0, kTlsRecordHeader) && starts_tls_record(bytes); }
+// These two need the header.
+inline size_t tls_record_size(Bytes record) { return kTlsRecordHeader + load_be16(record.data + 3); }
+inline size_t handshake_size(Bytes message) { return 4 + (load_be32(message.data) & 0xffffff); }
+
+// An encrypted record is unlikely to start with a known type and a sane length.
+bool starts_handshake_message(Bytes bytes);
+// Whether the bytes start with a ClientHello or a ServerHello.
+bool starts_tls_hello(Bytes bytes);
+// The bodies of the handshake records that are not encrypted, joined.
+std::optional<Bytes> handshake_bytes(Bytes records, Arena& arena);
+// Puts handshake messages into records.
+void append_handshake_records(Bytes messages, std::pmr::string& records);
+
+// Takes a vector with a length of `width` bytes off the front, as much of it as there is.
+Bytes take_tls_vector(Bytes& bytes, size_t width);
+
+// The parts of a hello, as much of each as there is.
+struct TlsHello {
+  explicit TlsHello(Bytes hello);
+
+  // Nothing unless all of it is there.
+  std::optional<Bytes> extension(int64_t type) const;
+  std::optional<Bytes> server_name() const;
+  // Of a ServerHello.
+  bool asks_for_retry() const;
+
+  bool is_client = false;
+  bool is_whole = false;
+  uint16_t version = 0;
+  Bytes random;
+  Bytes cipher_suites;
+  Bytes extensions;
+};
+
+}  // namespace tq
