@@ -11,6 +11,7 @@ struct ConnectionTracker::OpenMessage {
   Message::Role role = Message::Role::Other;
   std::optional<uint64_t> pair;
   uint32_t seq = 0;
+  uint32_t tag = 0;
   std::optional<int64_t> exchange;
   std::optional<PendingRequest> request;
   KeptPacket last;  // its latest packet, if it can be given late
@@ -36,7 +37,7 @@ void destroy_in(Heap& heap, T*& object) {
 }  // namespace
 
 ConnectionTracker::ConnectionTracker(const TrackerSetup& setup, const Options& options)
-    : DialogueContext(setup.heap),
+    : DialogueContext(setup.heap, setup.declared),
       output_(setup.output),
       report_(setup.report),
       options_(options),
@@ -173,6 +174,7 @@ void ConnectionTracker::move_to(const Place& place, const Carrier& carrier) {
   carrier_ = carrier;
   packet = carrier.packet;
   side = place.side;
+  from_client = side == state_->connection.client();
   position = place.position;
   received = place.received;
   ack = place.ack;
@@ -239,7 +241,8 @@ void ConnectionTracker::note_request(PendingRequest& request, const Message& mes
   if (!options_.keeps_requests) return;
   scratch_.clear();
   const bool is_datagram = message.bytes.empty();
-  request.record.keep(is_datagram ? *carrier.packet : with_messages(*carrier.packet, message.bytes, {}, scratch_), 0);
+  request.record.keep(
+      is_datagram ? *carrier.packet : with_messages(*carrier.packet, message.bytes, {}, scratch_, message.tag), 0);
   request.facts = message.facts.text();
 }
 
@@ -285,6 +288,7 @@ void ConnectionTracker::add(const Message& message) {
     open.bytes = message.bytes.text();
     open.facts = message.facts.text();
     open.role = message.role;
+    open.tag = message.tag;
     open.pair = pair;
     open.seq = found.seq;
     open.exchange = found.exchange;
@@ -307,8 +311,10 @@ void ConnectionTracker::close_message(Side each, std::optional<Bytes> facts, con
                        : options_.takes_late ? carrier_
                                              : Carrier{};
   if (last.packet) {
-    const Message message{
-        .bytes = Bytes::of(open->bytes), .facts = facts.value_or(Bytes::of(open->facts)), .role = open->role};
+    const Message message{.bytes = Bytes::of(open->bytes),
+                          .facts = facts.value_or(Bytes::of(open->facts)),
+                          .role = open->role,
+                          .tag = open->tag};
     const bool is_request = open->role == Message::Role::Request && open->pair;
     if (PendingRequest* request = is_request ? application.requests.find(each, *open->pair) : nullptr) {
       note_request(*request, message, last);

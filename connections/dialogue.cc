@@ -13,8 +13,9 @@ constexpr uint8_t kMostSearches = 16;
 
 }  // namespace
 
-DialogueContext::DialogueContext(Heap& heap) : heap(heap) {
-  for (const ApplicationProtocol* each : application_protocols()) {
+DialogueContext::DialogueContext(Heap& heap, std::span<const std::shared_ptr<const ApplicationProtocol>> declared)
+    : heap(heap) {
+  for (const ApplicationProtocol* each : application_protocols_with(declared)) {
     for (const bool is_tcp : {false, true}) {
       if (each->make_parser && each->runs_over(is_tcp)) parsed_[is_tcp].push_back(each);
     }

@@ -12,7 +12,7 @@ namespace tq {
 // What a Dialogue needs of its operator.
 class DialogueContext : public ParseContext {
  public:
-  explicit DialogueContext(Heap& heap);
+  DialogueContext(Heap& heap, std::span<const std::shared_ptr<const ApplicationProtocol>> declared);
 
   virtual bool wants(const ApplicationProtocol& protocol) const = 0;
   virtual void note_protocol(const ApplicationProtocol& /*protocol*/) {}

@@ -47,7 +47,8 @@ class FieldTracker final : public ConnectionTracker {
   explicit FieldTracker(const TrackerSetup& setup)
       : ConnectionTracker(setup, {.follows_bodies = setup.output.wants(kHttpReplies),
                                   .pairs = wants_any(setup.output, kDnsReplies, kHttpReplies),
-                                  .knows_client = setup.output.wants(kIsFromClient)}) {
+                                  .knows_client = setup.output.wants(kIsFromClient) || setup.output.wants(kFacts)}) {
+    if (output_.wants(kService)) probes_.emplace(setup.declared);
     const auto place = [&](bool is_wanted, size_t size) { return is_wanted ? std::exchange(size_, size_ + size) : 0; };
     times_at_ = place(wants_any(output_, kSincePrevious, kSinceFirst), sizeof(Times));
     names_at_ = place(wants_any(output_, kService, kFacts), sizeof(Names));
@@ -158,7 +159,7 @@ class FieldTracker final : public ConnectionTracker {
     Names& names = part<Names>(state, names_at_);
     if (output_.wants(kService) && names.service.is_open() && !payload.captured.empty() &&
         !segment.has(Segment::kRst)) {
-      names.service.add(segment.side, sample_of(input.packet(), payload.captured, segment.length));
+      names.service.add(segment.side, sample_of(input.packet(), payload.captured, segment.length), *probes_);
     }
     if (!state.is_opaque) {
       names.payloads += segment.length > 0;
@@ -244,6 +245,7 @@ class FieldTracker final : public ConnectionTracker {
   const bool times_replies_ = wants_any(output_, kDnsReplies, kHttpReplies);
   const bool follows_datagrams_ =
       wants_any(output_, kIsFromClient, kDnsReplies) || wants_any(output_, kService, kFacts);
+  std::optional<ServiceProbes> probes_;
   size_t size_ = sizeof(State);
   // Where each part is in a state; 0 if it is not.
   size_t times_at_ = 0;

@@ -14,17 +14,17 @@ Packet copy_packet(const Packet& packet, Arena& arena) {
   return copy;
 }
 
-Packet with_messages(const Packet& packet, Bytes messages, Bytes part, Arena& arena) {
+Packet with_messages(const Packet& packet, Bytes messages, Bytes part, Arena& arena, uint32_t tag) {
   constexpr size_t kRoom = Packet::kLargestAnnex - sizeof(AnnexTrailer);
   messages = messages.first(kRoom);
   const Bytes options = pcapng_options_of(packet).first(kRoom - messages.size);
   Packet result = packet;
   result.reassembled = true;
   result.annex_size = 0;
-  if (messages.empty() && options.empty() && part.empty()) return result;
+  if (messages.empty() && options.empty() && part.empty() && tag == 0) return result;
   const AnnexTrailer trailer{static_cast<uint32_t>(options.size),
                              static_cast<uint16_t>(part.empty() ? 0 : part.data - payload_of(packet).captured.data),
-                             static_cast<uint16_t>(part.size)};
+                             static_cast<uint16_t>(part.size), tag};
   result.annex_size = messages.size + options.size + sizeof trailer;
   auto* next = arena.array<uint8_t>(size_t{packet.caplen} + result.annex_size + kPacketSlack);
   result.data = next;

@@ -11,6 +11,7 @@ class MessagesTracker final : public ConnectionTracker {
   enum Output : uint8_t {
     kRecord,
     kIsFromClient,
+    kIsFromClientField,
     kExchange,
     kRequest,
     kFacts,
@@ -24,6 +25,7 @@ class MessagesTracker final : public ConnectionTracker {
   static std::vector<TrackerKind::Output> outputs() {
     return {{"packet", kPacket},
             {"from_client", kBool},
+            {"_from_client", kBool},
             {"exchange", kInt},
             {"request", kPacket},
             {"_message_facts", kBytes},
@@ -40,7 +42,7 @@ class MessagesTracker final : public ConnectionTracker {
                            .follows_bodies = waits_for_bodies,
                            .pairs = wants_any(setup, {kExchange, kRequest, kRequestFacts, kDnsReplies, kHttpReplies}),
                            .keeps_requests = wants_any(setup, {kRequest, kRequestFacts}),
-                           .knows_client = setup.output.wants(kIsFromClient)}),
+                           .knows_client = true}),
         passes_others_(setup.protocols.empty()) {
     for (const ApplicationProtocol* each : parsed(false)) follows_datagrams_ |= wants(*each);
   }
@@ -64,7 +66,8 @@ class MessagesTracker final : public ConnectionTracker {
     if (has_given_ || !passes_others_ || (input.packet().layers.flags & kHasTcp)) return;
     const Row row = output_.add_record();
     output_.set(kRecord, row, input.packet());
-    output_.set(kIsFromClient, row, state.connection.is_from_client(segment));
+    for (const Output each : {kIsFromClient, kIsFromClientField})
+      output_.set(each, row, state.connection.is_from_client(segment));
   }
 
   void receive(const Found& found) override {
@@ -81,11 +84,12 @@ class MessagesTracker final : public ConnectionTracker {
                               : message.bytes.data == payload.data && message.bytes.size == payload.size &&
                                     (carrier.layers.flags & kHasTcp) && !carrier.reassembled;
       output_.set(kRecord, row,
-                  !is_all             ? with_messages(carrier, message.bytes, message.part, arena)
-                  : found.carrier.row ? copy_packet(carrier, arena)
-                                      : carrier);
+                  !is_all || message.tag ? with_messages(carrier, message.bytes, message.part, arena, message.tag)
+                  : found.carrier.row    ? copy_packet(carrier, arena)
+                                         : carrier);
     }
-    output_.set(kIsFromClient, row, found.side == state_->connection.client());
+    for (const Output each : {kIsFromClient, kIsFromClientField})
+      output_.set(each, row, found.side == state_->connection.client());
     output_.set(kExchange, row, found.exchange);
     output_.set(kSeq, row, int64_t{found.seq});
     for (const Output facts : {kFacts, kSessionFacts}) {

@@ -1,6 +1,7 @@
 // `reassemble`: gives each packet the messages that it completes.
 #include "connections/connection_tracker.h"
 #include "functions/lift.h"
+#include "types/annex.h"
 
 namespace tq {
 namespace {
@@ -20,7 +21,7 @@ class ReassembleTracker final : public ConnectionTracker {
     payload_ = payload.captured;
     const bool is_new = read_payload(state, input, segment, payload);
     const Bytes messages = joined_.empty() ? in_place_ : Bytes::of(joined_);
-    if (messages.size + sizeof(uint64_t) > Packet::kLargestAnnex) ++report_.incomplete_messages;
+    if (messages.size + sizeof(AnnexTrailer) > Packet::kLargestAnnex) ++report_.incomplete_messages;
     const bool is_tcp = added.layers.flags & kHasTcp;
     // As it is, a segment that the snap length cut shows what it can.
     const bool stays =

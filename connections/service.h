@@ -1,9 +1,30 @@
 // Names a connection's application protocol by the content of its first payloads.
 #pragma once
 
+#include <unordered_map>
+
 #include "protocols/application/parser.h"
 
 namespace tq {
+
+// The protocols that name a service.
+class ServiceProbes {
+ public:
+  explicit ServiceProbes(std::span<const std::shared_ptr<const ApplicationProtocol>> declared);
+
+  // Null if none is sure. The probes of declared protocols cost more, so away from their ports they are asked only if
+  // the payload `is_early`.
+  const ApplicationProtocol* recognize(const PayloadSample& sample, bool is_early) const;
+
+ private:
+  struct Transport {
+    std::vector<const ApplicationProtocol*> all;
+    std::vector<const ApplicationProtocol*> registered;
+    std::unordered_map<uint16_t, std::vector<const ApplicationProtocol*>> by_port;
+  };
+
+  Transport over_[2];  // UDP, and TCP
+};
 
 // It starts as zeros.
 class ServiceGuess {
@@ -13,7 +34,7 @@ class ServiceGuess {
   bool is_open() const { return !protocol_ && payloads_[0] + payloads_[1] < kMostPayloads; }
 
   // `sample` lacks what concerns earlier payloads.
-  void add(Side side, PayloadSample sample);
+  void add(Side side, PayloadSample sample, const ServiceProbes& probes);
   void settle(const ApplicationProtocol* protocol) {
     protocol_ = protocol && !protocol->name.empty() ? protocol : nullptr;
   }

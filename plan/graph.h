@@ -163,6 +163,7 @@ struct ResultSpec {
 struct TrackSpec {
   const TrackerKind* kind = nullptr;
   std::vector<std::string> protocols;  // to which it is limited; empty for all
+  DeclaredProtocols declared;
   bool operator==(const TrackSpec&) const = default;
 };
 

@@ -13,6 +13,7 @@ struct AnnexTrailer {
   // The part of a datagram's payload that the record stands for; all of it if the size is 0.
   uint16_t part_offset = 0;
   uint16_t part_size = 0;
+  uint32_t tag = 0;  // the message's, from its parser
 };
 
 inline AnnexTrailer annex_trailer_of(const Packet& packet) {

@@ -16,6 +16,10 @@
 
 namespace tq {
 
+struct ApplicationProtocol;
+// Protocols that a query declares. Each takes the place of a registered one of its name.
+using DeclaredProtocols = std::vector<std::shared_ptr<const ApplicationProtocol>>;
+
 // Where a tracker puts what it finds. The cells of a record start as null.
 class TrackerOutput {
  public:
@@ -74,6 +78,7 @@ struct TrackerSetup {
   Report& report;
   TrackerOutput& output;
   std::span<const std::string> protocols;  // to which the operator is limited; empty for all
+  std::span<const std::shared_ptr<const ApplicationProtocol>> declared;
 };
 
 struct TrackerKind {

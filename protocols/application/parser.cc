@@ -35,6 +35,17 @@ bool register_application(ApplicationProtocol protocol) {
 
 std::span<const ApplicationProtocol* const> application_protocols() { return ranked_applications(); }
 
+std::vector<const ApplicationProtocol*> application_protocols_with(
+    std::span<const std::shared_ptr<const ApplicationProtocol>> declared) {
+  std::vector<const ApplicationProtocol*> all = ranked_applications();
+  for (const auto& added : declared) {
+    std::erase_if(all,
+                  [&](const ApplicationProtocol* each) { return !each->name.empty() && each->name == added->name; });
+    all.insert(std::ranges::upper_bound(all, added->rank, {}, &ApplicationProtocol::rank), added.get());
+  }
+  return all;
+}
+
 void destroy_parser(MessageParser* parser, Heap& heap) {
   if (!parser) return;
   const size_t size = parser->size;

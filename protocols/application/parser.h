@@ -7,6 +7,7 @@
 
 #include <array>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -58,6 +59,7 @@ struct Message {
   Role role = Role::Other;
   std::optional<uint64_t> pair;  // the same for a request and its responses
   uint64_t content = 0;          // if not 0, a waiting request with the same pair and content is this one, sent before
+  uint32_t tag = 0;              // if not 0, `messages` keeps it in the record's AnnexTrailer
   bool has_body = false;         // it is whole only at end_body()
 };
 
@@ -82,6 +84,7 @@ class ParseContext {
   std::optional<int64_t> received;
   uint32_t ack = 0;  // the same, as on the wire
   bool starts_segment = false;
+  bool from_client = false;
 };
 
 // What a parser did with the bytes at the front of a stream.
@@ -186,6 +189,9 @@ constexpr uint8_t kOverUdp = ApplicationProtocol::kOverUdp;
 bool register_application(ApplicationProtocol protocol);
 // In order of rank, then of name.
 std::span<const ApplicationProtocol* const> application_protocols();
+// The same with some that a query declares, each in place of a registered one of its name.
+std::vector<const ApplicationProtocol*> application_protocols_with(
+    std::span<const std::shared_ptr<const ApplicationProtocol>> declared);
 
 template <class P, class... Args>
 MessageParser* make_parser(Heap& heap, Args&&... args) {
