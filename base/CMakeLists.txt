@@ -1,4 +1,5 @@
-# Only OpenSSL's headers are needed here: base/crypto.cc loads the library.
+tq_folder(base PkgConfig::xxhash PkgConfig::zstd PkgConfig::lz4)
+
+# OpenSSL is loaded when it is first needed, so only its headers are wanted here.
 pkg_check_modules(libcrypto REQUIRED libcrypto>=3)
-tq_folder(base PkgConfig::xxhash PkgConfig::zstd PkgConfig::lz4 ${CMAKE_DL_LIBS})
-target_include_directories(tq_base SYSTEM PUBLIC ${libcrypto_INCLUDE_DIRS})
+target_link_libraries(tq_base PUBLIC ${CMAKE_DL_LIBS})
