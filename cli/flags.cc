@@ -51,6 +51,10 @@ constexpr Flag kFlags[] = {
        a.words.push_back({text, true});
      }},
     {"Queries", 'P', "param", "NAME=VALUE", kCompilers, "set a `param`, or the file of a `table`", add_param},
+    {"Queries", 'Y', "where", "COND", kCompilers, "give every query only the packets that pass; repeatable",
+     [](Arguments& a, Text text) { a.query.where.push_back(text); }},
+    {"Queries", 0, "before", "OPERATORS", kCompilers, "apply these to the packets first, such as decap; repeatable",
+     [](Arguments& a, Text text) { a.query.before.push_back(text); }},
     {"Queries", 0, "only", "NAME", kCompilers, "compute only this result; repeatable",
      [](Arguments& a, Text text) { a.query.only.push_back(text); }},
     {"Queries", 0, "lateness", "DURATION", kCompilers, "how long windows wait for packets out of order (1s)",

@@ -11,8 +11,7 @@ namespace tq::cli {
 namespace {
 
 constexpr std::pair<char, std::string_view> kForeignFlags[] = {
-    {'Y', "a display filter is a query: -e 'where tcp.port == 80'"},
-    {'R', "a read filter is a query: -e 'where tcp.port == 80'"},
+    {'R', "a read filter is -Y 'tcp.port == 80'"},
     {'T', "choose fields with -e 'select ip.src, tcp.port', and the format with --format"},
     {'E', "the format is chosen with --format and --no-header"},
     {'z', "statistics are queries: `tq queries` lists them"},

@@ -10,6 +10,7 @@ namespace tq {
 struct Query::Compiled {
   QueryOptions options;  // if it loads states
   std::shared_ptr<Graph> graph;
+  bool reads_outer_endpoints = false;
   TimeZone zone;
   int64_t lateness = kSecond;
   std::vector<std::string> paths;  // of the queries, their imports and their tables

@@ -188,8 +188,9 @@ std::unique_ptr<LeafSource> open_parts(const std::vector<InputPath>& inputs, con
     parts.push_back(read_part_trailer(InputFile(path, context.report, context.stop)));
     if (parts.back().leaves.empty()) throw damaged_part_error(path);
     if (!fingerprints.contains(parts.back().summary.fingerprint)) {
-      throw UsageError(path +
-                       ": is the partial state of another query\nhint: -P, --only, --tz and tables must match too");
+      throw UsageError(
+          path +
+          ": is the partial state of another query\nhint: -P, -Y, --before, --only, --tz and tables must match too");
     }
   }
   check_shares(parts, may_lack_shares);

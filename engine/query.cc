@@ -6,6 +6,7 @@
 #include "engine/compiled.h"
 #include "engine/memory_plan.h"
 #include "engine/option_values.h"
+#include "engine/tunnel_watch.h"
 #include "optimizer/optimize.h"
 #include "queries/shipped.h"
 
@@ -44,6 +45,16 @@ Share share_option(const std::string& text) {
     throw UsageError(fmt::format("--share takes I/N with I from 1 to N, not `{}`", text));
   }
   return {index - 1, count};
+}
+
+// Those in sub-folders are examples, and no operators.
+std::vector<QueryText> library_texts() {
+  std::vector<QueryText> texts;
+  for (const ShippedQuery& query : shipped_queries()) {
+    const std::string name(query.name);
+    if (name.find('/') == name.npos) texts.push_back({name, name + ".tq", std::string(query.text)});
+  }
+  return texts;
 }
 
 void split_query(const QueryOptions& options, Query::Compiled& compiled) {
@@ -107,7 +118,11 @@ Query::Query(const QueryOptions& options) {
                                     .lateness = compiled->lateness,
                                     .zone = compiled->zone,
                                     .table_memory = memory_for_tables(options.memory),
-                                    .on_file = [&](const std::string& path) { compiled->paths.push_back(path); }});
+                                    .on_file = [&](const std::string& path) { compiled->paths.push_back(path); },
+                                    .before = options.before,
+                                    .conditions = options.where,
+                                    .library = library_texts});
+  compiled->reads_outer_endpoints = !options.loads_states && reads_outer_endpoints(*compiled->graph);
   split_query(options, *compiled);
   if (options.optimizes) optimize(*compiled->graph, options.disabled_passes);
   compiled->memory = std::max(allocated_memory(), allocated) - allocated;

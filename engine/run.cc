@@ -11,6 +11,7 @@
 #include "engine/part_file.h"
 #include "engine/probe.h"
 #include "engine/released_plans.h"
+#include "engine/tunnel_watch.h"
 #include "executor/execute.h"
 #include "optimizer/memory_bounds.h"
 
@@ -113,7 +114,7 @@ class Run::State {
                               [this] { return report(); }, options_});
     execute_options_.preview = is_live() && outputs.can_preview();
     try {
-      tq::execute(*query_.compiled().graph, *source, outputs.sinks(), execute_options_, budget, report_);
+      execute_watching(*source, outputs.sinks(), budget);
       note_interruption(*source);
     } catch (const Interrupted& stop) {
       report_.input_incomplete = true;
@@ -150,7 +151,8 @@ class Run::State {
             .time_span = {earliest_, latest_},
             .is_live = is_live(),
             .is_input_incomplete = report_.input_incomplete,
-            .has_reader_left = has_reader_left_};
+            .has_reader_left = has_reader_left_,
+            .is_mostly_tunnelled = tunnels_.are_mostly_tunnelled()};
   }
 
   void check_output(const std::string& path) const {
@@ -163,6 +165,12 @@ class Run::State {
   const Outline& outline() const { return query_.compiled().outline(); }
   bool is_live() const { return !options_.interfaces.empty(); }
   const Halves& halves() const { return query_.compiled().halves; }
+
+  void execute_watching(Source& source, std::span<Sink* const> sinks, Budget& budget) {
+    TunnelWatch watch(source, tunnels_);
+    tq::execute(*query_.compiled().graph, query_.compiled().reads_outer_endpoints ? watch : source, sinks,
+                execute_options_, budget, report_);
+  }
 
   void note_interruption(const PacketSource& source) {
     if (is_cancelled_ && source.was_cut_off()) {
@@ -183,7 +191,7 @@ class Run::State {
         halves().loads ? open_states(context) : as_leaf(open_source(context), name, halves().share.value_or(Share{}));
     if (options_.before_reading) options_.before_reading();
     PartWriter writer(options_.partial_file, outline().results.size());
-    tq::execute(*query_.compiled().graph, *source, writer.sinks(), execute_options_, context.budget, report_);
+    execute_watching(*source, writer.sinks(), context.budget);
     note_interruption(*source);
     const std::vector<PartLeaf> leaves = source->leaves();
     writer.finish(query_.compiled().fingerprint, leaves, report());
@@ -217,6 +225,7 @@ class Run::State {
   std::vector<InputPath> inputs_;
   uint64_t input_size_ = 0;
   Report report_;
+  TunnelWatch::Counts tunnels_;
   StopSignal stop_;
   std::atomic<int64_t> earliest_ = 0;
   std::atomic<int64_t> latest_ = 0;

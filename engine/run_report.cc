@@ -38,7 +38,8 @@ bool RunReport::is_incomplete() const {
 }
 
 bool RunReport::is_noteworthy() const {
-  return is_incomplete() || is_live || clock_restarts || incomplete_messages || overflows || skipped_bytes;
+  return is_incomplete() || is_live || clock_restarts || incomplete_messages || overflows || skipped_bytes ||
+         is_mostly_tunnelled;
 }
 
 std::string RunReport::to_text() const {
@@ -60,6 +61,9 @@ std::string RunReport::to_text() const {
   line(overflows, "overflow", "gave null");
   line(skipped_bytes, "byte", "skipped as noise between records");
   line(spilled_bytes, "byte", "spilled to disk");
+  if (is_mostly_tunnelled) {
+    text += "  most packets are in tunnels, and the query read the outer addresses and ports (hint: --before decap)\n";
+  }
   if (is_input_incomplete) text += "  the input was not read in full\n";
   return text;
 }
@@ -68,6 +72,7 @@ std::string RunReport::to_json() const {
   std::string details;
   if (total_of(evicted)) details += R"(,"evicted_by":)" + counts_as_json(evicted);
   if (total_of(dropped)) details += R"(,"dropped_by":)" + counts_as_json(dropped);
+  if (is_mostly_tunnelled) details += R"(,"mostly_tunnelled":true)";
   if (is_input_incomplete) details += R"(,"input_incomplete":true)";
   return fmt::format(
       R"({{"packets":{},"bytes":{},"kernel_drops":{},"interface_drops":{},"undecoded":{},"late":{},)"

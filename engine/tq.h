@@ -48,6 +48,10 @@ struct QueryOptions {
   bool stores_states = false;  // the run writes RunOptions::partial_file instead of the results
   bool loads_states = false;   // its inputs are such files
   std::string share;           // "I/N": store only that share of the keys
+
+  // For every query: first these operators on the packets (--before), then only those that pass all of these (-Y).
+  std::vector<std::string> before;
+  std::vector<std::string> where;
 };
 
 struct ResultInfo {
@@ -140,6 +144,7 @@ struct RunReport {
   bool is_live = false;
   bool is_input_incomplete = false;  // damaged, cut short or interrupted
   bool has_reader_left = false;      // stdout was closed
+  bool is_mostly_tunnelled = false;  // and the query reads only the outer addresses or ports
 
   // Whether the results lack something: exit status 3.
   bool is_incomplete() const;

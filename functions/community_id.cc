@@ -1,35 +1,9 @@
 // Community ID version 1, the hash by which Zeek, Suricata and Wireshark name a flow.
-#include <array>
-
+#include "base/crypto.h"
 #include "functions/lift.h"
 
 namespace tq {
 namespace {
-
-// SHA-1 (RFC 3174) of at most 55 bytes, which is one block.
-std::array<uint8_t, 21> sha1_and_a_zero(Bytes message) {
-  std::array<uint8_t, 64> block{};
-  *std::copy_n(message.data, message.size, block.begin()) = 0x80;
-  store(&block[56], __builtin_bswap64(message.size * 8));
-  std::array<uint32_t, 80> words;
-  for (size_t i = 0; i < words.size(); ++i) {
-    words[i] =
-        i < 16 ? load_be32(&block[i * 4]) : std::rotl(words[i - 3] ^ words[i - 8] ^ words[i - 14] ^ words[i - 16], 1);
-  }
-  constexpr std::array<uint32_t, 5> kStart = {0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476, 0xc3d2e1f0};
-  std::array<uint32_t, 5> state = kStart;
-  for (size_t i = 0; i < words.size(); ++i) {
-    const auto [a, b, c, d, e] = state;
-    const uint32_t mixed = i < 20   ? ((b & c) | (~b & d)) + 0x5a827999
-                           : i < 40 ? (b ^ c ^ d) + 0x6ed9eba1
-                           : i < 60 ? ((b & c) | (b & d) | (c & d)) + 0x8f1bbcdc
-                                    : (b ^ c ^ d) + 0xca62c1d6;
-    state = {std::rotl(a, 5) + mixed + e + words[i], a, std::rotl(b, 30), c, d};
-  }
-  std::array<uint8_t, 21> digest{};
-  for (size_t i = 0; i < state.size(); ++i) store(&digest[i * 4], __builtin_bswap32(state[i] + kStart[i]));
-  return digest;
-}
 
 // The type that answers, or is answered by, an ICMP type.
 std::optional<uint16_t> icmp_counterpart(uint8_t proto, uint16_t type) {
@@ -71,11 +45,7 @@ std::string community_id(Endpoint from, Endpoint to, uint8_t proto, uint16_t see
   append(uint64_t{proto} << 8, 2);
   append(uint64_t{from.port} << 16 | to.port, hashes_ports(proto) ? 4 : 0);
 
-  constexpr std::string_view kBase64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  const auto digest = sha1_and_a_zero(Bytes::of(message));
-  std::string id = "1:";
-  for (size_t bit = 0; bit < 160; bit += 6) id += kBase64[load_be16(&digest[bit / 8]) >> (10 - bit % 8) & 63];
-  return id + "=";
+  return "1:" + to_base64(Bytes::of(hash_of(HashKind::Sha1, Bytes::of(message))));
 }
 
 // Null ports do not make the result null, unless the protocol has ports.

@@ -1,6 +1,10 @@
 // Making lists, and taking elements and slices of lists, strings and bytes.
+#include <numeric>
+
 #include "functions/lift.h"
+#include "types/cell_ops.h"
 #include "types/list_writer.h"
+#include "types/text.h"
 
 namespace tq {
 namespace {
@@ -99,7 +103,50 @@ std::optional<Overload> resolve_length(Arguments args) {
   return Overload{.result = kInt, .kernel = lift([](List x) { return static_cast<int64_t>(x.size); }), .bits = 40};
 }
 
+void join_elements(const Call& call, ColumnBuffer& out) {
+  const Type type = call.args[0].type->element;
+  std::string text;
+  for (const Row row : call.rows) {
+    const List list = call.args[0].as<List>()[row];
+    text.clear();
+    for (size_t i = 0; i < list.size; ++i) {
+      const void* cell = static_cast<const uint8_t*>(list.data) + i * type->width;
+      if (i > 0) text += call.args[1].as<Bytes>()[row].text();
+      if (list.is_null(i, type->width)) continue;
+      type == kString ? void(text += load<Bytes>(cell).text()) : append_text(type, cell, text);
+    }
+    call.args[0].nulls[row] || call.args[1].nulls[row] ? out.set_null(row) : out.set(row, call.arena.copy(text));
+  }
+}
+
+std::optional<Overload> resolve_join(Arguments args) {
+  if (args.size() != 2 || !args[0].type->element || args[1].type != kString) return std::nullopt;
+  return Overload{.result = kString, .kernel = join_elements, .cost = 50};
+}
+
+std::optional<Overload> resolve_sort(Arguments args) {
+  if (args.size() != 1 || !args[0].type->element) return std::nullopt;
+  const auto sorted = [type = args[0].type->element](const Call& call, List list) {
+    const auto cell = [&](size_t i) { return static_cast<const uint8_t*>(list.data) + i * type->width; };
+    std::vector<size_t> order(list.size);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, [&](size_t a, size_t b) {
+      return !list.is_null(a, type->width) &&
+             (list.is_null(b, type->width) || compare_cells(type, cell(a), cell(b)) < 0);
+    });
+    ListWriter result(list.size, type->width, call.arena);
+    for (const size_t i : order) result.add_from(list, i);
+    return result.finish();
+  };
+  return Overload{.result = args[0].type, .kernel = lift(sorted), .cost = 50};
+}
+
 const bool kListFunctionsDefined[] = {
+    define("join(list, separator)", "A list's elements as they print, with the separator between them", resolve_join),
+    define("sort(list)", "A list in ascending order, with its nulls last", resolve_sort),
+    // The binder gives `it` its meaning, so no call is resolved here.
+    define("filter(list, condition)", "The elements of a list that pass; in the condition, `it` is the element",
+           [](Arguments) { return std::nullopt; }),
     define("_list", "", resolve_list),
     register_function(
         {"[]", "x[i]", "A list's element, or a byte, counted from 0; a negative i counts from the end", resolve_index}),

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "lang/bind/query_operators.h"
 #include "lang/bind/streams.h"
 #include "lang/bind/terms.h"
 #include "lang/bind/trackers.h"
@@ -42,6 +43,17 @@ void choose_record_format(Compilation& compilation, std::deque<Program>& program
                     suggest(name, names, "declare it in the query: `type " + name + " record 64 { ... }`")));
   }
   compilation.graph().outline.input.records = bind_record_format(type, {&program});
+}
+
+// -Y and --before mean the same for every query, so they see no query's names, unless one declares the input's records.
+void apply_preamble(Compilation& compilation, std::deque<Program>& programs) {
+  if (compilation.options.before.empty() && compilation.options.conditions.empty()) return;
+  const auto declares = [&](const Program& program) { return program.find(compilation.record_type(), ItemForm::Type); };
+  const auto owner = std::ranges::find_if(programs, declares);
+  Program blank(compilation, {});
+  index_statements(blank);
+  const Stream packets = bind_preamble(owner == programs.end() ? blank : *owner);
+  for (Program& program : programs) program.source = packets;
 }
 
 void check_param(const Declaration& param, const Env& env) {
@@ -145,6 +157,8 @@ std::shared_ptr<Graph> compile(const std::vector<QueryText>& queries, const Comp
   for (Program& program : programs) index_statements(program);
   check_params_are_known(compilation, programs);
   choose_record_format(compilation, programs);
+
+  apply_preamble(compilation, programs);
 
   std::vector<std::string> query_of_result;
   for (Program& program : programs) {

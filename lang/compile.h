@@ -28,6 +28,10 @@ struct CompileOptions {
   TimeZone zone;
   size_t table_memory = SIZE_MAX;                                                    // for all lookup tables together
   std::function<void(const std::string& path)> on_file = [](const std::string&) {};  // each table and import
+  std::vector<std::string> before;                                                   // --before
+  std::vector<std::string> conditions;                                               // -Y
+  // The shipped queries, which are operators too.
+  std::function<std::vector<QueryText>()> library = [] { return std::vector<QueryText>(); };
 };
 
 // what() is the whole message: the place, the underlined line and the hint.

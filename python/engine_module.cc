@@ -69,6 +69,8 @@ void bind_options(nb::module_& module) {
       .def(nb::init<>())
       .def_rw("sources", &QueryOptions::sources)
       .def_rw("params", &QueryOptions::params)
+      .def_rw("before", &QueryOptions::before)
+      .def_rw("where", &QueryOptions::where)
       .def_rw("only", &QueryOptions::only)
       .def_rw("record_type", &QueryOptions::record_type)
       .def_rw("lateness", &QueryOptions::lateness)

@@ -32,8 +32,8 @@ def marked(is_highlighted):
 
 @pytest.mark.parametrize("path", [VIM / "syntax" / "tq.vim", GRAMMAR], ids=["vim", "vscode"])
 def test_every_keyword_is_known(path):
-    keywords = set(re.findall(r'\{"(\w+)", Tok::', (ROOT / "lang" / "token.cc").read_text()))
-    statements = re.search(r"^VERB +(.*)", (ROOT / "lang" / "scanner.l").read_text(), re.MULTILINE)[1]
+    keywords = set(re.findall(r'\{"(\w+)", Tok::', (ROOT / "lang" / "syntax" / "token.cc").read_text()))
+    statements = re.search(r"^VERB +(.*)", (ROOT / "lang" / "syntax" / "scanner.l").read_text(), re.MULTILINE)[1]
     keywords |= {
         *re.findall(r"\w+", statements),
         "decap",

@@ -55,7 +55,7 @@ def repeated(count, term):
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-optimize"]])
-def test_a_mux_of_two_thousand_streams(answer, flags):
+def test_a_mux_of_two_thousand_filters_that_share_a_term(answer, flags):
     streams = repeated(2000, "(where udp and dport > {0} | select k = {0})")
     total = sum(k for port in (5, 500, 9999, 20_000) for k in range(min(port, 2000)))
     assert answer(f"mux({streams}) | agg count(), sum(k)", *flags) == [["4505", str(total)]]

@@ -90,7 +90,6 @@ MISTAKES = [
     ("window 0s | agg count()", "1:8", "above zero"),
     ("window 5s rows | agg count()", "1:8", "a whole number"),
     ("window 5s idle 1s | agg count()", "1:11", "takes no `idle`"),
-    ("demux src | window 1s fill | agg count()", "1:23", "under a `demux`"),
     ("window 5s moving", "1:1", "needs an `agg`"),
     ("window 5s moving | top 1 by len", "1:20", "between a moving window and its `agg`"),
     ("select len | conns", "1:14", "needs packets"),

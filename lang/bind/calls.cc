@@ -1,11 +1,13 @@
 // Calls: of definitions, functions, aggregates and the look-backs.
 #include <fmt/core.h>
 
+#include "functions/calendar.h"
 #include "lang/bind/names.h"
 #include "lang/bind/stages.h"
 #include "lang/bind/terms.h"
 #include "lang/declared/fields.h"
 #include "lang/errors/names.h"
+#include "plan/list_filter.h"
 #include "plan/resolve.h"
 #include "types/text.h"
 
@@ -41,6 +43,8 @@ Expr bind_aggregate(const Term& term, const Env& env) {
 Expr bind_look_back(const Term& term, const Env& env) {
   const bool is_prev = term.head.text == "prev";
   expect_arguments(term, 1, is_prev ? "prev(ts)" : "running(sum(len))");
+  if (env.element)
+    fail(term.head.span, quoted(term.head.text) + " cannot be used in a `filter`", "compute it first, with `set`");
   if (!env.stream || env.grouping) {
     fail(term.head.span, quoted(term.head.text) + " cannot be used here",
          env.grouping ? "use it in a `set` before or after the `agg`" : "it looks back along a stream");
@@ -75,6 +79,17 @@ Expr time_from_text(Expr text, const Env& env) {
     }
   };
   return env.pool().call("time", {text}, {.result = type_of(Kind::Time), .kernel = parse, .cost = 30});
+}
+
+Expr bind_filter(const Term& term, const Env& env) {
+  expect_arguments(term, 2, "filter(dns.a, it in 10.0.0.0/8)");
+  const Expr list = bind_term(*term.args[0], env);
+  if (!list->type->element) fail(term.args[0]->span, "`filter` takes a list, but this is of type " + list->type->name);
+  Env inner = env;
+  inner.element = env.pool().column("it", list->type->element);
+  const Expr kept = filter_list(env.pool(), list, inner.element, bind_condition(*term.args[1], inner));
+  env.program->set_record_type(kept, env.program->record_type_of(list));
+  return kept;
 }
 
 // A cast to an enum, or to a value type of an extension.
@@ -145,10 +160,19 @@ Expr bind_call(const Term& term, const Env& env, Type expected) {
   }
   if (name == "if") return bind_if(term, env, expected);
   if (name == "prev" || name == "running") return bind_look_back(term, env);
+  const bool is_users_enum = !env.built_in && env.program->find(name, Declaration::Form::Enum);
+  if (name == "filter" && !is_users_enum) return bind_filter(term, env);
   if (find_functions(name).empty()) return bind_cast(term, env);
   Exprs args;
-  for (const TermPtr& arg : term.args) args.push_back(bind_term(*arg, env));
+  for (const TermPtr& arg : term.args)
+    args.push_back(bind_term(*arg, env, is_users_enum ? find_enum(name, env) : nullptr));
   if (name == "time" && args.size() == 1 && args[0]->type->kind == Kind::String) return time_from_text(args[0], env);
+  // A function that came later than the user's enum of that name must not take its place.
+  if (is_users_enum && !resolve_call(env.pool(), name, args)) return bind_cast(term, env);
+  std::vector<Type> types;
+  for (const Expr arg : args) types.push_back(arg->type);
+  if (auto zoned = overload_in_zone(name, types, env.compilation().options.zone))
+    return env.pool().call(name, args, *zoned);
   return call_function(name, args, term, env);
 }
 

@@ -31,6 +31,7 @@ struct Env {
   Grouping* grouping = nullptr;
   const NamedValues* siblings = nullptr;  // earlier items of the same operator, for names that mean nothing else
   bool built_in = false;
+  Expr element = nullptr;  // `it`, in the condition of a list's `filter`
 
   Compilation& compilation() const { return program->compilation; }
   ExprPool& pool() const { return program->compilation.graph().exprs; }

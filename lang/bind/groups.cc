@@ -1,5 +1,6 @@
 // The operators that emit when a group ends: `agg`, `top` and `sort`.
 #include "base/saturate.h"
+#include "lang/bind/fill.h"
 #include "lang/bind/names.h"
 #include "lang/bind/stages.h"
 #include "lang/bind/terms.h"
@@ -135,8 +136,11 @@ void apply_agg(const Stage& stage, Stream& stream, const Env& env) {
   }
   rows.length = stream.length;
   append_node(std::move(node), stage.head, rows, env);
-  const bool closes_window = stage.keys.empty() && !rows.scopes.empty() && rows.scopes.back().window;
+  const bool closes_window =
+      stage.keys.empty() && !rows.scopes.empty() && rows.scopes.back().window && !rows.scopes.back().callers;
+  const Scope closed = closes_window ? rows.scopes.back() : Scope();
   rows.scopes.resize(outer_scopes - closes_window);
+  if (closed.fills_gaps) fill_gaps(rows, closed, stage.head, env);
   stream = std::move(rows);
 }
 

@@ -9,15 +9,30 @@
 #include "lang/bind/streams.h"
 #include "lang/bind/terms.h"
 #include "plan/resolve.h"
+#include "plan/traits.h"
 
 namespace tq {
 namespace {
+
+// Whether the stream's rows come from an `agg` over sessions or connections.
+bool has_rows_of_sessions(const Stream& stream) {
+  const Node* node = stream.node;
+  while (!node->inputs.empty() && traits_of(*node).passes_records) node = node->input().node;
+  const Expr window = node->inputs.empty() ? nullptr : node->input().window;
+  while (window && !(traits_of(*node).opens_window && node->outputs[kWindowId] == window)) node = node->input().node;
+  return window && traits_of(*node).orders_by_clock;
+}
 
 void bind_range(const Stage& stage, const Stream& second, JoinSpec& spec, const Env& env) {
   const Item* last = stage.clause("last");
   const Item* timed = stage.clause("next") ? stage.clause("next") : stage.clause("within");
   if (second.is_table && (last || timed)) {
     fail((last ? last : timed)->name.span, "a table has no times, so a join with one takes no range");
+  }
+  if (last && has_rows_of_sessions(second)) {
+    env.compilation().warn(last->name.span,
+                           "`last` goes by when rows arrive, and those of sessions arrive when they end",
+                           "to match them by their start, `ts`, write `within` in place of `last`");
   }
   if (last) {
     spec.range = stage.clause("rows") ? JoinRange::LastRows : JoinRange::LastTime;

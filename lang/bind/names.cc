@@ -205,6 +205,7 @@ Closure peel(const Term& term, const Env& env) {
 Expr bind_name(const Term& term, const Env& env, Type expected) {
   const std::string& name = term.head.text;
   if (const auto argument = find_argument(name, env)) return bind_term(*argument->term, argument->env, expected);
+  if (env.element && name == "it") return env.element;
   if (const Expr column = find_column(name, term.span, env)) {
     warn_if_hiding(term, column, env);
     return column;

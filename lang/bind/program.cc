@@ -35,7 +35,8 @@ std::string beside(const SourceFile& file, const std::string& path) {
   return path.starts_with('/') ? path : file.path.substr(0, file.path.rfind('/') + 1) + path;
 }
 
-Program::Program(Compilation& compilation, const QueryText& query) : compilation(compilation), name(query.name) {
+Program::Program(Compilation& compilation, const QueryText& query, bool takes_options)
+    : compilation(compilation), name(query.name), takes_options_(takes_options) {
   std::vector<std::string> importing = {real_path(query.path)};
   load(compilation.parse_text(query.path, query.text), importing);
 }
@@ -60,6 +61,7 @@ void Program::load(const std::vector<Declaration>& declarations, std::vector<std
     } catch (const RunError& error) {
       fail(span, error.what(), "an import's path is relative to the file that names it");
     }
+    imports.push_back({declaration.name.text, path, text});
     importing.push_back(real);
     load(compilation.parse_text(path, std::move(text)), importing);
     importing.pop_back();
@@ -84,7 +86,7 @@ void Program::declare(const Declaration& declaration) {
   }
   if (form != Form::Param && form != Form::Table) return;
   for (const auto& [param, text] : compilation.options.params) {
-    if (param != declared.text) continue;
+    if (param != declared.text || !takes_options_) continue;
     compilation.note_param_use(param);
     overrides_[&declaration] = form == Form::Param ? parse_override(declaration, text, compilation.options.zone)
                                                    : literal_term(Kind::String, {text, declaration.value->span});
@@ -121,6 +123,11 @@ const Stream& Program::stream_of(const Declaration& declaration, const Name& nam
   if (is_new) slot->second = bind();
   if (!slot->second) fail(name.span, quoted(name.text) + " reads itself");
   return *slot->second;
+}
+
+bool Program::is_binding(const Declaration& declaration) const {
+  const auto found = streams_.find(&declaration);
+  return found != streams_.end() && !found->second;
 }
 
 DeclaredType Program::record_type_of(Expr value) const {

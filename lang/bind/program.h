@@ -20,18 +20,21 @@ struct DeclaredType {
 
 class Program {
  public:
-  Program(Compilation& compilation, const QueryText& query);
+  // A shipped query that is used as an operator takes no -P.
+  Program(Compilation& compilation, const QueryText& query, bool takes_options = true);
 
   // Streams, results and tables share their names, and so do params and defs, and types and enums.
   const Declaration* find(std::string_view name, Declaration::Form form) const;
   std::vector<std::string> names_of(Declaration::Form form) const;
   // A param's value, or a table's path, after -P.
   TermPtr value_of(const Declaration& declaration) const;
+  void set_value(const Declaration& declaration, TermPtr value) { overrides_[&declaration] = std::move(value); }
   std::string path_of(const Declaration& table) const;
   DeclaredType find_type(std::string_view name, bool built_in_only = false) const;
 
   // Binds a stream on its first use, and fails at `name` if it reads itself.
   const Stream& stream_of(const Declaration& declaration, const Name& name, const std::function<Stream()>& bind);
+  bool is_binding(const Declaration& declaration) const;
   // The type of `value`, if that is the bytes of a declared type's record, or a list of such.
   DeclaredType record_type_of(Expr value) const;
   void set_record_type(Expr value, DeclaredType type);
@@ -42,7 +45,10 @@ class Program {
   std::string name;
   std::vector<const Declaration*> items;  // in order, those of imports included
   std::set<const Declaration*> imported;
+  std::vector<QueryText> imports;
   std::shared_ptr<Statements> statements;
+  std::optional<Stream> source;  // what `packets` stands for, if not the run's own
+  Program* caller = nullptr;     // that uses it as an operator
 
  private:
   void load(const std::vector<Declaration>& declarations, std::vector<std::string>& importing);
@@ -50,6 +56,7 @@ class Program {
 
   std::map<std::pair<Declaration::Form, std::string>, const Declaration*> by_name_;
   std::map<const Declaration*, TermPtr> overrides_;
+  bool takes_options_;
   std::set<std::string> loaded_;
   std::map<const Declaration*, std::optional<Stream>> streams_;  // empty while one is being bound
   std::map<std::pair<const Declaration*, Expr>, std::shared_ptr<Layout>> layouts_;

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "lang/bind/names.h"
+#include "lang/bind/query_operators.h"
 #include "lang/bind/stages.h"
 #include "lang/bind/streams.h"
 #include "lang/bind/terms.h"
@@ -32,8 +33,9 @@ void apply_set(const Stage& stage, Stream& stream, const Env& env) {
 
 void apply_mux(const Stage& stage, Stream& stream, const Env& env) {
   std::vector<Scope>& scopes = stream.scopes;
-  if (stage.items.empty() && !scopes.empty() && scopes.back().window) return stream.close_innermost_scope();
-  while (stage.items.empty() && !scopes.empty() && scopes.back().key) stream.close_innermost_scope();
+  const auto can_close = [&] { return stage.items.empty() && !scopes.empty() && !scopes.back().callers; };
+  if (can_close() && scopes.back().window) return stream.close_innermost_scope();
+  while (can_close() && scopes.back().key) stream.close_innermost_scope();
   for (const Item& item : stage.items) {
     const std::string wanted = default_name(*name_term(item.name), env);
     std::vector<std::string> keys;
@@ -147,6 +149,9 @@ void apply_rewriter(const RewriterKind& kind, const Stage& stage, Stream& stream
   for (const auto form : {Declaration::Form::Op, Declaration::Form::Stream, Declaration::Form::Out}) {
     std::ranges::copy(env.program->names_of(form), std::back_inserter(names));
   }
+  // These came after a release, so a stream may have their names.
+  names.insert(names.end(), {"messages", "message_heads", "tag_fragments", "transfers"});
+  std::ranges::copy(query_operator_names(env), std::back_inserter(names));
   std::string hint = operator_hint(name);
   if (hint.empty() && !find_aggregates(name).empty()) hint = "aggregates go after `agg`";
   if (const Expr value = find_in_record(name, stage.head.span, env.reading(stream)); value && hint.empty()) {
@@ -158,14 +163,19 @@ void apply_rewriter(const RewriterKind& kind, const Stage& stage, Stream& stream
 void apply_named(const Stage& stage, Stream& stream, const Env& env) {
   if (const Declaration* definition = env.program->find(stage.head.text, Declaration::Form::Op)) {
     Terms args;
-    for (const Item& item : stage.items) args.push_back(item.value);
+    for (const Item& item : stage.items) {
+      if (!item.name.text.empty())
+        fail(item.name.span, "an `op` takes its arguments in order, with no names", "to compare, write `==`");
+      args.push_back(item.value);
+    }
     const Macro macro = enter_macro(*definition, std::move(args), stage.head.span, env);
     for (const Stage& inner : definition->pipeline) apply_stage(inner, stream, {env.program, &macro});
   } else if (const RewriterKind* kind = find_rewriter(stage.head.text)) {
     apply_rewriter(*kind, stage, stream, env);
   } else if (const TrackerKind* tracker = stage.head.text.starts_with('_') ? nullptr : find_tracker(stage.head.text)) {
     apply_tracker(*tracker, stage, stream, env);
-  } else {
+  } else if (!apply_query(QueryOrigin::Imported, stage, stream, env) &&
+             (find_stream(stage.head, env) || !apply_query(QueryOrigin::Shipped, stage, stream, env))) {
     fail_unknown_operator(stage, stream, env);
   }
 }

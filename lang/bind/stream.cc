@@ -36,6 +36,10 @@ Port Stream::window_port() const {
 
 void Stream::close_scope(size_t index) {
   const Scope& scope = scopes[index];
+  if (scope.callers) {
+    fail(scope.span, "a query that combines streams cannot run for each of these",
+         "add `| mux` before it, or choose with `where`");
+  }
   if (scope.awaits_agg) fail(scope.span, "a moving window needs an `agg`", "write `window 5s moving | agg sum(len)`");
   for (const NamedValue& column : scope.columns) {
     if (column.name != "ts") assign_value(unprinted, column);

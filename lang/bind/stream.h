@@ -30,7 +30,9 @@ struct Scope {
   Timing timing;               // of rows that a window emits when it closes
   bool per_substream = false;  // a window's id tells the keys opened before it
   bool fill = false;
-  bool awaits_agg = false;  // a moving window
+  std::optional<TimeWindowSpec> fills_gaps;  // in place of that, within other scopes; see fill.h
+  size_t callers = 0;                        // how many queries that are used as operators have begun inside it
+  bool awaits_agg = false;                   // a moving window
 };
 
 struct Stream;

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "lang/bind/names.h"
+#include "lang/bind/query_operators.h"
 #include "lang/bind/stages.h"
 #include "lang/bind/streams.h"
 #include "lang/declared/fields.h"
@@ -10,6 +11,7 @@
 namespace tq {
 
 Stream source_stream(const Env& env) {
+  if (env.program->source) return *env.program->source;
   Graph& graph = env.compilation().graph();
   const Expr packet = graph.source->outputs[0];
   graph.packet_time = built_in_field("ts", packet, {}, env);
@@ -48,6 +50,8 @@ std::optional<Stream> find_stream(const Name& name, const Env& env) {
   for (const Form form : {Form::Stream, Form::Out, Form::Table}) {
     const Declaration* declaration = env.program->find(wanted.text, form);
     if (!declaration) continue;
+    // In `out scans = scans | head 5`, only the first is the user's.
+    if (env.program->is_binding(*declaration) && std::ranges::count(query_operator_names(env), wanted.text)) continue;
     Stream stream = bind_declared_stream(*declaration, env);
     stream.written_to.reset();
     if (form == Form::Out) stream.close_all_scopes();
@@ -63,6 +67,9 @@ Stream bind_input(const Stage& input, const Env& env) {
     return stream;
   }
   if (std::optional<Stream> stream = find_stream(input.head, env)) return *stream;
+  for (const QueryOrigin origin : {QueryOrigin::Imported, QueryOrigin::Shipped}) {
+    if (Stream stream = source_stream(env); apply_query(origin, input, stream, env)) return stream;
+  }
   std::vector<std::string> names = {"packets"};
   for (const auto form : {Declaration::Form::Stream, Declaration::Form::Out, Declaration::Form::Table}) {
     std::ranges::copy(env.program->names_of(form), std::back_inserter(names));

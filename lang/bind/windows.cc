@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/saturate.h"
+#include "functions/calendar.h"
 #include "lang/bind/stages.h"
 #include "lang/bind/terms.h"
 #include "lang/declared/fields.h"
@@ -65,15 +66,12 @@ void open_time_window(const Stage& stage, Stream& stream, const Env& env) {
                       .fill = stage.clause("fill") != nullptr};
   if (spec.size == 0) return;
   spec.step = duration_clause(stage, "step", env, spec.size);
-  spec.local = !env.compilation().options.zone.is_utc() && spec.step % kHour == 0 && spec.size % kHour == 0;
+  spec.local = follows_zone(spec.step, env.compilation().options.zone) && spec.size % kHour == 0;
   if (spec.size / spec.step > static_cast<int64_t>(kMostOverlappingWindows)) {
     fail(stage.clause("step")->value->span,
          fmt::format("a record would be in more than {} windows", kMostOverlappingWindows), "use a `moving` window");
   }
-  if (spec.fill && !stream.scopes.empty()) {
-    fail(stage.clause("fill")->name.span, "`fill` cannot be used under a `demux`",
-         "it would need a row for every key in every window; add `| mux` first");
-  }
+  const bool fills_gaps = !stream.scopes.empty() && std::exchange(spec.fill, false);
   const Timing input = stream.timing;
   // If `ts` comes in whole grains, a window's last record is a grain before its end, and need not be awaited longer.
   const bool aligned = !spec.local && spec.size % input.grain == 0 && spec.step % input.grain == 0;
@@ -89,6 +87,7 @@ void open_time_window(const Stage& stage, Stream& stream, const Env& env) {
                   .grain = spec.local ? 1 : spec.step,
                   .holds = input.holds};
   scope.fill = spec.fill;
+  if (fills_gaps) scope.fills_gaps = spec;
   if (spec.fill && !input.holds.empty()) scope.timing.holds.push_back(stream.node->outputs[kHold]);
 }
 
@@ -106,7 +105,8 @@ void open_moving_window(const Stage& stage, Stream& stream, const Env& env) {
 
 void close_enclosing_window(const Stage& stage, Stream& stream) {
   check_can_keep_state(stage.head, stream);
-  if (!stream.scopes.empty() && stream.scopes.back().window) stream.close_innermost_scope();
+  if (!stream.scopes.empty() && stream.scopes.back().window && !stream.scopes.back().callers)
+    stream.close_innermost_scope();
 }
 
 }  // namespace

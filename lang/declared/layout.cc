@@ -89,9 +89,12 @@ Expr Layout::guard() {
   Exprs alternatives;
   const Item* when = find_item(type.declaration->clauses, "when");
   alternatives.push_back(when ? bind_condition(*when->value, env) : pool.boolean(true));
-  for (const Declaration* item : env.program->items) {
-    if (item->form != Declaration::Form::Decode || item->name.text != name.text || !env.packet) continue;
-    alternatives.push_back(bind_condition(*item->value, {.program = env.program, .packet = env.packet}));
+  // A query that is used as an operator follows its caller's `decode` too.
+  for (Program* program = env.program; program && env.packet; program = type.protocol ? program->caller : nullptr) {
+    for (const Declaration* item : program->items) {
+      if (item->form != Declaration::Form::Decode || item->name.text != name.text) continue;
+      alternatives.push_back(bind_condition(*item->value, {.program = program, .packet = env.packet}));
+    }
   }
   is_binding_guard_ = false;
   const Expr inherited = !parent                               ? pool.boolean(true)

@@ -174,9 +174,8 @@ std::string describe_expected(const std::vector<std::string>& expected) {
 
 const std::vector<std::string>& operator_names() {
   static const std::vector<std::string> names = {
-      "where",  "select",     "set",      "demux",         "window",        "conns",  "agg",    "mux",
-      "join",   "top",        "sort",     "head",          "distinct",      "unnest", "sample", "decap",
-      "defrag", "reassemble", "messages", "message_heads", "tag_fragments", "write"};
+      "where", "select", "set",      "demux",  "window", "conns", "agg",    "mux",        "join", "top",
+      "sort",  "head",   "distinct", "unnest", "sample", "decap", "defrag", "reassemble", "write"};
   return names;
 }
 

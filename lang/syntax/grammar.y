@@ -129,7 +129,8 @@ inputs: input { $$ = {$1}; } | inputs ',' input { $$ = appended($1, $3); };
 
 stage:
   input
-| stream_name '(' arguments ')' { $$ = {Verb::Named, $1}; for (TermPtr& arg : $3) $$.items.push_back({{}, arg}); }
+| stream_name '(' ')' { $$ = {Verb::Named, $1}; }
+| stream_name '(' items ')' { $$ = {Verb::Named, $1, $3}; }
 | WHERE expr { $$ = {Verb::Where, $1, {{{}, $2}}}; }
 | SELECT items { $$ = {Verb::Select, $1, $2}; }
 | SET items { $$ = {Verb::Set, $1, $2}; }

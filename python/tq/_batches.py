@@ -76,6 +76,8 @@ def batches(query: _engine.Query, options: _engine.RunOptions) -> Generator[tupl
         text = "\n".join([*messages, report.to_text().rstrip()])
         warnings.warn(IncompleteResultWarning(text, json.loads(report.to_json())), stacklevel=4)
     else:
+        if json.loads(report.to_json()).get("mostly_tunnelled"):
+            messages.append('most packets are in tunnels, and the query read the outer addresses; give before="decap"')
         for message in messages:
             warnings.warn(message, TqWarning, stacklevel=4)
 

@@ -22,6 +22,8 @@ class QuerySource:
 class QueryOptions:
     sources: list[QuerySource]
     params: list[tuple[str, str]]
+    before: list[str]
+    where: list[str]
     only: list[str]
     record_type: str
     lateness: str

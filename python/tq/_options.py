@@ -16,6 +16,8 @@ class Options(TypedDict, total=False):
     """The command's flags. A string is read as on the command line."""
 
     params: Mapping[str, object]
+    where: str | Iterable[str]  # -Y
+    before: str | Iterable[str]
     only: str | Iterable[str]
     record_type: str  # --type
     lateness: str | timedelta
@@ -78,6 +80,8 @@ def query_options(query: Paths, options: Options) -> _engine.QueryOptions:
     result = _engine.QueryOptions()
     result.sources = [query_source(each) for each in as_list(query)]
     result.params = [(name, as_text(value)) for name, value in (options.get("params") or {}).items()]
+    result.where = [as_text(each) for each in as_list(options.get("where"))]
+    result.before = [as_text(each) for each in as_list(options.get("before"))]
     result.only = [as_text(name) for name in as_list(options.get("only"))]
     result.record_type = as_text(options.get("record_type"))
     result.lateness = as_text(options.get("lateness"))

@@ -168,3 +168,7 @@ def test_a_naive_datetime_is_in_the_zone_of_the_run(tq):
         "param t = 2000-01-01; head 1 | select t", "in", params={"t": datetime(2023, 1, 1, 9)}, tz="Asia/Tokyo"
     )
     assert table["t"][0].as_py() == datetime(2023, 1, 1, tzinfo=timezone.utc)
+
+
+def test_where_and_before(tq):
+    assert tq.run("top-talkers", "in", where="icmpv6 or icmp", before="decap")["src"].to_pylist() == ["2001:db8::1"]

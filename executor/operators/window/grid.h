@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/saturate.h"
+#include "functions/calendar.h"
 #include "plan/graph.h"
 
 namespace tq {
@@ -13,11 +14,7 @@ class WindowGrid {
 
   // The latest start that is not after `time`.
   int64_t start_at(int64_t time) const {
-    if (zone_.is_utc()) return floor_to(time, step_);
-    const int64_t offset = zone_.offset_at(time);
-    const int64_t local = floor_to(saturated_add(time, offset), step_);
-    // The hour that the wall clock repeats is an hour of its own, but part of the same day.
-    return by_wall_clock_ ? zone_.from_local(local) : saturated_subtract(local, offset);
+    return zone_.is_utc() ? floor_to(time, step_) : floor_in_zone(time, step_, zone_);
   }
   int64_t start_after(int64_t start) const { return later_by(start, step_); }
   int64_t start_before(int64_t start) const { return start_at(saturated_subtract(start, 1)); }
