@@ -126,6 +126,18 @@ PLANTED = {
         "client segments resent percent",
         [f"{A} 4 1 25"],
     ),
+    "tcp-health": Planted(
+        talk(1, f"{A}:4000", f"{S}:80", ">S", SYN_ACK, ">PA seq=1 ack=1 pay=50", "<A seq=1 ack=51")
+        + talk(1.53, f"{A}:4000", f"{S}:80", "<PA seq=1 ack=51 pay=500", ">A seq=51 ack=501"),
+        "src verdict bytes duration min_rtt server_percent",
+        [f"{A} server's answer 50 0.52 0.02 96", f"{S} server's answer 500 0.52 0.02 96"],
+    ),
+    "scans": Planted(
+        [f"{i * 10} tcp {A}:9000 > {S}:{i} flags=S" for i in range(1, 31)]
+        + [f"220.1 tcp {S}:22 > {A}:9000 flags=SA ack=1", *crowd(24, f"1 tcp {B}:9000 > 10.1.0.{{}}:445 flags=S")],
+        "src kind host probed duration found",
+        [f'{A} vertical {S} 30 290 ["22"]'],
+    ),
     "zero-windows": Planted(
         talk(1, f"{A}:4000", f"{S}:80", ">S", ">A win=0", "<A", ">A win=9", step=0.25)
         + talk(1, f"{B}:4000", f"{S}:80", ">S", "<RA win=0"),
