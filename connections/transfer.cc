@@ -8,17 +8,18 @@ namespace {
 constexpr uint8_t kPushFlag = 0x08;
 // What scheduling alone can add to a host's reaction.
 constexpr int64_t kReactionTime = kSecond / 1000;
-// Times are clamped so far apart, so that sums of a few cannot overflow.
-constexpr int64_t kFarthestTime = kForever / 16;
+// No two segments of a connection are taken to be further apart, so that sums of a few times cannot overflow.
+constexpr int64_t kFarthestTime = kForever / 64;
 
 }  // namespace
 
-TimedSegment::TimedSegment(const Segment& segment, Bytes header, int64_t time)
-    : Segment(segment),
-      ts(std::clamp(time, -kFarthestTime * 4, kFarthestTime * 4)),
-      window(load_be16(header.data + 14)),
-      option_bytes(std::max(header[12] >> 4, 5) * 4 - 20),
-      has_whole_options(header.has(20, option_bytes)) {
+TimedSegment::TimedSegment(const Segment& segment, const Packet& packet, int64_t start)
+    : Segment(segment), ts(std::clamp<int64_t>(saturated_subtract(packet.ts, start), 0, kFarthestTime)) {
+  const Bytes header = transport_bytes(packet);
+  ip_id = packet.layers.flags & kHasIpv4 ? load_be16(packet.data + packet.layers.network + 4) : 0;
+  window = load_be16(header.data + 14);
+  option_bytes = std::max(header[12] >> 4, 5) * 4 - 20;
+  has_whole_options = header.has(20, option_bytes);
   enum Option : uint8_t { kEnd, kPadding, kMss, kScale, kAllowSack, kSack, kClock = 8 };
   for (Bytes rest = header.from(20).first(option_bytes); rest.size >= 2 && rest[0] != kEnd;) {
     const size_t size = rest[0] == kPadding ? 1 : rest[1];
@@ -54,6 +55,12 @@ void RoundTrips::add(int64_t sample) {
 
 void Transfer::add(const TimedSegment& segment, bool is_from_client, Transfer& reverse, Heap& heap) {
   if (segment.has(Segment::kRst)) return;
+  if (segment.length > 0 || segment.has(Segment::kSyn)) {
+    // A sender gives a repeat a new identifier, so this is one packet that the tap saw twice.
+    if (segment.ip_id != 0 && segment.ip_id == last_id_ && segment.seq == last_seq_) return;
+    last_id_ = segment.ip_id;
+    last_seq_ = segment.seq;
+  }
   if (segment.has(Segment::kSyn)) open(segment);
   if (segment.has(Segment::kAck)) reverse.acknowledge(segment, *this, heap);
   // Keep-alives and probes of a closed window are no data.
@@ -179,7 +186,8 @@ void Transfer::note_window(const TimedSegment& segment, const Transfer& reverse)
   const bool is_zero = window_ == 0 && !segment.has(Segment::kSyn | Segment::kFin);
   zero_windows_ += is_zero && !is_zero_;
   is_zero_ = is_zero;
-  const bool is_closed = is_zero || (is_known && window_ < segment_size());
+  const bool is_closed =
+      is_zero || (is_known && window_ < segment_size() && !segment.has(Segment::kSyn | Segment::kFin));
   if (is_closed_ && !is_closed) opened_at_ = segment.ts;
   is_closed_ = is_closed;
 }
@@ -254,7 +262,9 @@ void Transfer::charge_wait(int64_t now, bool is_repair, bool is_from_client, con
   const int64_t closed_until = is_closed_ ? now : std::clamp(opened_at_, last_time_, std::max(now, last_time_));
   const bool is_acknowledged = has_ack_ && !seq_before(ack_, next_);
   const int64_t free_at = std::max(all_acknowledged_at_, closed_until) + near(reverse);
-  const bool was_idle = is_acknowledged && now - free_at > kReactionTime + trip / 2;
+  // One that was in the middle of a write may be further away than the least round trip says, as behind a proxy.
+  const bool was_idle =
+      is_acknowledged && now - free_at > kReactionTime + (was_pushed_ ? trip / 2 : recent_round_trip(reverse));
   if (closed_until > last_time_) {
     charge(kReceiver, (was_idle ? closed_until : now) - last_time_);
     return charge(kSender, was_idle ? now - closed_until : 0);

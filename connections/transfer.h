@@ -14,10 +14,11 @@ namespace tq {
 
 // A segment with what its header says besides.
 struct TimedSegment : Segment {
-  // `header` has at least 16 bytes.
-  TimedSegment(const Segment& segment, Bytes header, int64_t time);
+  // At least 16 bytes of the TCP header must have been captured.
+  TimedSegment(const Segment& segment, const Packet& packet, int64_t start);
 
-  int64_t ts;
+  int64_t ts;       // since `start`, which is that of its connection
+  uint16_t ip_id;   // 0 in IPv6
   uint32_t window;  // not scaled
   uint32_t option_bytes;
   uint32_t mss = 0;
@@ -108,6 +109,8 @@ class Transfer {
   int64_t turn_time_;  // of the first data since the other side's last
   uint32_t full_size_;
   uint32_t offered_mss_;
+  uint16_t last_id_;  // of the last SYN or data
+  uint32_t last_seq_;
   int8_t shift_;
   bool has_syn_;
   bool knows_shift_;

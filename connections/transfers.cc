@@ -45,8 +45,10 @@ class TransfersTracker final : public Tracker {
     if ((packet.layers.flags & (kHasTcp | kIsFragment)) != kHasTcp || !header.has(0, 16))
       return state.is_open ? state.deadline : kEmpty;
     const Payload payload = payload_of(packet);
-    const TimedSegment segment(segment_of(packet, payload), header, packet.ts);
-    if (state.is_open && state.connection.is_ended_by(segment)) end(&state);
+    const Segment plain = segment_of(packet, payload);
+    if (state.is_open && state.connection.is_ended_by(plain)) end(&state);
+    if (!state.is_open) state.first_time = packet.ts;
+    const TimedSegment segment(plain, packet, state.first_time);
     if (!std::exchange(state.is_open, true)) {
       state.connection.open(segment, segment.has(Segment::kSyn)
                                          ? Speaker::Unknown
@@ -60,10 +62,7 @@ class TransfersTracker final : public Tracker {
     Direction* own = direction(state, segment.side);
     own->transfer.add(segment, state.connection.is_from_client(segment), direction(state, 1 - segment.side)->transfer,
                       heap_);
-    if (own->transfer.has_data() && own->first.empty()) {
-      own->first.keep(output_.wants(kFirstPacket) ? packet : Packet{packet.data}, input.clock);
-      output_.save_row(own->first.row);
-    }
+    if (own->transfer.has_data() && !own->first) own->first = keep(packet, segment);
     return state.deadline = saturated_add(input.clock, state.connection.is_closed() ? kLingering : kShortMemory);
   }
 
@@ -74,12 +73,13 @@ class TransfersTracker final : public Tracker {
     for (const Side side : {client, static_cast<Side>(1 - client)}) {
       Direction& own = *state.directions[side];
       const Transfer& reverse = state.directions[1 - side]->transfer;
-      if (own.first.empty()) continue;
+      if (!own.first) continue;
       own.transfer.finish(state.last_time, side == client, reverse);
       give(own, reverse, side == client);
     }
     for (Direction* each : state.directions) {
       each->transfer.clear(heap_);
+      if (each->first) heap_.give_back(each->first, each->first->size());
       allocator().delete_object(each);
     }
     state = {};
@@ -95,31 +95,50 @@ class TransfersTracker final : public Tracker {
   // For the stragglers of a connection that has closed, as in `conns`.
   static constexpr int64_t kLingering = 5 * kSecond;
 
+  // The packet's headers follow it in the heap, and then the saved row.
+  struct First {
+    Packet packet;
+    size_t row_size;
+    Bytes row() const { return {packet.data + packet.caplen, row_size}; }
+    size_t size() const { return sizeof(First) + packet.caplen + row_size; }
+  };
   struct Direction {
-    explicit Direction(Heap& heap) : first(heap) {}
-    Transfer transfer{};
-    KeptPacket first;
+    Transfer transfer;
+    First* first;
   };
   struct State {
     Connection connection;
     bool is_open;
     int64_t opened_at;
-    int64_t last_time;
+    int64_t first_time;
+    int64_t last_time;  // since the first
     int64_t deadline;
     Direction* directions[2];
   };
 
   std::pmr::polymorphic_allocator<> allocator() const { return &heap_; }
   Direction* direction(State& state, Side side) {
-    if (!state.directions[side]) state.directions[side] = allocator().new_object<Direction>(heap_);
+    if (!state.directions[side]) state.directions[side] = allocator().new_object<Direction>();
     return state.directions[side];
+  }
+
+  First* keep(Packet packet, const TimedSegment& segment) {
+    packet.caplen = std::min<uint32_t>(through_ip(packet).size, packet.layers.transport + 20 + segment.option_bytes);
+    packet.layers.trailer = 0;
+    packet.annex_size = packet.reassembled = 0;
+    output_.save_row(saved_);
+    auto* first = new (heap_.take(sizeof(First) + packet.caplen + saved_.size())) First{packet, saved_.size()};
+    auto* bytes = reinterpret_cast<uint8_t*>(first + 1);
+    std::ranges::copy(saved_, std::copy_n(packet.data, packet.caplen, bytes));
+    first->packet.data = bytes;
+    return first;
   }
 
   void give(const Direction& direction, const Transfer& reverse, bool is_from_client) {
     const Transfer& transfer = direction.transfer;
-    const Row row = output_.add_record(Bytes::of(direction.first.row));
+    const Row row = output_.add_record(direction.first->row());
     if (output_.wants(kFirstPacket))
-      output_.set(kFirstPacket, row, copy_packet(direction.first.packet(), *output_.arena));
+      output_.set(kFirstPacket, row, copy_packet(direction.first->packet, *output_.arena));
     output_.set(kIsFromClient, row, is_from_client);
     output_.set(kData, row, transfer.bytes());
     output_.set(kResent, row, transfer.resent());
@@ -138,6 +157,7 @@ class TransfersTracker final : public Tracker {
 
   Heap& heap_;
   TrackerOutput& output_;
+  std::pmr::string saved_;
 };
 
 const bool kTransfersRegistered = register_tracker({

@@ -134,3 +134,9 @@ def test_every_way_of_running_agrees(folder, seed, query):
     for share in (1, 2):
         tq("-e", query, "-r", "in", "--share", f"{share}/2", "--partial", f"part{share}")
     assert sorted(tq("merge", "-e", query, "part1", "part2").splitlines()) == sorted(expected.splitlines())
+
+
+def test_a_packet_that_the_tap_saw_twice_was_not_resent():
+    down = f"tcp 10.0.0.2:{PORT} > 10.0.0.1:4000 flags=PA seq=1 pay=500"
+    row = health(packets(f"1 {down} id=7\n1.002 {down} id=7\n1.3 {down} id=8"))[1]
+    assert (row["bytes"], row["resent_bytes"], row["verdict"]) == ("500", "500", "packet loss")
