@@ -23,5 +23,5 @@ endfunction()
 
 # For a target that never touches a packet or a row: a release spends less time on optimizing it.
 function(tq_runs_once target)
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Og>)
 endfunction()

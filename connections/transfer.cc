@@ -20,6 +20,13 @@ TimedSegment::TimedSegment(const Segment& segment, const Packet& packet, int64_t
   window = load_be16(header.data + 14);
   option_bytes = std::max(header[12] >> 4, 5) * 4 - 20;
   has_whole_options = header.has(20, option_bytes);
+  // Most segments have no option but the clock, behind two bytes of padding.
+  if (option_bytes == 12 && has_whole_options && load_be32(header.data + 20) == 0x0101080a) {
+    has_clock = true;
+    clock = load_be32(header.data + 24);
+    echo = load_be32(header.data + 28);
+    return;
+  }
   enum Option : uint8_t { kEnd, kPadding, kMss, kScale, kAllowSack, kSack, kClock = 8 };
   for (Bytes rest = header.from(20).first(option_bytes); rest.size >= 2 && rest[0] != kEnd;) {
     const size_t size = rest[0] == kPadding ? 1 : rest[1];

@@ -1,5 +1,5 @@
-// `transfers`: for each direction of a TCP connection that carried data, when the connection ends, its first packet
-// with data, and the measures of transfer.h.
+// `transfers`: when a TCP connection ends, a record for each direction that carried data. It has the headers of the
+// first packet with data, and the measures of transfer.h.
 #include "connections/connection.h"
 #include "connections/kept_packet.h"
 #include "connections/transfer.h"
@@ -38,7 +38,7 @@ class TransfersTracker final : public Tracker {
 
   size_t state_size() const override { return sizeof(State); }
 
-  int64_t add(void* memory, const TrackerInput& input) override {
+  [[gnu::flatten]] int64_t add(void* memory, const TrackerInput& input) override {
     State& state = *static_cast<State*>(memory);
     const Packet& packet = input.packet();
     const Bytes header = transport_bytes(packet);
