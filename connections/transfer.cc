@@ -89,7 +89,7 @@ void Transfer::add(const TimedSegment& segment, bool is_from_client, Transfer& r
     is_window_full_ = room < static_cast<int32_t>(std::max(segment_size(), probe_.window / 4));
     probe_.is_set = false;
   }
-  charge_wait(segment.ts, is_repair, is_from_client, reverse);
+  charge_wait(segment, is_repair, is_from_client, reverse);
   note_sent(segment, reverse);
   if (!std::exchange(has_turn_, true)) turn_time_ = segment.ts;
   reverse.has_turn_ = false;
@@ -174,7 +174,10 @@ void Transfer::acknowledge(const TimedSegment& segment, const Transfer& reverse,
   const bool advances = !has_ack_ || segment.ack != ack_;
   if (advances) {
     is_stalled_ = false;
-    if (!is_outstanding && (!has_ack_ || seq_before(ack_, next_))) all_acknowledged_at_ = segment.ts;
+    if (!is_outstanding && (!has_ack_ || seq_before(ack_, next_))) {
+      all_acknowledged_at_ = segment.ts;
+      acknowledged_clock_ = segment.clock;
+    }
     coverage_.acknowledge(segment.ack, heap);
     if (!is_outstanding) missed_before_stall_ = coverage_.missed();
   } else if (is_outstanding && segment.length == 0 && segment.window != 0 && !is_closed_) {
@@ -253,7 +256,8 @@ void Transfer::charge_after_trip(Cause cause, int64_t time, int64_t trip) {
   charge(cause, time - trip);
 }
 
-void Transfer::charge_wait(int64_t now, bool is_repair, bool is_from_client, const Transfer& reverse) {
+void Transfer::charge_wait(const TimedSegment& segment, bool is_repair, bool is_from_client, const Transfer& reverse) {
+  const int64_t now = segment.ts;
   const bool takes_turn = reverse.has_turn_;
   if (!has_data_) {
     if (takes_turn && !is_from_client) charge(kServer, now - reverse.last_time_ - near(reverse));
@@ -267,7 +271,9 @@ void Transfer::charge_wait(int64_t now, bool is_repair, bool is_from_client, con
 
   // The sender was free to go on, and did not, if all was acknowledged and the window was open.
   const int64_t closed_until = is_closed_ ? now : std::clamp(opened_at_, last_time_, std::max(now, last_time_));
-  const bool is_acknowledged = has_ack_ && !seq_before(ack_, next_);
+  // A segment that echoes an older clock left before that was so, and has waited in a queue.
+  const bool is_acknowledged =
+      has_ack_ && !seq_before(ack_, next_) && !(segment.has_clock && seq_before(segment.echo, acknowledged_clock_));
   const int64_t free_at = std::max(all_acknowledged_at_, closed_until) + near(reverse);
   // One that was in the middle of a write may be further away than the least round trip says, as behind a proxy.
   const bool was_idle =

@@ -85,7 +85,7 @@ class Transfer {
   // Returns whether the network made the sender send it.
   bool add_repeat(const TimedSegment& segment, int64_t new_bytes, const Transfer& reverse);
   void note_sent(const TimedSegment& segment, const Transfer& reverse);
-  void charge_wait(int64_t now, bool is_repair, bool is_from_client, const Transfer& reverse);
+  void charge_wait(const TimedSegment& segment, bool is_repair, bool is_from_client, const Transfer& reverse);
   void charge_turn(int64_t now, bool is_from_client, const Transfer& reverse);
   Cause cause_while_busy(int64_t now, const Transfer& reverse) const;
   void charge(Cause cause, int64_t time) { times_[cause] = saturated_add(times_[cause], std::max<int64_t>(time, 0)); }
@@ -129,6 +129,7 @@ class Transfer {
   bool is_zero_;
   uint32_t ack_;
   uint32_t window_;
+  uint32_t acknowledged_clock_;  // of the segment that acknowledged all
   int64_t all_acknowledged_at_;
   int64_t opened_at_;
   Probe probe_;

@@ -20,6 +20,7 @@ VERDICTS = {
     "slow-reader": "receiver's window",
     "loss": "packet loss",
     "narrow-link": "network path",
+    "shaper": "network path",
     "long-link": "network path",
     "idle-sender": "sender had nothing to send",
     "trickling-sender": "sender had nothing to send",
@@ -66,7 +67,7 @@ class TestRealTransfers:
         row = health(captured(name, end))[1]
         assert row["verdict"] == VERDICTS[name], row
         assert (int(row["bytes"]), row["missed_bytes"]) == (scenario.size * scenario.writes * scenario.requests, "0")
-        assert 2 * scenario.delay <= float(row["min_rtt"]) < 2 * scenario.delay + 0.03
+        assert 2 * scenario.delay <= float(row["min_rtt"]) < 2 * scenario.delay + 0.05
 
     def test_the_client_waited_for_the_server(self, captured, end):
         assert health(captured("slow-server", end))[0]["verdict"] == "server's answer"

@@ -37,6 +37,7 @@ class Scenario:
     requests: int = 1
     delay: float = 0.02  # each way
     bits_per_second: float = 1e9
+    burst: float = 0  # the link delivers what it has once in so many seconds
     loss: float = 0  # of the server's full packets
     receive_buffer: int = 0
     read_pause: float = 0
@@ -49,6 +50,7 @@ SCENARIOS = {
     "slow-reader": Scenario(1_000_000, delay=0.002, receive_buffer=65536, read_pause=0.03),
     "loss": Scenario(600_000, loss=0.04),
     "narrow-link": Scenario(1_000_000, bits_per_second=4e6),
+    "shaper": Scenario(600_000, delay=0.0002, bits_per_second=3e6, burst=0.03),
     "long-link": Scenario(300_000, delay=0.15),
     "idle-sender": Scenario(5000, writes=12, write_pause=0.15),
     "trickling-sender": Scenario(700, writes=150, write_pause=0.01),
@@ -95,7 +97,7 @@ def fetch(connection: socket.socket, scenario: Scenario) -> None:
 def relay(devices: list[int], scenario: Scenario, client: threading.Thread) -> list[list[Packet]]:
     """Returns the packets that each end saw. The link queues for up to 0.3 s."""
     seen: list[list[Packet]] = [[], []]
-    under_way: list[tuple[float, int, bytes]] = []
+    under_way: list[tuple[float, float, int, bytes]] = []
     free_at = [0.0, 0.0]
     chance = random.Random(1)
     while client.is_alive():
@@ -108,9 +110,12 @@ def relay(devices: list[int], scenario: Scenario, client: threading.Thread) -> l
             if (len(data) > 1000 and chance.random() < scenario.loss) or free_at[side] > now + 0.3:
                 continue
             free_at[side] = max(free_at[side], now) + max(len(data) * 8 / scenario.bits_per_second, 1e-6)
-            heapq.heappush(under_way, (free_at[side] + scenario.delay, 1 - side, data))
+            leaves = (
+                (free_at[side] // scenario.burst + 1) * scenario.burst if scenario.burst and side else free_at[side]
+            )
+            heapq.heappush(under_way, (leaves + scenario.delay, free_at[side], 1 - side, data))
         if under_way and under_way[0][0] <= time.time():
-            _, side, data = heapq.heappop(under_way)
+            _, _, side, data = heapq.heappop(under_way)
             seen[side].append(Packet(time.time_ns(), data, link=RAW_IP))
             os.write(devices[side], data)
     return seen
