@@ -203,7 +203,8 @@ std::vector<FieldHelp> describe_fields(std::string_view prefix) {
   };
   std::vector<const Protocol*> protocols = all_protocols();
   for (const char* first : {"_connection", "_short"}) {
-    std::ranges::stable_partition(protocols, [first](const Protocol* protocol) { return protocol->name == first; });
+    std::stable_partition(protocols.begin(), protocols.end(),
+                          [first](const Protocol* protocol) { return protocol->name == first; });
   }
   for (const Protocol* protocol : protocols) {
     const std::string name(protocol->name);
