@@ -268,6 +268,9 @@ type _connection at _frame(_packet) {
   service = _service(_packet)             # The connection's application protocol, by its content; null while unknown
   server_name = _server_name(_packet)     # The name that its client asked for: in a TLS or QUIC hello, or HTTP's Host
   tls_name = _tls_name(_packet)           # The same, but only from a hello
+  _answer = if(sport == 53 and dns.flags.response, _dns_message(_packet), null)
+  _is_down = _from_client(_packet) == false or _answer is not null
+  dns_name = _dns_name(_packet, if(_is_down, dst, src), if(_is_down, src, dst), _answer, _dns_question_name(_answer))   # The name that the client last resolved to the server's address
 })"}),
     define("_time_of_request", "", {list_of(kInt), kInt}, kTime,
            [](List replies, int64_t seq) { return time_of_request(replies, seq); }),

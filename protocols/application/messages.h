@@ -44,4 +44,11 @@ inline Bytes stream_bytes(const Packet& packet) {
                                          : Bytes{};
 }
 
+// A UDP packet's payload or, after `messages`, the part of it that the record stands for; else empty.
+inline Bytes datagram_bytes(const Packet& packet) {
+  const Bytes payload = packet.layers.flags & kHasUdp ? payload_of(packet).captured : Bytes{};
+  const AnnexTrailer trailer = annex_trailer_of(packet);
+  return trailer.part_size ? payload.from(trailer.part_offset).first(trailer.part_size) : payload;
+}
+
 }  // namespace tq

@@ -18,6 +18,7 @@ import test_protocols
 import test_query_errors
 from harness import ROOT, Packet, erf, ethernet, ip, packets, pcap, pcapng, tcp, tq, udp
 from harness.captures import block, erf_record, interface_block, packet_block, section_block
+from harness.handshakes import certificate_message, dtls_client_hello, dtls_fragment, quic_initial, ssh_start
 from harness.messages import client_hello, dns_query, sized, tls_record
 from harness.traces import trace
 from harness.wire import SECOND
@@ -125,6 +126,7 @@ def protocol_seeds(_: Path) -> Iterator[bytes]:
         yield seed(3, (ethernet(ip(*hosts, 17, datagram[a:b], offset=a, more=b < 200)) for a, b in cuts))
     streams = {
         443: tls_record(client_hello("a.example")[:20]) + tls_record(client_hello("a.example")[20:]),
+        22: ssh_start("a", "aes128-ctr"),
         53: sized(2, dns_query(1, "a.example")) * 2,
         80: b"POST / HTTP/1.1\r\nContent-Length: 3\r\n\r\nabcGET / HTTP/1.1\r\nHost: a\r\n\r\n",
         81: b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n",
@@ -134,6 +136,14 @@ def protocol_seeds(_: Path) -> Iterator[bytes]:
         segments = [tcp(9, port, flags="S"), *segments, tcp(9, port, flags="FA", seq=1 + len(stream))]
         frames = [ip("10.0.0.1", "10.0.0.2", 6, segment) for segment in segments]
         frames.append(ip("10.0.0.2", "10.0.0.1", 6, tcp(port, 9, ack=500)))
+        yield from (seed(rewriters, frames, 101) for rewriters in (0, 2, 4, 5))
+    hello = client_hello("a.example")
+    for datagrams in (
+        [quic_initial(0, [(20, hello[20:])]), quic_initial(1, [(0, hello[:20])])],
+        [dtls_fragment(i, dtls_client_hello(hello), 40 * i, 40 + 200 * i) for i in (1, 0)],
+        [dtls_fragment(0, certificate_message(), 0, 999)],
+    ):
+        frames = [ip("10.0.0.1", "10.0.0.2", 17, udp(9, 443, each)) for each in datagrams]
         yield from (seed(rewriters, frames, 101) for rewriters in (0, 2, 4, 5))
     aal5 = (test_protocols.SNAP + test_protocols.V4).ljust(88, b"\0") + struct.pack(">2xH4x", 40)
     yield seed(2, [b"\0\0\2\x10" + aal5[:48], b"\0\0\2\x12" + aal5[48:]], 0xFF02)

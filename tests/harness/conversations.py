@@ -42,8 +42,8 @@ class Conversation:
         ends = [(self.client, self.client_port), ("192.0.2.1", self.port)]
         (src, sport), (dst, dport) = ends[piece.side], ends[1 - piece.side]
         seq, ack = self.first[piece.side] + piece.start, self.first[1 - piece.side] + piece.received
-        numbers = {"seq": seq % 2**32, "ack": ack % 2**32 if "A" in piece.flags else 0}
-        return ethernet(ip(src, dst, 6, tcp(sport, dport, piece.data, flags=piece.flags, **numbers)))
+        seq, ack = seq % 2**32, ack % 2**32 if "A" in piece.flags else 0
+        return ethernet(ip(src, dst, 6, tcp(sport, dport, piece.data, flags=piece.flags, seq=seq, ack=ack)))
 
     def frames(self, pieces: list[Piece] | None = None, handshake: bool = True) -> list[bytes]:
         opening = [Piece(0, -1, flags="S"), Piece(1, -1, flags="SA"), Piece(0, 0)] if handshake else []

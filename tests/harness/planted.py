@@ -4,6 +4,7 @@ import random
 import struct
 from dataclasses import dataclass, field
 
+from harness.handshakes import certificate_message, server_hello, ssh_start
 from harness.messages import client_hello, dns_query, dns_response, tls_record
 
 A, B, C, V6, W6 = "10.0.0.1", "10.0.0.2", "10.0.1.3", "[2001:db8::1]", "[2001:db8:1::2]"
@@ -63,6 +64,23 @@ def services() -> list[str]:
     return lines
 
 
+def exchange(time: float, client: str, server: str, request: bytes, response: bytes) -> list[str]:
+    return talk(time, client, server, f">PA hex={request.hex()}", f"<PA ack={len(request)} hex={response.hex()}")
+
+
+NAMED = [
+    *dns(1, A, 1, "c.example", 0.01, T),
+    *exchange(2, f"{A}:4000", f"{T}:8443", tls_record(client_hello("a.example")), tls_record(server_hello(0x1301))),
+    *exchange(3, f"{A}:4001", f"{T}:2222", ssh_start("a", "aes256-ctr,aes128-ctr"), ssh_start("b", "aes128-ctr")),
+    *exchange(
+        4,
+        f"{B}:4000",
+        f"{S}:443",
+        tls_record(client_hello("b.example")),
+        tls_record(server_hello(0x2F, is_13=False) + certificate_message()),
+    ),
+    *exchange(5, f"{B}:4001", f"{T}:22", b"\xfe\xed" * 9, b"\xfe\xed"),
+]
 SYN_ACK = "<SA ack=1"
 MIX = [
     f"1 tcp {A}:4000 > {S}:443 len=1000 repeat=3 step=0.1",
@@ -73,6 +91,22 @@ MIX = [
 ]
 
 PLANTED = {
+    "connections": Planted(
+        NAMED,
+        "server_port service server_name dns_name",
+        ["53 dns - -", "8443 tls a.example c.example", "2222 ssh - c.example", "443 tls b.example -", "22 - - -"],
+    ),
+    "services": Planted(NAMED, "service connections", ["tls 2", "ssh 1", "dns 1", "unknown tcp 1"]),
+    "names": Planted(NAMED, "name client", [f"a.example {A}", f"b.example {B}", f"c.example {A}"]),
+    "tls-handshakes": Planted(
+        NAMED,
+        "server_name version cipher",
+        ["a.example TLS 1.3 TLS_AES_128_GCM_SHA256", "b.example TLS 1.2 TLS_RSA_WITH_AES_128_CBC_SHA"],
+    ),
+    "certificates": Planted(
+        NAMED, "subject key odd", ["CN=a.example RSA 1024 not yet valid, self-signed, weak key, wrong name"]
+    ),
+    "ssh-sessions": Planted(NAMED, "server_port client_banner cipher", ["2222 SSH-2.0-a aes128-ctr"]),
     "summary": Planted(MIX, "packets bytes duration bits_per_second", ["10 5000 4 10000"]),
     "overview": Planted(MIX, "packets bytes senders", ["10 5000 4"], flags="--only summary"),
     "protocols": Planted(MIX, "protocol packets percent", ["TCP 4 70", "UDP 5 28.8", "ARP 1 1.2"]),

@@ -1,6 +1,6 @@
-#include "protocols/application/tls_session.h"
+#include "protocols/application/tls/session.h"
 
-#include "protocols/application/tls.h"
+#include "protocols/application/tls/syntax.h"
 
 namespace tq {
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "base/arena.h"
 
@@ -29,6 +30,12 @@ inline bool has_tls_record(Bytes bytes) { return bytes.has(0, kTlsRecordHeader) 
 inline size_t tls_record_size(Bytes record) { return kTlsRecordHeader + load_be16(record.data + 3); }
 inline size_t handshake_size(Bytes message) { return 4 + (load_be32(message.data) & 0xffffff); }
 
+bool is_left_out_record(Bytes record);
+inline bool has_any_tls_record(Bytes bytes) { return has_tls_record(bytes) || is_left_out_record(bytes); }
+inline Bytes after_tls_record(Bytes records) {
+  return records.from(is_left_out_record(records) ? kTlsRecordHeader : tls_record_size(records));
+}
+
 // An encrypted record is unlikely to start with a known type and a sane length.
 bool starts_handshake_message(Bytes bytes);
 // Whether the bytes start with a ClientHello or a ServerHello.
@@ -37,6 +44,9 @@ bool starts_tls_hello(Bytes bytes);
 std::optional<Bytes> handshake_bytes(Bytes records, Arena& arena);
 // Puts handshake messages into records.
 void append_handshake_records(Bytes messages, std::pmr::string& records);
+
+// The numbers that a client sends only to keep servers tolerant (RFC 8701).
+inline bool is_grease(uint16_t number) { return (number & 0x0f0f) == 0x0a0a && number >> 8 == (number & 0xff); }
 
 // Takes a vector with a length of `width` bytes off the front, as much of it as there is.
 Bytes take_tls_vector(Bytes& bytes, size_t width);

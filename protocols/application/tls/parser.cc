@@ -1,6 +1,6 @@
 // Cuts a TLS connection into messages: each record, or the run of records over which a handshake message is split.
-#include "protocols/application/tls.h"
-#include "protocols/application/tls_session.h"
+#include "protocols/application/tls/session.h"
+#include "protocols/application/tls/syntax.h"
 
 namespace tq {
 namespace {

@@ -1,123 +1,16 @@
-// TLS records, and the ClientHello and ServerHello (RFC 8446). Told by content, on any TCP port.
-#include "protocols/application/tls.h"
-
+// The fields of TLS (RFC 8446). It is told by content, on any TCP port, and QUIC carries its handshake too.
 #include "protocols/application/messages.h"
+#include "protocols/application/tls/syntax.h"
 #include "protocols/declare.h"
 
 namespace tq {
-
-bool starts_tls_record(Bytes bytes) {
-  if (bytes.empty() || bytes[0] < 20 || bytes[0] > 24) return false;
-  return (bytes.size < 2 || bytes[1] == 3) && (bytes.size < 3 || bytes[2] <= 4) &&
-         (bytes.size < kTlsRecordHeader || load_be16(bytes.data + 3) <= kLargestTlsRecord);
-}
-
-// Nor does a Finished, whose explicit nonce is often zero, pass for a HelloRequest, which is alone in its record.
-bool starts_handshake_message(Bytes bytes) {
-  constexpr uint32_t kKnownTypes = 0b11'1101'0001'1111'1001'0011'1110;
-  if (!bytes.has(0, 4)) return false;
-  return bytes[0] == 0 ? bytes.size == 4 : bytes[0] < 32 && (kKnownTypes >> bytes[0] & 1) && bytes[1] < 2;
-}
-
-bool starts_tls_hello(Bytes bytes) {
-  // The drafts of 1.3, and DTLS, have other versions.
-  return bytes.has(0, 5) && (bytes[0] == kClientHello || bytes[0] == kServerHello) && bytes[1] == 0 &&
-         (bytes[4] == 3 || bytes[4] == 0x7f || bytes[4] == 0xfe);
-}
-
-namespace {
-
-bool is_left_out(Bytes record) {
-  return record.has(0, kTlsRecordHeader) && record[0] >= (kTlsBodyLeftOut | kTlsHandshake) &&
-         record[0] <= (kTlsBodyLeftOut | kTlsData) && record[1] == 3;
-}
-bool has_any_record(Bytes bytes) { return has_tls_record(bytes) || is_left_out(bytes); }
-Bytes after_record(Bytes records) {
-  return records.from(is_left_out(records) ? kTlsRecordHeader : tls_record_size(records));
-}
-
-}  // namespace
-
-// Those that follow another kind of record are encrypted, unless they start with a hello.
-std::optional<Bytes> handshake_bytes(Bytes records, Arena& arena) {
-  const auto is_handshake = [](Bytes record) { return has_tls_record(record) && record[0] == kTlsHandshake; };
-  if (!is_handshake(records)) {
-    while (has_any_record(records) && !(is_handshake(records) && starts_tls_hello(records.from(kTlsRecordHeader))))
-      records = after_record(records);
-    if (!is_handshake(records)) return std::nullopt;
-  }
-  if (!is_handshake(after_record(records))) return records.first(tls_record_size(records)).from(kTlsRecordHeader);
-  auto* joined = arena.array<uint8_t>(records.size);
-  size_t size = 0;
-  for (; is_handshake(records); records = after_record(records)) {
-    const Bytes body = records.first(tls_record_size(records)).from(kTlsRecordHeader);
-    std::copy_n(body.data, body.size, joined + size);
-    size += body.size;
-  }
-  return Bytes{joined, size};
-}
-
-void append_handshake_records(Bytes messages, std::pmr::string& records) {
-  for (; !messages.empty(); messages = messages.from(1 << 14)) {
-    const Bytes body = messages.first(1 << 14);
-    records += {kTlsHandshake, 3, 3, static_cast<char>(body.size >> 8), static_cast<char>(body.size)};
-    records += body.text();
-  }
-}
-
-Bytes take_tls_vector(Bytes& bytes, size_t width) {
-  size_t size = 0;
-  for (size_t i = 0; i < width && bytes.has(0, width); ++i) size = size << 8 | bytes[i];
-  const Bytes vector = bytes.from(width).first(size);
-  bytes = bytes.from(width + size);
-  return vector;
-}
-
-TlsHello::TlsHello(Bytes hello) {
-  if (!hello.has(0, 6)) return;
-  is_client = hello[0] == kClientHello;
-  is_whole = hello.size >= handshake_size(hello);
-  version = load_be16(hello.data + 4);
-  random = hello.from(6).first(32);
-  Bytes rest = hello.from(4 + 2 + 32);
-  // A ServerHello of the early drafts of 1.3 has neither a session nor a compression.
-  const bool is_draft = !is_client && hello[4] == 0x7f;
-  if (!is_draft) take_tls_vector(rest, 1);
-  if (is_client) {
-    if (hello[4] == 0xfe) take_tls_vector(rest, 1);  // DTLS's cookie
-    cipher_suites = take_tls_vector(rest, 2);
-    take_tls_vector(rest, 1);
-  } else {
-    cipher_suites = rest.first(2);
-    rest = rest.from(is_draft ? 2 : 3);
-  }
-  extensions = take_tls_vector(rest, 2);
-}
-
-std::optional<Bytes> TlsHello::extension(int64_t type) const {
-  for (Bytes rest = extensions; rest.has(0, 4); rest = rest.from(4 + load_be16(rest.data + 2))) {
-    const size_t size = load_be16(rest.data + 2);
-    if (load_be16(rest.data) == type && rest.has(4, size)) return rest.from(4).first(size);
-  }
-  return std::nullopt;
-}
-
-// The list has room for several names, but may hold only one.
-std::optional<Bytes> TlsHello::server_name() const {
-  Bytes entry = extension(0).value_or(Bytes{}).from(3);
-  return unless_empty(take_tls_vector(entry, 2));
-}
-
-// Its random is then the SHA-256 of "HelloRetryRequest".
-bool TlsHello::asks_for_retry() const { return random.text().starts_with("\xcf\x21\xad\x74\xe5\x9a\x61\x11"); }
-
 namespace {
 
 constexpr size_t kLargestTlsHello = 1 << 16;
 
 // One record, or all those over which a ClientHello is split.
 MessageExtent measure_tls(Bytes bytes, uint8_t /*mode*/, const Packet& segment) {
-  if (segment.reassembled && is_left_out(bytes)) return MessageExtent::of(kTlsRecordHeader, bytes);
+  if (segment.reassembled && is_left_out_record(bytes)) return MessageExtent::of(kTlsRecordHeader, bytes);
   if (!starts_tls_record(bytes)) return {};
   if (!has_tls_record(bytes)) return MessageExtent::of(kTlsRecordHeader, bytes);
   size_t size = tls_record_size(bytes);
@@ -165,7 +58,7 @@ bool define_tls_records(const char* name) {
 // A number from each record's header.
 std::optional<List> tls_record_field(const Call& call, Bytes records, int64_t offset) {
   ListBuilder<int64_t> list(call.arena);
-  for (; has_any_record(records); records = after_record(records)) {
+  for (; has_any_tls_record(records); records = after_tls_record(records)) {
     list.add(offset == 0 ? records[0] & ~kTlsBodyLeftOut : load_be16(records.data + (offset == 1 ? 1 : 3)));
   }
   return list.finish();
@@ -197,7 +90,32 @@ std::optional<List> alpn_names(const Call& call, Bytes extension) {
   return list.finish();
 }
 
+// One byte of each alert that is in the clear.
+std::optional<List> tls_alerts(const Call& call, Bytes records, int64_t offset) {
+  ListBuilder<int64_t> list(call.arena);
+  for (; has_any_tls_record(records); records = after_tls_record(records)) {
+    if (records[0] == kTlsAlert && tls_record_size(records) == kTlsRecordHeader + 2 && records.has(kTlsRecordHeader, 2))
+      list.add(records[kTlsRecordHeader + (offset != 0)]);
+  }
+  return list.finish();
+}
+
+// Those that are whole. TLS 1.3 encrypts them.
+std::optional<List> tls_certificates(const Call& call, Bytes messages) {
+  ListBuilder<Bytes> list(call.arena);
+  for (; starts_handshake_message(messages); messages = messages.from(handshake_size(messages))) {
+    Bytes body = messages[0] == kTlsCertificate ? messages.first(handshake_size(messages)).from(4) : Bytes{};
+    for (Bytes rest = take_tls_vector(body, 3); rest.has(0, 4) && rest.has(3, load_be32(rest.data) >> 8);)
+      list.add(take_tls_vector(rest, 3));
+  }
+  return list.finish();
+}
+
 const bool kTlsDefined[] = {
+    define("_tls_alerts", "", {kBytes, kInt}, list_of(kInt),
+           [](const Call& call, Bytes records, int64_t offset) { return tls_alerts(call, records, offset); }),
+    define("_tls_certificates", "", {kBytes}, list_of(kBytes),
+           [](const Call& call, Bytes x) { return tls_certificates(call, x); }),
     define_tls_records<TlsPart::Hello>("_tls_for_hello"),
     define_tls_records<TlsPart::Handshake>("_tls_for_handshake"),
     define_tls_records<TlsPart::Records>("_tls_records"),
@@ -219,7 +137,7 @@ const bool kTlsDefined[] = {
     define("_tls_alpn_names", "", {kBytes}, list_of(kString),
            [](const Call& call, Bytes x) { return alpn_names(call, x); }),
     register_protocol({"tls", R"(
-type tls at _tls_for_hello(_packet) when proto == 6 {            # Transport Layer Security: a segment that starts a record
+type tls at _tls_for_hello(_packet) when proto == 6 or _carries_messages(_packet) {   # Transport Layer Security: a segment that starts a record
   _records = _tls_records(_packet)
   record.content_type = _tls_record_field(_records, 0)           # Types of the records: 22 handshake, 23 data
   record.version = _tls_record_field(_records, 1)                # Versions in the records' headers
@@ -235,6 +153,29 @@ type tls at _tls_for_hello(_packet) when proto == 6 {            # Transport Lay
   handshake.extensions_alpn_str = _tls_alpn_names(_tls_extension(_hello, 16))             # Application protocols (ALPN)
   handshake.extensions.supported_version = _tls_numbers(slice(_tls_extension(_hello, 43), 2 - _hello[0]))   # Versions offered, or the one chosen
   handshake.extensions_supported_group = _tls_numbers(slice(_tls_extension(_hello, 10), 2))   # Key exchange groups offered
+  handshake.version_name = _name_in_tls("version", handshake.version)   # Its name
+  handshake.ciphersuite_name = _name_in_tls("cipher", handshake.ciphersuite)   # The names of the cipher suites
+  handshake.extensions.supported_version_name = _name_in_tls("version", handshake.extensions.supported_version)   # The names of the versions
+  handshake.extensions_supported_group_name = _name_in_tls("group", handshake.extensions_supported_group)   # The names of the groups
+  handshake.ech = if(_hello is null, null, _tls_extension(_hello, 0xfe0d) is not null or _tls_extension(_hello, 0xffce) is not null)   # The hello offers Encrypted ClientHello, or its forerunner, or pretends to
+  handshake.ja3_full = _ja3(_hello, 1)                           # What JA3 hashes
+  handshake.ja3 = _md5_text(handshake.ja3_full)                  # JA3 fingerprint of a ClientHello
+  handshake.ja3s_full = _ja3(_hello, 2)                          # What JA3S hashes
+  handshake.ja3s = _md5_text(handshake.ja3s_full)                # JA3S fingerprint of a ServerHello
+  handshake.ja4 = _ja4(_hello, if(proto == 6, "t", "q"))         # JA4 fingerprint of a ClientHello
+  handshake.certificate = _tls_certificates(_tls_handshake(_tls_for_handshake(_packet)))   # Certificates, the sender's own first; see `x509`
+  alert_message.level = _tls_alerts(_records, 0)                 # Of alerts that are not encrypted: 1 warning, 2 fatal
+  alert_message.desc = _tls_alerts(_records, 1)                  # Their codes
+  alert_message.desc_name = _name_in_tls("alert", alert_message.desc)   # Their names
+  _facts = _connection_facts(_packet)
+  session.version = _fact(_facts, "T", 0)                        # The version that the connection has agreed so far
+  session.version_name = _name_in_tls("version", session.version)   # Its name, such as `TLS 1.3`
+  session.cipher = _fact(_facts, "T", 1)                         # The cipher suite agreed
+  session.cipher_name = _name_in_tls("cipher", session.cipher)      # Its name
+  session.group = _fact(_facts, "T", 2)                          # The group of the key exchange
+  session.group_name = _name_in_tls("group", session.group)         # Its name, such as `x25519`
+  session.resumed = bool(_fact(_facts, "T", 3))                  # An earlier session was resumed
+  session.established = bool(_fact(_facts, "T", 4))              # The handshake has finished
 })"}),
 };
 

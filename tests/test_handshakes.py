@@ -1,0 +1,98 @@
+"""QUIC, DTLS, certificates and SSH, and the naming of services."""
+
+import hashlib
+import itertools
+
+import pytest
+
+from harness import packets, pcap, tq
+from harness.handshakes import (
+    CERTIFICATE,
+    QUIC_2,
+    certificate_message,
+    dtls_client_hello,
+    dtls_fragment,
+    quic_initial,
+    server_hello,
+    ssh_start,
+)
+from harness.messages import client_hello, tls_record
+
+HELLO = client_hello("a.example", 100)
+# From appendix A.3 of RFC 9001 and of RFC 9369.
+SERVER_INITIALS = {
+    1: "cf000000010008f067a5502a4262b5004075c0d95a482cd0991cd25b0aac406a5816b6394100f37a1c69797554780bb38cc5a99f5ede"
+    "4cf73c3ec2493a1839b3dbcba3f6ea46c5b7684df3548e7ddeb9c3bf9c73cc3f3bded74b562bfb19fb84022f8ef4cdd93795d77d06edbb"
+    "7aaf2f58891850abbdca3d20398c276456cbc42158407dd074ee",
+    QUIC_2: "dc6b3343cf0008f067a5502a4262b5004075d92faaf16f05d8a4398c47089698baeea26b91eb761d9b89237bbf87263017915358"
+    "230035f7fd3945d88965cf17f9af6e16886c61bfc703106fbaf3cb4cfa52382dd16a393e42757507698075b2c984c707f0a0812d8cd5a6"
+    "881eaf21ceda98f4bd23f6fe1a3e2c43edd9ce7ca84bed8521e2e140",
+}
+
+
+@pytest.fixture
+def ask(tmp_path):
+    def run(query, transport, *payloads):
+        """Each payload is from the client, unless it is given as (bytes,)."""
+        ends, lines, sent = ["10.0.0.1:4000", "192.0.2.1:4433"], [], [0, 0]
+        for i, payload in enumerate(payloads):
+            side, data = (1, payload[0]) if isinstance(payload, tuple) else (0, payload)
+            numbers = f"seq={sent[side]} ack={sent[1 - side]}" if transport == "tcp" else ""
+            lines.append(f"{i + 1} {transport} {ends[side]} > {ends[1 - side]} {numbers} hex={data.hex()}")
+            sent[side] += len(data)
+        (tmp_path / "a.pcap").write_bytes(pcap(packets("\n".join(lines))))
+        return tq("-e", query, "-r", "a.pcap", cwd=tmp_path).splitlines()[1:]
+
+    return run
+
+
+@pytest.mark.parametrize("version", SERVER_INITIALS)
+def test_the_servers_initial_packets_of_the_rfcs(ask, version):
+    query = "messages | select service, server_name, tls.handshake.type[0], tls.session.cipher_name"
+    found = ask(query, "udp", quic_initial(0, [(0, HELLO)], version), (bytes.fromhex(SERVER_INITIALS[version]),))
+    assert found == ["quic,a.example,1,", "quic,a.example,2,TLS_AES_128_GCM_SHA256"]
+
+
+def test_a_quic_hello_in_pieces_of_any_order(ask):
+    pieces = [[(60, HELLO[60:90]), (0, HELLO[:20])], [(10, HELLO[10:60])], [(90, HELLO[90:])]]
+    query = "messages | where tls.handshake.type == 1 | select frame.number, tls.handshake.extensions_server_name"
+    for order in itertools.permutations(quic_initial(i, each) for i, each in enumerate(pieces)):
+        assert ask(query, "udp", *order) == ["3,a.example"]
+
+
+def test_a_dtls_hello_in_pieces_of_any_order(ask):
+    hello = dtls_client_hello(HELLO)
+    pieces = [dtls_fragment(i, hello, *span) for i, span in enumerate([(0, 50), (40, 120), (120, 999)])]
+    query = "messages | where dtls.handshake.extensions_server_name is not null | select service, server_name"
+    for order in itertools.permutations(pieces):
+        assert ask(query, "udp", *order) == ["dtls,a.example"]
+
+
+def test_a_certificate_across_segments(ask):
+    reply = tls_record(server_hello(0x2F, is_13=False)) + tls_record(certificate_message())
+    query = """messages | where x509 | select x509.subject[0], x509.key_bits[0], x509.self_signed[0], x509.sha256[0],
+        certifies(x509.certificate[0], "a.example"), certifies(x509.certificate[0], "b.example")"""
+    found = ask(query, "tcp", tls_record(HELLO), (reply[:200],), (reply[200:],))
+    assert found == [f"CN=a.example,1024,true,{hashlib.sha256(CERTIFICATE).hexdigest()},true,false"]
+
+
+def test_ssh_agrees_on_the_clients_first_choice(ask):
+    query = "messages | agg last(service), first(ssh.session.cipher), first(ssh.kex.hassh)"
+    found = ask(query, "tcp", ssh_start("a", "x,aes256-ctr,aes128-ctr"), (ssh_start("b", "aes128-ctr,aes256-ctr"),))
+    hassh = hashlib.md5(b"curve25519-sha256;x,aes256-ctr,aes128-ctr;hmac-sha2-256;none").hexdigest()
+    assert found == [f"ssh,aes256-ctr,{hassh}"]
+
+
+@pytest.mark.parametrize(
+    ("transport", "payloads", "service"),
+    [
+        ("tcp", [b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"], "http"),
+        ("tcp", [b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"], "http2"),
+        ("tcp", [b"\x13BitTorrent protocol" + bytes(48)], "bittorrent"),
+        ("udp", [bytes([0x80, 0, 0, i]) + bytes(7) + b"\7" + bytes(160) for i in (1, 2)], "rtp"),
+        ("udp", [bytes([0x80, 0, 0, i]) + bytes(7) + bytes([i]) + bytes(160) for i in (1, 2)], "none"),
+        ("tcp", [hashlib.sha512(b"noise").digest()], "none"),
+    ],
+)
+def test_a_service_goes_by_content(ask, transport, payloads, service):
+    assert ask('agg last(service) ?? "none"', transport, *payloads) == [service]
