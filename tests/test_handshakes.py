@@ -96,3 +96,11 @@ def test_ssh_agrees_on_the_clients_first_choice(ask):
 )
 def test_a_service_goes_by_content(ask, transport, payloads, service):
     assert ask('agg last(service) ?? "none"', transport, *payloads) == [service]
+
+
+def test_the_guess_at_rtp_leaves_bacnet_and_quic(tmp_path):
+    bacnet, initial = bytes.fromhex("810b000c0120ffff00ff1008"), quic_initial(0, [(0, HELLO)])
+    payloads = [bacnet, bytes([initial[0] & 0xBF]) + initial[1:], bacnet + b"\0"]
+    lines = [f"1 udp 10.0.0.1:47808 > 10.0.0.2:47808 hex={each.hex()}" for each in payloads]
+    found = tq("-e", "select rtp", "-r", "-", stdin=pcap(packets("\n".join(lines))))
+    assert found.split()[1:] == ["false", "false", "true"]

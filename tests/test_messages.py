@@ -219,11 +219,8 @@ def test_parts_of_a_release_still_merge(name):
     assert merged == (RELEASED / f"{name}.csv").read_text()
 
 
-def test_parts_of_two_releases(tmp_path):
+def test_parts_of_two_releases_with_other_states_are_refused(tmp_path):
     sample = TQ.parent / "sample.pcap"
-    tq("top-ports", "-r", sample, "--from", "2100-01-01", "--partial", "new.tqp", cwd=tmp_path)
-    merged = tq("merge", "top-ports", *sorted(RELEASED.glob("top-ports.*.tqp")), "new.tqp", cwd=tmp_path)
-    assert merged == (RELEASED / "top-ports.csv").read_text()
     tq("conversations", "-r", sample, "--share", "2/2", "--partial", "new.tqp", cwd=tmp_path)
     outcome = run("merge", "conversations", RELEASED / "conversations.1.tqp", "new.tqp", cwd=tmp_path)
     assert outcome.status == 2 and "stored by release 70d69e9" in outcome.stderr

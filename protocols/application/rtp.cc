@@ -1,4 +1,5 @@
 // RTP (RFC 3550). It has no port of its own, so the declaration guesses; `decode rtp when ...` adds to the guess.
+#include "protocols/application/quic/packet.h"
 #include "protocols/declare.h"
 
 namespace tq {
@@ -15,6 +16,10 @@ std::optional<Bytes> rtp_header(const Packet& packet) {
 bool looks_like_rtp(const Packet& packet) {
   const Bytes header = rtp_header(packet).value_or(Bytes{});
   if (!header.has(0, 12)) return false;
+  // BACnet has its length where RTP has its number.
+  const bool is_bacnet =
+      header[0] == 0x81 && header[1] <= 0x0c && load_be16(header.data + 2) == payload_of(packet).length;
+  if (is_bacnet || (is_known_quic_version(load_be32(header.data + 1)) && QuicPacket::read(header))) return false;
   const auto is_likely = [](uint16_t port) { return port >= 1024 && port % 2 == 0 && port != 4500; };
   const uint8_t* ports = transport_bytes(packet).data;
   const uint8_t type = header[1] & 127;
