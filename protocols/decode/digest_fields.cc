@@ -62,7 +62,8 @@ struct AddressPlan {
   BatchWords recipes;
 };
 
-inline void compute_flows(const Digest& digest, Flow* cells, uint8_t* nulls) {
+// Only if inlined is it built for the wider vectors.
+[[gnu::always_inline]] inline void compute_flows(const Digest& digest, Flow* cells, uint8_t* nulls) {
   const AddressPlan sources(digest, 0);
   const AddressPlan destinations(digest, 1);
   const uint32_t* wire_ports = digest.transport_word(0);
