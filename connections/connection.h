@@ -51,6 +51,10 @@ class Connection {
 
   // Whether note() would learn nothing from a segment that has none of the control flags.
   bool is_settled() const { return is_answered(); }
+  // Whether note() could learn something from this segment.
+  bool is_news(const Segment& segment) const {
+    return !has_spoken(segment.side) | segment.has(Segment::kControl) | (segment.has(Segment::kAck) & (based_ != 3));
+  }
   // Returns whether the connection has just closed.
   bool note(const Segment& segment) {
     const auto own = static_cast<uint8_t>(1 << segment.side);

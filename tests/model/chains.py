@@ -120,8 +120,8 @@ class Chain:
 
     def unnest(self):
         name = f"e{len(self.operators)}"
-        records = [each.having(v=v) for each in self.records for v in (each["n"], each["v"]) if v is not None]
-        self.add(f"unnest {name} = [n, v] | set v = {name}", records)
+        records = [each.having(v=v or 0) for each in self.records for v in (each["n"], each["v"])]
+        self.add(f"unnest {name} = [n, v] | set v = {name} ?? 0", records)
         self.hold(self.is_packets)
 
     def look_back(self):

@@ -68,11 +68,19 @@ class Clock:
 
 
 def groups(records):
-    """The records of each substream and window, in the order in which those end."""
+    """The records of each substream and window, in the order in which those end.
+
+    At one moment, the windows that end by their own rule come before those that an outer window cuts short.
+    """
+
+    def ending(group):
+        first, window = group[0], group[0].window
+        return (first.closes, window.closes > first.closes, window.end) if window else (first.closes, False, 0)
+
     found = {}
     for record in records:
         found.setdefault(record.scopes, []).append(record)
-    return sorted(found.values(), key=lambda group: (group[0].closes, group[0].window.end if group[0].window else 0))
+    return sorted(found.values(), key=ending)
 
 
 def close_scopes(records, count):

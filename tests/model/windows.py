@@ -60,29 +60,61 @@ def cut_short(records, packets):
 
 @dataclass
 class Connection:
+    """Side 0 has the low port. Every packet of the traces acknowledges the number 0."""
+
     window: Window
-    opening: tuple
     client: int
+    starts: dict = field(default_factory=dict)  # by side: the number before its first data
     sent: dict = field(default_factory=dict)  # by side: the end of its data so far
+    spoken: set = field(default_factory=set)
+    opened: set = field(default_factory=set)  # the sides that sent a SYN
     finished: set = field(default_factory=set)
     deadline: Stamp = END
+
+    def is_ended_by(self, flags, side, seq):
+        if "S" not in flags or self.starts.get(side) == seq:
+            return False
+        if flags == "SA":
+            return side in self.starts and self.starts.get(1 - side) != -1
+        return side in self.starts or bool(self.finished) or 1 - side not in self.opened
+
+    def note(self, flags, side, seq, stamp):
+        self.spoken.add(side)
+        if "S" in flags:
+            if flags == "SA" and self.opened == {1 - side}:
+                self.finished, self.deadline = set(), END
+            self.starts[side] = seq
+            self.opened.add(side)
+        elif flags:
+            self.starts.setdefault(side, seq - 1)
+        if "A" in flags:
+            self.starts.setdefault(1 - side, -1)
+        self.finished |= {0, 1} if "R" in flags else {side} if "F" in flags else set()
+        if len(self.finished) == 2:
+            self.deadline = min(self.deadline, later(stamp, 5 * SECOND))
+
+    def is_remembered_at(self, stamp):
+        memory = (300 if len(self.finished) == 2 else 24 * 3600) * SECOND
+        return len(self.spoken) == 2 and later(self.window.closes, memory) > stamp
+
+
+def client_of(flags, side, earlier, stamp):
+    if "S" in flags:
+        return side ^ (flags == "SA")
+    return earlier.client if earlier and earlier.is_remembered_at(stamp) else 1
 
 
 def connections(packets, idle):
     current, placed = {}, []
     for packet in packets:
         flags, side, key = packet["flags"], packet["side"], (packet.scopes, packet["flow"])
-        opening = (side, packet["n"]) if flags == "S" else None
         old = current.get(key)
-        if old and old.window.closes > packet.stamp and opening and opening != old.opening:
+        if old and old.window.closes > packet.stamp and old.is_ended_by(flags, side, packet["n"]):
             old.window.closes = packet.stamp._replace(turn=packet.stamp.turn - 0.5)
         if not old or old.window.closes <= packet.stamp:
-            current[key] = Connection(Window(packet["ts"], END), opening, side ^ (flags == "SA"))
+            current[key] = Connection(Window(packet["ts"], END), client_of(flags, side, old, packet.stamp))
         connection = current[key]
-        if "F" in flags:
-            connection.finished.add(side)
-        if "R" in flags or len(connection.finished) == 2:
-            connection.deadline = min(connection.deadline, later(packet.stamp, 5 * SECOND))
+        connection.note(flags, side, packet["n"], packet.stamp)
         connection.window.closes = min(connection.deadline, later(packet.stamp, idle))
 
         repeats = False

@@ -82,7 +82,7 @@ class ConnsOperator final : public SubstreamWindows {
       Window& open = window(entries_[row]);
       auto& own = state<ConnsState>(entries_[row]);
       // One branch for all that is rare, since which packets those are cannot be predicted.
-      if (!((open.id != 0) & own.connection.has_spoken(segment.side) & !segment.has(Segment::kControl))) [[unlikely]]
+      if ((open.id == 0) | own.connection.is_news(segment)) [[unlikely]]
         add_turning_point(batch, row, segment);
       open.last = clocks[row];
       ids[row] = open.id;
