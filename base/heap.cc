@@ -67,8 +67,9 @@ void* Heap::reserve(size_t size) {
 
 // Finds a gap, or a new slab, with room for `size` bytes.
 void Heap::change_slab(size_t size) {
-  if (slab_left_ >= kSmallestGap) gaps_.emplace(slab_left_, slab_);
-  slab_left_ = 0;
+  if (slab_left_ >= kSmallestGap) gaps_.emplace(std::exchange(slab_left_, 0), slab_);
+  // A slab is released only when every word of it is known to be free.
+  for (; slab_left_ > 0; slab_left_ -= 8, slab_ += 8) free_[0] = new (slab_) FreeBlock{free_[0]};
   free_after_coalescing_ = std::min(free_after_coalescing_, free_in_slabs());
   const bool has_much_free = free_in_slabs() > free_after_coalescing_ + slab_total_ / 8 + kLargestSmall;
   if (gaps_.lower_bound(size) == gaps_.end() && has_much_free && budget_.used() > budget_.limit() / 2) coalesce();

@@ -97,7 +97,8 @@ def stats_of(flood, tmp_path, query, *flags):
         (f"{BY_THOUSAND} | window 1m moving | agg n = count(), m = min(len) | mux | agg sum(n), max(m)", f"{SUM},100"),
         (f"{BY_THOUSAND} | window 1m moving | agg n = count_distinct(ts) | mux | agg sum(n)", f"{SUM}"),
         (
-            f"{BY_THOUSAND} | select n = running(count_distinct(ts)), m = running(median(ts)) | mux | agg sum(n), max(m)",
+            f"{BY_THOUSAND} | select n = running(count_distinct(ts)), m = running(median(ts))"
+            " | mux | agg sum(n), max(m)",
             f"{SUM},2.999990000",
         ),
         (f"{BY_THOUSAND} | top 500 by ts | mux | agg count(), min(ts)", "500000,1.000000000"),
