@@ -133,7 +133,7 @@ Kernel cast_kernel(Type from, Type to) {
 
 const bool kCastsDefined[] = {
     define_cast(kInt,
-                "An integer from a number (toward zero), bool, enum, text, IPv4 or MAC address, or big-endian "
+                "An integer from a number (toward zero), bool, enum or list of enums, text, IPv4 or MAC address, or big-endian "
                 "bytes; a time or duration gives nanoseconds"),
     define_cast(kUInt, "As int(), unsigned"),
     define_cast(kFloat, "A float from a number, bool or text; a time or duration gives seconds"),
@@ -153,6 +153,8 @@ bool define_cast(Type to, std::string help) {
   return define(to->name + "(x)", std::move(help), [to](Arguments args) -> std::optional<Overload> {
     if (args.size() != 1) return std::nullopt;
     const Type from = args[0].type;
+    if (to == kInt && from->element && is_integer_or_enum(from->element))
+      return Overload{.result = list_of(kInt), .kernel = copy_cells};
     Kernel kernel = cast_kernel(from, to);
     if (!kernel) return std::nullopt;
     const unsigned bits = !to->is_integer() ? 64 : from == kBool ? 1 : is_integer_or_enum(from) ? args[0].bits : 64;

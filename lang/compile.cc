@@ -181,6 +181,9 @@ std::shared_ptr<Graph> compile(const std::vector<QueryText>& queries, const Comp
   if (!options.only.empty()) keep_only(options.only, graph);
   graph.tidy();
   add_field_trackers(graph);
+  std::vector<Env> envs;
+  for (Program& program : programs) envs.push_back({&program});
+  add_declared_probes(graph, envs);
   return compilation.shared_graph();
 }
 
@@ -214,7 +217,8 @@ std::vector<FieldHelp> describe_fields(std::string_view prefix) {
     compilation.read_records_of(name);
     if (!is_short) add(name, type.declaration->name.span);
     for (const Member& member : type.declaration->members) {
-      if (!member.name.text.starts_with('_'))
+      const Member* first = &*std::ranges::find(type.declaration->members, member.name.text, [](const Member& each) { return each.name.text; });
+      if (!member.name.text.starts_with('_') && first == &member)
         add(is_short ? member.name.text : name + "." + member.name.text, member.name.span);
     }
   }

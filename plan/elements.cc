@@ -1,6 +1,9 @@
 #include "plan/elements.h"
 
-#include "plan/evaluator.h"
+#include <fmt/core.h>
+
+#include "plan/evaluator_pool.h"
+#include "plan/selection.h"
 #include "types/cell_ops.h"
 #include "types/list_writer.h"
 
@@ -17,22 +20,10 @@ std::optional<size_t> plausible_count(const Call& call, Row row, size_t bit_offs
   return count;
 }
 
-// Evaluates `expr` for each of up to a batch of records.
-class RecordEvaluator {
- public:
-  RecordEvaluator(Expr element, Expr expr, Report& report)
-      : type_(element->type), evaluator_({element}, report), step_(evaluator_.compile(expr)) {}
-
-  Column evaluate(const Bytes* records, Rows rows) {
-    const Column input{type_, records};
-    return evaluator_.evaluate(step_, evaluator_.begin({&input, 1}, rows));
-  }
-
- private:
-  Type type_;
-  Evaluator evaluator_;
-  Evaluator::Step* step_;
-};
+Selection select_records(EvaluatorPool::Compiled& compiled, const Bytes* records, Rows rows) {
+  const Column input{type_of(Kind::Bytes), records};
+  return compiled.evaluator.begin({&input, 1}, rows);
+}
 
 void append_element(Type type, const void* cell, std::vector<uint8_t>& cells, Arena& arena) {
   const auto* bytes = static_cast<const uint8_t*>(cell);
@@ -43,29 +34,45 @@ void append_element(Type type, const void* cell, std::vector<uint8_t>& cells, Ar
 
 }  // namespace
 
-Overload split_records(Expr element, Expr size) {
-  const auto kernel = [=](const Call& call, ColumnBuffer& out) {
-    // A record starts where the one before ends, so each round takes one more from every list that is unfinished.
-    std::vector<Bytes> rest(kBatchCapacity);
+std::string Repeat::name() const {
+  return fmt::format("split_{}{}{}", size->id, alignment > 1 ? fmt::format("_by_{}", alignment) : "",
+                     is_last ? fmt::format("_until_{}", is_last->id) : "");
+}
+
+Overload split_records(const Repeat& repeat) {
+  const auto pool = std::make_shared<EvaluatorPool>(Exprs{repeat.element}, Exprs{repeat.size, repeat.is_last});
+  const auto kernel = [pool, repeat](const Call& call, ColumnBuffer& out) {
+    const bool is_counted = call.args.size() > 1;
+    std::array<Bytes, kBatchCapacity> rest;
+    std::array<size_t, kBatchCapacity> most;
     std::vector<Row> unfinished;
     for (const Row row : call.rows) {
       out.set_null(row);
-      const std::optional<size_t> count = plausible_count(call, row, 0, 8);
-      if (!count) continue;
-      out.set(row, List{call.arena.array<Bytes>(*count), *count});
+      const std::optional<size_t> count = is_counted ? plausible_count(call, row, 0, 8) : kMostRepeats;
+      if (!count || call.args[0].nulls[row]) continue;
+      out.set(row, List{});
       rest[row] = call.args[0].as<Bytes>()[row];
-      if (*count) unfinished.push_back(row);
+      if ((most[row] = *count) && !rest[row].empty()) unfinished.push_back(row);
     }
-    RecordEvaluator sizes(element, size, call.report);
+    // A record starts where the one before ends, so each round takes one more from every list that is unfinished.
+    const EvaluatorPool::Lease compiled = pool->lease(call.report);
     for (size_t round = 0; !unfinished.empty(); ++round) {
-      const Column column = sizes.evaluate(rest.data(), unfinished);
+      const Selection records = select_records(*compiled, rest.data(), unfinished);
+      const Column sizes = compiled->evaluate(0, records);
+      const bool* is_last = repeat.is_last ? compiled->evaluate(1, records).as<bool>() : nullptr;
       std::erase_if(unfinished, [&](Row row) {
-        const List list = out.as<List>()[row];
-        const size_t length = column.as<int64_t>()[row];
-        if (length == 0 || length > rest[row].size) return out.set_null(row), true;
-        const_cast<Bytes*>(list.as<Bytes>().data())[round] = rest[row].first(length);
-        rest[row] = rest[row].from(length);
-        return round + 1 == list.size;
+        const size_t size = sizes.as<int64_t>()[row];
+        if (size == 0 || size > rest[row].size) return is_counted ? (out.set_null(row), true) : true;
+        auto* cells = const_cast<Bytes*>(out.as<List>()[row].as<Bytes>().data());
+        if (round == 0 || (round >= 4 && std::has_single_bit(round)))
+          cells = std::copy_n(cells, round, call.arena.array<Bytes>(std::max<size_t>(4, 2 * round))) - round;
+        cells[round] = rest[row].first(size);
+        out.set(row, List{cells, round + 1});
+        rest[row] = rest[row].from(round_up(size, repeat.alignment));
+        if (is_last && is_last[row]) return true;
+        if (round + 1 < most[row]) return !is_counted && rest[row].empty();
+        call.report.incomplete_messages += !is_counted && !rest[row].empty();
+        return true;
       });
     }
   };
@@ -91,11 +98,17 @@ Overload split_bits(size_t bit_offset, size_t bit_width) {
   return {.result = list_of(type_of(Kind::Int)), .kernel = kernel, .cost = 20};
 }
 
-Overload total_size() {
-  return {.result = type_of(Kind::Int), .kernel = [](const Call& call, ColumnBuffer& out) {
+Overload same_records() {
+  return {.result = list_of(type_of(Kind::Bytes)),
+          .kernel = [](const Call& call, ColumnBuffer& out) { copy_rows(call.args[0], call.rows, out); },
+          .cost = 30};
+}
+
+Overload total_size(int64_t alignment) {
+  return {.result = type_of(Kind::Int), .kernel = [alignment](const Call& call, ColumnBuffer& out) {
             for (const Row row : call.rows) {
               size_t total = 0;
-              for (const Bytes& record : call.args[0].as<List>()[row].as<Bytes>()) total += record.size;
+              for (const Bytes& record : call.args[0].as<List>()[row].as<Bytes>()) total += round_up(record.size, alignment);
               out.set(row, total);
               if (call.args[0].nulls[row]) out.set_null(row);
             }
@@ -105,27 +118,33 @@ Overload total_size() {
 Overload map_records(Expr element, Expr value) {
   const bool joins_lists = value->type->kind == Kind::List;
   const Type type = joins_lists ? value->type->element : value->type;
+  const auto pool = std::make_shared<EvaluatorPool>(Exprs{element}, Exprs{value});
   const auto kernel = [=](const Call& call, ColumnBuffer& out) {
-    RecordEvaluator values(element, value, call.report);
+    // The records of all the rows are evaluated together, since most lists are short.
+    std::vector<Bytes> records;
+    for (const Row row : call.rows) std::ranges::copy(call.args[0].as<List>()[row].as<Bytes>(), std::back_inserter(records));
     std::vector<uint8_t> cells;
     std::vector<uint8_t> nulls;
-    for (const Row row : call.rows) {
-      cells.clear();
-      nulls.clear();
-      for (auto records = call.args[0].as<List>()[row].as<Bytes>(); !records.empty();) {
-        const Rows rows = first_rows(std::min(records.size(), kBatchCapacity));
-        const Column column = values.evaluate(records.data(), rows);
-        for (const Row i : rows) {
-          const List list = joins_lists ? column.as<List>()[i] : List{column.cell(i), 1};
-          for (size_t k = 0; k < list.size; ++k) {
-            append_element(type, static_cast<const uint8_t*>(list.data) + k * type->width, cells, call.arena);
-            nulls.push_back(joins_lists ? list.is_null(k, type->width) : column.nulls[i]);
-          }
+    std::vector<size_t> ends = {0};  // of each record's cells
+    const EvaluatorPool::Lease compiled = pool->lease(call.report);
+    for (size_t first = 0; first < records.size(); first += kBatchCapacity) {
+      const Rows rows = first_rows(std::min(records.size() - first, kBatchCapacity));
+      const Column column = compiled->evaluate(0, select_records(*compiled, &records[first], rows));
+      for (const Row i : rows) {
+        const List list = joins_lists ? column.as<List>()[i] : List{column.cell(i), 1};
+        for (size_t k = 0; k < list.size; ++k) {
+          append_element(type, static_cast<const uint8_t*>(list.data) + k * type->width, cells, call.arena);
+          nulls.push_back(joins_lists ? list.is_null(k, type->width) : column.nulls[i]);
         }
-        records = records.subspan(rows.size());
+        ends.push_back(nulls.size());
       }
-      ListWriter all(nulls.size(), type->width, call.arena);
-      for (size_t k = 0; k < nulls.size(); ++k) all.add(&cells[k * type->width], nulls[k]);
+    }
+    const size_t* end = ends.data();
+    for (const Row row : call.rows) {
+      const size_t first = *end;
+      end += call.args[0].as<List>()[row].size;
+      ListWriter all(*end - first, type->width, call.arena);
+      for (size_t k = first; k < *end; ++k) all.add(&cells[k * type->width], nulls[k]);
       out.set(row, all.finish());
       if (call.args[0].nulls[row]) out.set_null(row);
     }

@@ -111,7 +111,7 @@ type _short at _frame(_packet) {
   _dns_info = concat(if(dns.flags.response, "DNS response ", "DNS query "), dns.qry.type, " ", dns.qry.name)
   _dns_outcome = concat(" ", dns.resp.addr[0]) ?? if(dns.flags.rcode > 0, concat(" rcode=", dns.flags.rcode), "")
   _detail = _http_start_line(payload) ?? concat("TLS hello ", _tls_server_name(_tls_hello(_tls_handshake(payload))))
-  _info = if(udp, concat(_dns_info, _dns_outcome), concat(_describe(_packet), " ", _detail)) ?? _describe(_packet)
+  _info = _file_info ?? if(udp, concat(_dns_info, _dns_outcome), concat(_describe(_packet), " ", _detail)) ?? _describe(_packet)
 })"}),
 };
 

@@ -11,7 +11,7 @@ from harness.marks import needs_plain_build, needs_shared
 pytestmark = [needs_shared, needs_plain_build]
 
 
-@pytest.mark.parametrize("check", ["released", "faults engine", "faults queries", "faults connections"])
+@pytest.mark.parametrize("check", ["released", "faults engine", "faults queries", "faults connections", "faults protocols"])
 def test_all_hold(check):
     folder, *groups = check.split()
     command = [sys.executable, SHARED / folder / "check", "--tq", TQ, *groups]
@@ -21,7 +21,7 @@ def test_all_hold(check):
 
 
 # Most of what TCP lacks of 100 is a text dump that tq does not read, and the differences in docs/connections.md.
-@pytest.mark.parametrize(("group", "least"), [("tcp", 96.9), ("web", 97)])
+@pytest.mark.parametrize(("group", "least"), [("tcp", 96.9), ("web", 97), ("services", 90), ("protocols", 93)])
 def test_agreement_with_other_tools(group, least):
     command = [sys.executable, SHARED / "agreement" / "score", group, "--tq", TQ, "--at-least", str(least)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)

@@ -28,6 +28,8 @@ struct Protocol {
   std::string_view name;                // of the type, or enum, that `declaration` declares
   std::string_view declaration;         // may also declare enums for its own use
   uint32_t link_type = kLinkRawRecord;  // of the records, if the type has `record`
+  // It is a .tq file below protocols/. Any other meaning of its name comes first, so adding one breaks no query.
+  bool is_file = false;
 };
 
 bool register_protocol(Protocol protocol);

@@ -16,6 +16,8 @@ class Rewriter {
   // Writes to `kept` the rows that give a packet, and that packet, with its layers decoded, to `out[row]`. Returns how
   // many there are. Their bytes stay valid until the next call. State expires by the packets' own times.
   virtual size_t rewrite(const Packet* in, Rows rows, Packet* out, Row* kept) = 0;
+  // Called before rewrite() if the plan gives the operator more arguments than the packet, with those.
+  virtual void take_arguments(std::span<const Column> /*columns*/) {}
   // At the end of input: reports what was never completed.
   virtual void finish() = 0;
 };

@@ -7,7 +7,7 @@ namespace {
 class RewriteOperator final : public UnaryOperator {
  public:
   RewriteOperator(const Node& node, const Demand& demand, Runtime& runtime)
-      : UnaryOperator(node, demand, runtime), packet_column_(reads_[0].add(node.input().args[0])) {
+      : UnaryOperator(node, demand, runtime), args_(reads_[0].add(node.input().args)) {
     emits_.push_back(node.outputs[0]);
     packets_.set_never_null(true);
     const size_t allowance = runtime.memory.share();
@@ -16,7 +16,10 @@ class RewriteOperator final : public UnaryOperator {
 
   void push(const Batch& input) override {
     Batch batch = input;
-    const Packet* in = batch.columns[packet_column_].as<Packet>();
+    arguments_.clear();
+    for (const size_t place : batch.rows.empty() ? std::span<const size_t>() : std::span(args_).subspan(1)) arguments_.push_back(batch.columns[place]);
+    if (!arguments_.empty()) rewriter_->take_arguments(arguments_);
+    const Packet* in = batch.columns[args_[0]].as<Packet>();
     batch.rows = {kept_.data(), rewriter_->rewrite(in, batch.rows, packets_.as<Packet>(), kept_.data())};
     columns_.assign(batch.columns.begin(), batch.columns.begin() + static_cast<ptrdiff_t>(carried_));
     columns_.push_back(packets_.view());
@@ -31,7 +34,8 @@ class RewriteOperator final : public UnaryOperator {
   }
 
  private:
-  const size_t packet_column_;
+  const std::vector<size_t> args_;
+  std::vector<Column> arguments_;
   std::unique_ptr<Rewriter> rewriter_;
   ColumnBuffer packets_{type_of(Kind::Packet)};
   std::array<Row, kBatchCapacity> kept_{};

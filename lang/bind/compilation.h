@@ -32,6 +32,10 @@ class Compilation {
   Type enum_of(const Declaration& declaration, const std::function<Type()>& make);
   // Why a table's column of this name, with or without its table's, is text and not times; or else empty.
   std::string date_ambiguity_of(const std::string& name) const;
+  // Where a declared type is kept as the tracker's protocol. `program` is null if it is the same in all.
+  std::shared_ptr<const ApplicationProtocol>& application_slot(const Declaration& type, const void* program) {
+    return applications_[{&type, program}];
+  }
   // The column that stands for any one record of a list or a file.
   Expr any_record();
 
@@ -63,6 +67,7 @@ class Compilation {
   std::map<const LookupTable::Column*, Expr> table_lists_;
   size_t table_memory_left_ = options.table_memory;
   std::map<const Declaration*, Type> enums_;
+  std::map<std::pair<const Declaration*, const void*>, std::shared_ptr<const ApplicationProtocol>> applications_;
   Expr any_record_ = nullptr;
   std::string record_type_ = options.record_type;
   std::unordered_map<Expr, Unit> units_;

@@ -6,6 +6,7 @@
 #include "lang/bind/stages.h"
 #include "lang/bind/streams.h"
 #include "lang/bind/terms.h"
+#include "lang/declared/fields.h"
 #include "lang/bind/trackers.h"
 #include "lang/limits.h"
 #include "lang/syntax/token.h"
@@ -125,16 +126,10 @@ void apply_rewriter(const RewriterKind& kind, const Stage& stage, Stream& stream
          "put it before `select` or `agg`");
   }
   if (kind.keeps_state) check_can_keep_state(stage.head, stream);
-  for (const std::string& name : env.program->names_of(Declaration::Form::Decode)) {
-    if (kind.name == "decap" && (name == "vxlan" || name == "geneve" || name == "gtp")) {
-      env.compilation().warn(stage.head.span,
-                             "`decap` finds " + quoted(name) + " only on its usual ports, whatever `decode` says",
-                             "read the inner headers with a `type` that extends " + quoted(name));
-    }
-  }
+  const Exprs args = kind.name == "decap" ? decap_args(stream.packet, env) : Exprs{stream.packet};
   const Expr packet = env.pool().column("packet", type_of(Kind::Packet));
   append_node(
-      {.spec = RewriteSpec{&kind}, .inputs = {{.node = stream.node, .args = {stream.packet}}}, .outputs = {packet}},
+      {.spec = RewriteSpec{&kind}, .inputs = {{.node = stream.node, .args = args}}, .outputs = {packet}},
       stage.head, stream, env);
   stream.packet = packet;
 }

@@ -1,14 +1,16 @@
 #include "lang/bind/trackers.h"
 
 #include "lang/bind/stages.h"
+#include "lang/declared/applications.h"
 #include "lang/declared/fields.h"
+#include "plan/analysis.h"
 #include "plan/resolve.h"
 #include "protocols/application/parser.h"
 
 namespace tq {
 namespace {
 
-std::vector<std::string> bind_protocols(const TrackerKind& kind, const Stage& stage) {
+std::vector<std::string> bind_protocols(const TrackerKind& kind, const Stage& stage, const Env& env) {
   const bool takes_protocols = kind.parses_messages && kind.gives == TrackerKind::Gives::Records;
   if (!takes_protocols && !stage.items.empty())
     fail(stage.items[0].value->span, quoted(kind.name) + " takes no arguments");
@@ -16,10 +18,17 @@ std::vector<std::string> bind_protocols(const TrackerKind& kind, const Stage& st
   for (const ApplicationProtocol* protocol : application_protocols()) {
     if (protocol->make_parser && !protocol->name.empty()) known.emplace_back(protocol->name);
   }
+  const auto add_declared = [&](const std::set<std::string>& only) {
+    for (const auto& protocol : declared_applications(env, only)) {
+      if (protocol->make_parser && !std::ranges::count(known, protocol->fields)) known.emplace_back(protocol->fields);
+    }
+  };
   std::set<std::string> names;
   for (const Item& item : stage.items) {
     const Term& term = *item.value;
+    add_declared({term.head.text});
     if (term.form != Term::Form::Name || !item.name.text.empty() || !std::ranges::count(known, term.head.text)) {
+      add_declared({});
       fail(term.span, quoted(kind.name) + " takes the names of protocols", "it can split " + quoted_list(known, "and"));
     }
     names.insert(term.head.text);
@@ -74,21 +83,41 @@ void append_tracker(TrackSpec spec, const Name& verb, Stream& stream, const Env&
 }  // namespace
 
 void apply_tracker(const TrackerKind& kind, const Stage& stage, Stream& stream, const Env& env) {
-  std::vector<std::string> protocols = bind_protocols(kind, stage);
+  std::vector<std::string> protocols = bind_protocols(kind, stage, env);
   if (!stream.packet) {
     fail(stage.head.span, quoted(kind.name) + " needs packets, but these records are rows",
          "put it before `select` or `agg`");
   }
   check_can_keep_state(stage.head, stream);
   if (!kind.follows.empty()) append_tracker({find_tracker(kind.follows)}, stage.head, stream, env);
-  append_tracker({&kind, std::move(protocols)}, stage.head, stream, env);
+  TrackSpec spec{&kind, protocols};
+  if (kind.parses_messages && kind.gives == TrackerKind::Gives::Records)
+    spec.declared = declared_applications(env, {protocols.begin(), protocols.end()});
+  append_tracker(std::move(spec), stage.head, stream, env);
+}
+
+void add_declared_probes(Graph& graph, std::span<const Env> programs) {
+  std::optional<std::unordered_map<const Node*, Demand>> demands;
+  for (const auto& node : graph.nodes) {
+    auto* track = node->as<TrackSpec>();
+    const auto service = std::ranges::find(node->outputs, "_service", &ExprNode::name);
+    if (!track || service == node->outputs.end()) continue;
+    if (!demands) demands = demand_of(graph);
+    for (const Env& env : demands->at(node.get()).columns.contains(*service) ? programs : std::span<const Env>()) {
+      for (const auto& protocol : declared_applications(env)) {
+        if (!std::ranges::count(track->declared, protocol)) track->declared.push_back(protocol);
+      }
+    }
+  }
 }
 
 Expr find_request_field(const std::string& name, Span span, const Env& env) {
   constexpr std::string_view kPrefix = "request.";
   const Expr request = env.stream && env.stream->packet ? env.stream->request : nullptr;
   if (!request || !name.starts_with(kPrefix)) return nullptr;
-  const Expr value = find_packet_field(name.substr(kPrefix.size()), request, span, env);
+  const std::string field = name.substr(kPrefix.size());
+  Expr value = find_packet_field(field, request, span, env);
+  if (!value) value = find_file_field(field, request, env);
   if (!value) return nullptr;
   visit_parts(value, [&](Expr part) {
     if (!is_tracked_call(part) || part->name.ends_with("_facts") || part->is_call("_carries_messages")) return true;

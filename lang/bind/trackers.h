@@ -7,6 +7,9 @@ namespace tq {
 
 void apply_tracker(const TrackerKind& kind, const Stage& stage, Stream& stream, const Env& env);
 
+// Gives the trackers whose `service` is read the protocols that these programs, and the built-in files, declare.
+void add_declared_probes(Graph& graph, std::span<const Env> programs);
+
 // `request.FIELD`, after `messages`; null if the stream has no requests, or there is no such field.
 Expr find_request_field(const std::string& name, Span span, const Env& env);
 

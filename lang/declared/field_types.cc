@@ -1,6 +1,7 @@
 // The types of a declared type's fields.
 #include <fmt/core.h>
 
+#include "base/hash.h"
 #include "lang/bind/terms.h"
 #include "lang/declared/fields.h"
 #include "lang/declared/layout.h"
@@ -30,7 +31,7 @@ constexpr BasicFieldType kBasicFieldTypes[] = {
     {"ipv4", Encoding::Ipv4, 32, Kind::Addr},   {"ipv6", Encoding::Ipv6, 128, Kind::Addr},
     {"mac", Encoding::Mac, 48, Kind::Mac},      {"bits", Encoding::Unsigned, 0, Kind::Int},
     {"bytes", Encoding::Bytes, 0, Kind::Bytes}, {"string", Encoding::String, 0, Kind::String},
-    {"ascii", Encoding::Ascii, 0, Kind::Int},
+    {"ascii", Encoding::Ascii, 0, Kind::Int},   {"utf16", Encoding::Bytes, 0, Kind::Bytes},
 };
 
 bool is_as_bool(const Member& member) {
@@ -49,13 +50,16 @@ bool has_integer_type(const Member& member) {
 std::optional<WireField> wire_field_of(const Member& member, const Env& env) {
   const std::string& name = member.type.text;
   const auto* basic = std::ranges::find(kBasicFieldTypes, name, &BasicFieldType::name);
+  if (name == "utf16" && record_type_named(member, env)) return std::nullopt;
   if (basic == std::end(kBasicFieldTypes)) {
     const Type type = find_type(name);
     if (!type || !type->extension.wire_size) return std::nullopt;
     return WireField{.encoding = Encoding::Extension, .bit_width = type->extension.wire_size * 8, .type = type};
   }
-  if (!basic->bits && !member.size)
-    fail(member.type.span, quoted(name) + " needs a size", "write " + quoted(name + "(4)"));
+  if (!basic->bits && !member.size && (name == "bits" || !find_item(member.clauses, "until"))) {
+    fail(member.type.span, quoted(name) + " needs a size",
+         "write " + quoted(name + "(4)") + (name == "bits" ? "" : ", or " + quoted(name + "(..)") + " for all the rest"));
+  }
   if (basic->bits && member.size) {
     fail(member.size->span, quoted(name) + " has a fixed size", "to repeat it, write " + quoted(name + "[4]"));
   }
@@ -69,6 +73,22 @@ std::optional<WireField> wire_field_of(const Member& member, const Env& env) {
   return field;
 }
 
+DeclaredType record_type_named(const Member& member, const Env& env) {
+  const std::string& name = member.type.text;
+  const Protocol* near = env.layout ? env.layout->type.protocol : nullptr;
+  const Declaration* beside = near ? env.compilation().find_built_in(name, Declaration::Form::Type, near) : nullptr;
+  if (beside && !find_protocol(name)) return {beside, near};
+  const DeclaredType type = env.program->find_type(name, env.built_in);
+  return type || name != "ber" ? type : env.program->find_type("_ber", true);
+}
+
+std::string type_tag(DeclaredType type) {
+  const std::string& name = type.declaration->name.text;
+  return type.protocol && type.protocol->name != name ? fmt::format("{}.{}", type.protocol->name, name) : name;
+}
+
+uint32_t message_tag(DeclaredType type) { return hash_bytes(Bytes::of(type_tag(type)), 0) | 1; }
+
 void fail_field_type(const Member& member, const Env& env) {
   if (member.type.text.empty()) {
     fail(member.name.span, quoted(member.name.text) + " needs a type or a value",
@@ -80,7 +100,7 @@ void fail_field_type(const Member& member, const Env& env) {
        find_enum(member.type.text, env) ? "an enum goes after the field's type: " + quoted("u8 as " + member.type.text)
                                         : suggest(member.type.text, names,
                                                   "the types are u8 to u64, i8 to i64, f32, f64, bits(n), bytes(n), "
-                                                  "string(n), ascii(n), ipv4, ipv6 and mac"));
+                                                  "string(n), utf16(n), ascii(n), ipv4, ipv6, mac, line, word, varint, quicint and ber"));
 }
 
 Expr apply_as(const Member& member, Expr value, const Env& env) {

@@ -6,6 +6,8 @@
 namespace tq {
 
 Expr find_packet_field(const std::string& name, Expr packet, Span span, const Env& env);
+// A field of a protocol that is a .tq file. find_packet_field() leaves those out, as any other meaning comes first.
+Expr find_file_field(const std::string& name, Expr packet, const Env& env);
 Expr built_in_field(const std::string& name, Expr packet, Span span, const Env& env);
 // `service` and the other short fields that a user's names come before.
 Expr find_connection_field(const std::string& name, Expr packet, const Env& env);
@@ -16,6 +18,14 @@ Expr find_record_member(Expr value, const std::string& name, const Env& env);
 Type find_enum(const std::string& name, const Env& env);
 // With those of its ancestors; none that is hidden.
 std::vector<std::string> member_names(DeclaredType type, const Env& env);
+// Where the type says that an inner packet starts, null where it does not apply; and that packet's link type.
+struct InnerExprs {
+  Expr bytes;
+  Expr link_type;
+};
+std::optional<InnerExprs> inner_frame_of(DeclaredType type, Expr packet, const Env& env);
+// The packet; and, if the program declares or decodes any tunnel, the InnerExprs of the first that applies.
+Exprs decap_args(Expr packet, const Env& env);
 void check_type(const Declaration& type, const Env& env);
 
 // In records.cc.

@@ -1,7 +1,10 @@
 // Finds the fields of declared types, the built-in protocols among them.
 #include <fmt/core.h>
 
+#include <ranges>
+
 #include "lang/bind/terms.h"
+#include "lang/declared/applications.h"
 #include "lang/declared/fields.h"
 #include "lang/declared/layout.h"
 
@@ -14,6 +17,7 @@ bool is_record_type(DeclaredType type) { return find_item(type.declaration->clau
 Expr member_seen_from(Layout& layout, const std::string& name, const Env& env) {
   for (const Layout* own = env.layout; own; own = own->parent) {
     if (own == &layout) return layout.unguarded_member(name);
+    if (own == layout.uncut.get()) return layout.uncut->unguarded_member(name);
   }
   return layout.member(name);
 }
@@ -56,12 +60,35 @@ Expr built_in_field(const std::string& name, Expr packet, Span span, const Env& 
   return field;
 }
 
+Expr find_file_field(const std::string& name, Expr packet, const Env& env) {
+  const size_t dot = name.find('.');
+  const Protocol* protocol = find_protocol(name.substr(0, dot));
+  const DeclaredType type = protocol && protocol->is_file ? env.program->find_type(protocol->name, env.built_in) : DeclaredType();
+  if (!type.protocol || !type) return nullptr;
+  Layout& layout = Layout::in_packet(type, packet, env);
+  return dot == std::string::npos ? layout.presence() : member_seen_from(layout, name.substr(dot + 1), env);
+}
+
+// The `info` of whichever of those applies. Of two, the one that is later by name wins.
+static Expr describe_by_files(Expr packet, const Env& env) {
+  Expr line = env.pool().null(type_of(Kind::String));
+  for (const Protocol* protocol : all_protocols()) {
+    const Expr own = protocol->is_file ? find_file_field(std::string(protocol->name) + ".info", packet, env) : nullptr;
+    if (own) line = line->is_null() ? own : env.pool().coalesce(own, line);
+  }
+  return line;
+}
+
 Expr find_packet_field(const std::string& name, Expr packet, Span span, const Env& env) {
   const Program& program = *env.program;
   const std::string& record_name = program.compilation.record_type();
   if (name.starts_with('_') && !env.built_in) return nullptr;
   const size_t dot = name.find('.');
-  if (const DeclaredType type = program.find_type(name.substr(0, dot), env.built_in)) {
+  if (name == "_file_info") return describe_by_files(packet, env);
+  if (const Expr value = env.built_in ? find_file_field(name, packet, env) : nullptr) return value;
+  const Protocol* protocol = find_protocol(name.substr(0, dot));
+  const bool is_left_for_later = protocol && protocol->is_file && (env.built_in || !program.find(protocol->name, Declaration::Form::Type));
+  if (const DeclaredType type = is_left_for_later ? DeclaredType() : program.find_type(name.substr(0, dot), env.built_in)) {
     Layout& layout = Layout::in_packet(type, packet, env);
     const Layout* root = &layout;
     while (root->parent) root = root->parent;
@@ -129,10 +156,38 @@ std::vector<std::string> member_names(DeclaredType type, const Env& env) {
   for (const Layout* layout = &Layout::in_packet(type, env.compilation().source_packet(), env); layout;
        layout = layout->parent) {
     for (const Member& member : layout->type.declaration->members) {
-      if (!member.name.text.starts_with('_')) names.push_back(member.name.text);
+      if (!member.name.text.starts_with('_') && !std::ranges::count(names, member.name.text)) names.push_back(member.name.text);
     }
   }
   return names;
+}
+
+std::optional<InnerExprs> inner_frame_of(DeclaredType type, Expr packet, const Env& env) {
+  const Item* inner = find_item(type.declaration->clauses, "inner");
+  const Item* link = find_item(type.declaration->clauses, "link");
+  if (link && !inner) fail(link->name.span, "`link` goes with `inner`");
+  if (!inner) return std::nullopt;
+  Layout& layout = Layout::in_packet(type, packet, env);
+  ExprPool& pool = env.pool();
+  const Expr bytes = bind_term(*inner->value, layout.env);
+  if (bytes->type->kind != Kind::Bytes) fail(inner->value->span, "`inner` takes bytes, but this is of type " + bytes->type->name);
+  const Expr link_type = link ? layout.stated_size("link") : pool.integer(kLinkRawIp);
+  return InnerExprs{pool.choose(layout.presence(), bytes, pool.null(bytes->type)), link_type};
+}
+
+Exprs decap_args(Expr packet, const Env& env) {
+  ExprPool& pool = env.pool();
+  std::optional<InnerExprs> first;
+  for (const Declaration* item : env.program->items | std::views::reverse) {
+    if (item->form != Declaration::Form::Type && item->form != Declaration::Form::Decode) continue;
+    const DeclaredType type = env.program->find_type(item->name.text);
+    const std::optional<InnerExprs> own = type ? inner_frame_of(type, packet, env) : std::nullopt;
+    if (!own) continue;
+    first = !first ? *own
+                   : InnerExprs{pool.coalesce(own->bytes, first->bytes),
+                                pool.choose(pool.is_null(own->bytes), first->link_type, own->link_type)};
+  }
+  return first ? Exprs{packet, first->bytes, first->link_type} : Exprs{packet};
 }
 
 void check_type(const Declaration& type, const Env& env) {
@@ -141,9 +196,11 @@ void check_type(const Declaration& type, const Env& env) {
     fail(sync->name.span, "`sync` goes with `record`", "write `record size + 4 sync 0x7e7e`");
   }
   Layout& layout = Layout::in_packet({&type}, env.compilation().source_packet(), env);
-  std::set<std::string_view> names;
+  std::map<std::string_view, const Member*> names;
   for (const Member& member : type.members) {
-    if (!names.insert(member.name.text).second) fail(member.name.span, quoted(member.name.text) + " is defined twice");
+    const Member* earlier = std::exchange(names[member.name.text], &member);
+    if (earlier && (earlier->branches.empty() || member.branches.empty() || earlier->branches == member.branches))
+      fail(member.name.span, quoted(member.name.text) + " is defined twice");
     check_clauses(member.clauses);
     for (const Item& clause : member.clauses) {
       if (member.value && clause.name.text != "as")
@@ -152,6 +209,9 @@ void check_type(const Declaration& type, const Env& env) {
     layout.member(member.name.text);
   }
   layout.presence();
+  layout.alignment();
+  application_of({&type}, env);
+  inner_frame_of({&type}, env.compilation().source_packet(), env);
   if (is_record_type({&type})) bind_record_format({&type}, env);
 }
 

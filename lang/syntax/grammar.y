@@ -13,6 +13,7 @@
 %param {Parse& state}
 
 %code requires {
+#include "lang/syntax/members.h"
 #include "lang/syntax/token.h"
 }
 
@@ -80,15 +81,15 @@ TermPtr operator_term(Span span, Name symbol, Terms args) {
 %precedence '['
 
 %nterm <Name> name stream_name plain_name operator_word window_word join_word direction
-%nterm <TermPtr> expr literal size plain_size window_size element condition field_size field_count
+%nterm <TermPtr> expr literal size plain_size window_size element condition field_size field_count extent
 %nterm <Terms> exprs arguments elements
 %nterm <Item> item ordering window_clause type_clause modifier
 %nterm <Items> items keys orderings names window_clauses type_clauses modifiers join_kind one alias on range
 %nterm <Stage> stage input
 %nterm <Pipeline> pipeline inputs
 %nterm <Declaration> declaration
-%nterm <Member> member
-%nterm <std::vector<Member>> members member_list
+%nterm <BodyLine> member
+%nterm <BodyLines> members member_list
 %nterm <std::vector<Name>> parameters parameter_list
 %nterm <Word> word
 %nterm <std::vector<Word>> words
@@ -108,8 +109,8 @@ declaration:
 | OP name parameters '=' pipeline { $$ = {.form = Form::Op, .name = $2, .parameters = $3, .pipeline = $5}; }
 | TABLE name '=' STRING { $$ = {.form = Form::Table, .name = $2, .value = literal_term(Kind::String, $4)}; }
 | IMPORT STRING { $$ = {.form = Form::Import, .name = $2}; }
-| TYPE name type_clauses '{' members '}' { $$ = {.form = Form::Type, .name = $2, .clauses = $3, .members = $5}; }
-| ENUM name '{' members '}' { $$ = {.form = Form::Enum, .name = $2, .members = $4}; }
+| TYPE name type_clauses '{' members '}' { $$ = with_body({.form = Form::Type, .name = $2, .clauses = $3}, $5); }
+| ENUM name '{' members '}' { $$ = with_body({.form = Form::Enum, .name = $2}, $4); }
 | DECODE name WHEN expr { $$ = {.form = Form::Decode, .name = $2, .value = $4}; }
 | STATEMENT words { $$ = {.form = Form::Statement, .name = $1, .words = $2}; }
 ;
@@ -195,18 +196,25 @@ members: member_list | member_list member { $$ = appended($1, $2); };
 member_list: %empty {} | members separator { $$ = $1; };
 separator: end | ',';
 member:
-  name { $$ = {$1}; }
-| name ':' name field_size field_count modifiers { $$ = {$1, $3, $4, $5, nullptr, $6}; }
-| name '=' expr modifiers { $$ = {.name = $1, .value = $3, .clauses = $4}; }
+  name { $$.member = {$1}; }
+| name ':' name field_size field_count modifiers { $$.member = {$1, $3, $4, $5, nullptr, $6}; }
+| name '=' expr modifiers { $$.member = {.name = $1, .value = $3, .clauses = $4}; }
+| NAME expr { $$ = {BodyLine::Form::Directive, {.name = $1, .value = $2}}; }
+| NAME UNTIL STRING { $$ = {BodyLine::Form::Directive, {.name = $1, .value = literal_term(Kind::String, $3), .clauses = {{$2}}}}; }
+| NAME expr '{' members '}' { $$ = {BodyLine::Form::Block, {.name = $1, .value = $2}, $4}; }
+| NAME '{' members '}' { $$ = {BodyLine::Form::Block, {$1}, $3}; }
 ;
-field_size: %empty {} | '(' expr ')' { $$ = $2; };
-field_count: %empty {} | '[' expr ']' { $$ = $2; };
+extent: expr | DOTS { $$ = compound_term(Term::Form::Range, @$, $1, {}); };
+field_size: %empty {} | '(' extent ')' { $$ = $2; };
+field_count: %empty {} | '[' extent ']' { $$ = $2; };
 modifiers: %empty {} | modifiers modifier { $$ = appended($1, $2); };
 modifier:
   LE { $$ = {$1}; }
 | AS name { $$ = {$1, name_term($2)}; }
 | AT window_size { $$ = {$1, $2}; }
 | AT BIT size { $$ = {$2, $3}; }
+| WITHIN expr { $$ = {$1, $2}; } | UNTIL expr { $$ = {$1, $2}; } | FROM expr { $$ = {$1, $2}; }
+| NAME expr { $$ = {$1, $2}; }
 ;
 
 /* Tribeca's statements */
@@ -291,7 +299,7 @@ void Parser::report_syntax_error(const context& place) const {
 void Parser::error(const Span& span, const std::string& message) { fail(span, message); }
 
 std::vector<Declaration> parse(const SourceFile& file) {
-  Parse state{join_lines(scan(file), file)};
+  Parse state{join_lines(join_hyphens(scan(file)), file)};
   Parser(state).parse();
   return std::move(state.declarations);
 }

@@ -88,7 +88,14 @@ struct Stage {
   const Item* clause(std::string_view name) const { return find_item(clauses, name); }
 };
 
-// A field of a declared type, or a computed one if it has no `type`.
+// The body of an `if`, or one case of a `switch`.
+struct Branch {
+  TermPtr condition;
+  size_t choice = 0;  // the same for the cases of one `switch`
+  bool operator==(const Branch&) const = default;
+};
+
+// A field of a declared type, or a computed one if it has no `type`. A size or count of `..` is a range with no ends.
 struct Member {
   Name name;
   Name type;
@@ -96,6 +103,7 @@ struct Member {
   TermPtr count;
   TermPtr value;
   Items clauses;
+  std::vector<Branch> branches;  // in which it stands, outermost first
 };
 
 // A word of one of Tribeca's statements, or a list of them in braces.

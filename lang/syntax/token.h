@@ -23,6 +23,8 @@ Kind kind_of_unit(Span literal);
 
 // Drops the line ends that end nothing, pairs `not` with `in`, checks the brackets and adds the end of the file.
 Tokens join_lines(const Tokens& tokens, const SourceFile& file);
+// In hyphens.cc.
+Tokens join_hyphens(const Tokens& tokens);
 
 // `tokens[at]` does not fit. `expected` describes what would, if that is few things.
 [[noreturn]] void fail_syntax(const Tokens& tokens, size_t at, const std::vector<std::string>& expected);

@@ -5,32 +5,38 @@ namespace tq {
 namespace {
 
 constexpr size_t kDhcpOptionsAt = 240;
+constexpr size_t kMostDhcpOptionBytes = 4096;
 constexpr uint8_t kDhcpEnd = 255;
 constexpr uint8_t kDhcpOverload = 52;
 
-std::optional<Bytes> find_dhcp_option_in(Bytes options, int64_t code) {
+// An option that appears several times is one value in parts (RFC 3396).
+void gather_dhcp_option(Bytes options, int64_t code, std::optional<Bytes>& value, Arena& arena) {
   while (options.has(0, 2) && options[0] != kDhcpEnd) {
-    if (options[0] == code && options.has(2, options[1])) return options.from(2).first(options[1]);
+    if (options[0] == code && options.has(2, options[1])) {
+      const Bytes part = options.from(2).first(options[1]);
+      value = value ? arena.copy(std::string(value->text()).append(part.text())) : part;
+    }
     options = options.from(options[0] == 0 ? 1 : 2 + options[1]);
   }
-  return std::nullopt;
 }
 
 // Options may go on in the fields for the boot file and the server's name.
-std::optional<Bytes> find_dhcp_option(Bytes message, int64_t code) {
+std::optional<Bytes> find_dhcp_option(Bytes message, int64_t code, Arena& arena) {
   if (!message.has(0, kDhcpOptionsAt) || load_be32(message.data + kDhcpOptionsAt - 4) != 0x63825363)
     return std::nullopt;
-  const Bytes options = message.from(kDhcpOptionsAt);
-  std::optional<Bytes> found = find_dhcp_option_in(options, code);
-  const Bytes overload = find_dhcp_option_in(options, kDhcpOverload).value_or(Bytes{});
-  if (!found && !overload.empty() && (overload[0] & 1)) found = find_dhcp_option_in(message.from(108).first(128), code);
-  if (!found && !overload.empty() && (overload[0] & 2)) found = find_dhcp_option_in(message.from(44).first(64), code);
+  std::optional<Bytes> found;
+  std::optional<Bytes> overload;
+  gather_dhcp_option(message.from(kDhcpOptionsAt).first(kMostDhcpOptionBytes), code, found, arena);
+  gather_dhcp_option(message.from(kDhcpOptionsAt).first(kMostDhcpOptionBytes), kDhcpOverload, overload, arena);
+  const uint8_t fields = overload && !overload->empty() ? (*overload)[0] : 0;
+  if (fields & 1) gather_dhcp_option(message.from(108).first(128), code, found, arena);
+  if (fields & 2) gather_dhcp_option(message.from(44).first(64), code, found, arena);
   return found;
 }
 
 const bool kDhcpDefined[] = {
     define("_dhcp_option", "", {kBytes, kInt}, kBytes,
-           [](Bytes message, int64_t code) { return find_dhcp_option(message, code); }, {.cost = 20}),
+           [](const Call& call, Bytes message, int64_t code) { return find_dhcp_option(message, code, call.arena); }, {.cost = 20}),
     define("_dhcp_text", "", {kBytes}, kString, [](Bytes value) { return value.first(value.text().find('\0')); }),
     define("_dhcp_addresses", "", {kBytes}, list_of(kAddr),
            [](const Call& call, Bytes value) {
@@ -45,6 +51,8 @@ const bool kDhcpDefined[] = {
              return list.finish();
            }),
     register_protocol({"dhcp", R"(
+type agent_option { size 2 + length, code: u8, length: u8, switch code { case 1 { circuit: bytes(..) }, case 2 { remote: bytes(..) } } }
+
 type dhcp extends udp when udp.port in [67, 68] {                         # Dynamic Host Configuration Protocol
   type: u8                                                                # 1 for a request, 2 for a reply
   hw.type: u8                                                             # Hardware type
@@ -72,6 +80,12 @@ type dhcp extends udp when udp.port in [67, 68] {                         # Dyna
   option.renewal_time_value = _number_at(_dhcp_option(this, 58), 0, 4)    # Renewal time in seconds
   option.rebinding_time_value = _number_at(_dhcp_option(this, 59), 0, 4)  # Rebinding time in seconds
   option.vendor_class_id = _dhcp_text(_dhcp_option(this, 60))             # Vendor class
+  option.message = _dhcp_text(_dhcp_option(this, 56))                     # Why a server refuses
+  option.client_id = _dhcp_option(this, 61)                               # Client identifier
+  _agent: agent_option[..] from _dhcp_option(this, 82)
+  option.agent_information_option.suboption = _agent.code                 # Codes of what a relay agent adds (RFC 3046)
+  option.agent_information_option.agent_circuit_id = pick(_agent.circuit) # The circuit on which it heard the client
+  option.agent_information_option.agent_remote_id = pick(_agent.remote)   # The device at its far end
 })"}),
 };
 

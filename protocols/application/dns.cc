@@ -149,7 +149,7 @@ const bool kDnsDefined[] = {
                            }),
     define_dns_list<Bytes>("_dns_targets", kString,
                            [](const DnsRecord& record, ListBuilder<Bytes>& list, Arena& arena) {
-                             const size_t skip = record.type == 15 ? 2 : record.type == 33 ? 6 : 0;  // MX and SRV
+                             const size_t skip = record.type == 15 || record.type == 64 || record.type == 65 ? 2 : record.type == 33 ? 6 : 0;
                              if (record.data.size > skip)
                                add_dns_name(record.message, record.data_at + skip, list, arena);
                            }),
@@ -165,6 +165,20 @@ const bool kDnsDefined[] = {
                              [](const DnsRecord& record, ListBuilder<int64_t>& list, Arena&) {
                                record.type == kDnsOptType ? list.add_null() : list.add(load_be32(record.fixed + 4));
                              }),
+    define("_dns_question_names", "", {kBytes}, list_of(kString),
+           [](const Call& call, Bytes message) {
+             ListBuilder<Bytes> names(call.arena);
+             size_t left = message.has(0, kDnsHeaderSize) ? load_be16(message.data + 4) : 0;
+             for (size_t at = kDnsHeaderSize; left-- > 0 && at < message.size; at = skip_dns_name(message, at) + 4)
+               add_dns_name(message, at, names, call.arena);
+             return names.finish();
+           },
+           {.cost = 40}),
+    // Each record from its type on, for the declaration to read.
+    define_dns_list<Bytes>("_dns_records", kBytes,
+                           [](const DnsRecord& record, ListBuilder<Bytes>& list, Arena&) {
+                             list.add({record.fixed, 10 + record.data.size});
+                           }),
     register_protocol({"DnsType", R"(
 enum DnsType {
   A = 1, NS = 2, CNAME = 5, SOA = 6, PTR = 12, HINFO = 13, MX = 15, TXT = 16, AAAA = 28, LOC = 29, SRV = 33, NAPTR = 35
@@ -172,6 +186,17 @@ enum DnsType {
   HTTPS = 65, SPF = 99, TKEY = 249, TSIG = 250, IXFR = 251, AXFR = 252, ANY = 255, CAA = 257
 })"}),
     register_protocol({"dns", R"(
+type option { size 4 + length, code: u16, length: u16, if code == 8 { family: u16, bits: u8, scope: u8, start: bytes(..) }
+  client = _zero_padded_address(start, if(family == 1, 4, 16)) }
+type edns { payload_size: u16 at 2, rcode: u8, version: u8, dnssec: bits(1) as bool, options: option[..] at 10 }
+type text { length: u8, value: string(length) }
+type parameter {
+  size 4 + length
+  key: u16, length: u16
+  switch key { case 1 { protocols: text[..] }, case 3 { port: u16 }, case 4 { v4: ipv4[..] }, case 6 { v6: ipv6[..] } }
+}
+type binding { priority: u16 at 10, target: text[..] until length == 0, parameters: parameter[..] }
+
 type dns at _dns_message(_packet) when sport in [53, 5353, 5355] or dport in [53, 5353, 5355] {   # Domain Name System
   id: u16                                             # Transaction identifier
   flags: u16                                          # All the flags
@@ -205,6 +230,23 @@ type dns at _dns_message(_packet) when sport in [53, 5353, 5355] or dport in [53
   srv.target = _dns_targets(_packet, 33)              # Targets of SRV records
   soa.mname = _dns_targets(_packet, 6)                # Primary name servers in SOA records
   txt = _dns_texts(_packet, 16)                       # Strings in TXT records
+  qry.names = _dns_question_names(this)               # Names in all the questions
+  _edns: edns from _dns_records(_packet, 41)[0]
+  rr.udp_payload_size = _edns.payload_size            # With EDNS (RFC 6891): the largest datagram that the sender takes
+  resp.edns0_version = _edns.version                  # Its version
+  resp.ext_rcode = _edns.rcode                        # The high bits of the reply code
+  resp.z.do = _edns.dnssec                            # The sender understands DNSSEC
+  opt.code = present(_edns.options.code)              # Codes of its options
+  opt.client.addr = pick(_edns.options.client)        # The client's subnet (RFC 7871)
+  opt.client.netmask = pick(_edns.options.bits)       # Its length
+  _bindings: binding from _dns_records(_packet, 65) ?? _dns_records(_packet, 64)
+  svcb.svcpriority = _bindings.priority               # Of HTTPS or SVCB records (RFC 9460): the priorities
+  svcb.targetname = _dns_targets(_packet, 65) ?? _dns_targets(_packet, 64)   # The targets
+  svcb.svcparam.key = present(_bindings.parameters.key)                # The keys of their parameters; 5 is for ECH
+  svcb.svcparam.alpn = present(_bindings.parameters.protocols.value)   # The protocols that they offer
+  svcb.svcparam.port = present(_bindings.parameters.port)              # Their ports
+  svcb.svcparam.ipv4hint.ip = present(_bindings.parameters.v4)         # Their IPv4 addresses
+  svcb.svcparam.ipv6hint.ip = present(_bindings.parameters.v6)         # Their IPv6 addresses
   time = _ts(_packet) - _time_of_request(_dns_replies(_packet), _message_seq(_packet) ?? -1)   # Of a response: time since its query
 })"}),
 };

@@ -41,6 +41,8 @@ std::vector<const ApplicationProtocol*> application_protocols_with(
   for (const auto& added : declared) {
     std::erase_if(all,
                   [&](const ApplicationProtocol* each) { return !each->name.empty() && each->name == added->name; });
+  }
+  for (const auto& added : declared) {
     all.insert(std::ranges::upper_bound(all, added->rank, {}, &ApplicationProtocol::rank), added.get());
   }
   return all;

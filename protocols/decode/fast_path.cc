@@ -11,7 +11,8 @@
 namespace tq {
 namespace {
 
-constexpr uint8_t kNeedsWalker = 128;
+// UDP-Lite is rare, so its flag serves for all that the walker must decode.
+constexpr uint8_t kNeedsWalker = kHasUdpLite;
 
 // The flags that each protocol number gives.
 constexpr auto kTransportFlags = [] {

@@ -7,8 +7,6 @@
 namespace tq {
 namespace {
 
-constexpr size_t kDeepestFraming = 64;
-
 struct FramingSlot {
   uint32_t key = 0;
   Framing framing = nullptr;
@@ -56,15 +54,13 @@ bool is_known_link_type(uint32_t link_type) {
 }
 
 Bytes find_header(const Packet& packet, Framing wanted) {
-  Framing framing = find_framing(Numbering::LinkType, packet.origin->link_type);
-  Bytes header = packet.bytes();
-  for (size_t depth = 0; framing && !header.empty() && depth < kDeepestFraming; ++depth) {
-    if (framing == wanted) return header;
-    const Next next = framing(header);
-    framing = next.framing;
-    header = header.from(next.offset);
-  }
-  return {};
+  const auto [next, header] = walk_headers(packet, [wanted](Framing framing, Bytes) { return framing == wanted; });
+  return next.framing ? header : Bytes();
+}
+
+Bytes find_unframed(const Packet& packet, uint16_t ether_type) {
+  const auto [next, header] = walk_headers(packet, [](Framing, Bytes) { return false; });
+  return next.ether_type == ether_type ? header : Bytes();
 }
 
 bool define_header(const char* name, Framing framing) {

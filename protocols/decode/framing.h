@@ -15,6 +15,7 @@ using Framing = Next (*)(Bytes header);
 struct Next {
   Framing framing = nullptr;  // null ends the walk
   size_t offset = 0;          // from the start of the header that was read
+  uint16_t ether_type = 0;    // by which that header named the next, if it did
 };
 
 // The registries of numbers by which one header names the next.
@@ -39,12 +40,29 @@ inline bool is_ip_ether_type(const uint8_t* type) { return (load_be16(type) == 0
 // What the EtherType at `type_at` names, starting at `offset`.
 inline Next by_ether_type(Bytes header, size_t type_at, size_t offset) {
   if (!header.has(type_at, 2)) return {};
-  return {find_framing(Numbering::EtherType, load_be16(header.data + type_at)), offset};
+  const uint16_t type = load_be16(header.data + type_at);
+  return {find_framing(Numbering::EtherType, type), offset, type};
 }
 
 // The bytes from the outermost header of a kind; empty if there is none.
 Bytes find_header(const Packet& packet, Framing wanted);
-// Registers `name(packet)`, which gives those bytes or null, for a declaration's `at`.
+// The bytes that follow this EtherType, for one that has no framing; empty if there are none.
+Bytes find_unframed(const Packet& packet, uint16_t ether_type);
+// Calls `visit(framing, header)` for each header in turn, until it returns true. Returns the last step that it took.
+template <class Visit>
+std::pair<Next, Bytes> walk_headers(const Packet& packet, Visit visit) {
+  constexpr size_t kDeepestFraming = 64;
+  Next next{find_framing(Numbering::LinkType, packet.origin->link_type)};
+  Bytes header = packet.bytes();
+  for (size_t depth = 0; next.framing && !header.empty(); ++depth) {
+    if (depth == kDeepestFraming) return {};
+    if (visit(next.framing, header)) break;
+    next = next.framing(header);
+    header = header.from(next.offset);
+  }
+  return {next, header};
+}
+// Registers `name(packet)`, which gives what find_header() does or null, for a declaration's `at`.
 bool define_header(const char* name, Framing framing);
 
 // The framings that others name directly.

@@ -28,7 +28,12 @@ void decode_ipv4(Packet& packet, Bytes header) {
   const size_t size = (header[0] & 15U) * size_t{4};
   packet.layers.proto = header[9];
   packet.layers.flags |= kHasProto | (fragment & 0x3fff ? kIsFragment : 0);
-  if (size >= 20 && (fragment & 0x1fff) == 0) set_transport(packet, packet.layers.network + size);
+  if (size < 20 || (fragment & 0x1fff) != 0) return;
+  // As in IPv6, an Authentication Header is looked through, unless the packet is a fragment.
+  const Bytes rest = through_ip(packet).from(packet.layers.network + size);
+  const bool is_signed = header[9] == kProtoAuthentication && !(fragment & 0x3fff) && rest.has(0, 2);
+  if (is_signed) packet.layers.proto = rest[0];
+  set_transport(packet, packet.layers.network + size + (is_signed ? ipv6_extension_size(kProtoAuthentication, rest[1]) : 0));
 }
 
 void decode_ipv6(Packet& packet, Bytes header) {

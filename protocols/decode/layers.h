@@ -13,29 +13,32 @@ constexpr uint8_t kHasTcp = 8;    // these three: at least one byte of that head
 constexpr uint8_t kHasUdp = 16;
 constexpr uint8_t kHasSctp = 32;
 constexpr uint8_t kIsFragment = 64;
+constexpr uint8_t kHasUdpLite = 128;
 constexpr uint8_t kHasIp = kHasIpv4 | kHasIpv6;
-constexpr uint8_t kHasPorts = kHasTcp | kHasUdp | kHasSctp;
+constexpr uint8_t kHasPorts = kHasTcp | kHasUdp | kHasSctp | kHasUdpLite;
 
 constexpr uint8_t kProtoIcmp = 1;
 constexpr uint8_t kProtoTcp = 6;
 constexpr uint8_t kProtoUdp = 17;
 constexpr uint8_t kProtoFragment = 44;
+constexpr uint8_t kProtoAuthentication = 51;
 constexpr uint8_t kProtoIcmpv6 = 58;
 constexpr uint8_t kProtoSctp = 132;
+constexpr uint8_t kProtoUdpLite = 136;
 
 constexpr uint8_t kTcpSyn = 2;
 constexpr uint8_t kTcpAck = 16;
 
 constexpr uint8_t transport_flag(uint8_t proto) {
-  return proto == kProtoTcp ? kHasTcp : proto == kProtoUdp ? kHasUdp : proto == kProtoSctp ? kHasSctp : 0;
+  return proto == kProtoTcp ? kHasTcp : proto == kProtoUdp ? kHasUdp : proto == kProtoSctp ? kHasSctp : proto == kProtoUdpLite ? kHasUdpLite : 0;
 }
 
 constexpr bool is_ipv6_extension(uint8_t proto) {
-  return proto == 0 || proto == 43 || proto == kProtoFragment || proto == 51 || proto == 60 || proto == 140;
+  return proto == 0 || proto == 43 || proto == kProtoFragment || proto == kProtoAuthentication || proto == 60 || proto == 140;
 }
 // The size of an extension header, from its type and its second byte.
 constexpr size_t ipv6_extension_size(uint8_t proto, size_t length) {
-  return proto == kProtoFragment ? 8 : proto == 51 ? (length + 2) * 4 : (length + 1) * 8;
+  return proto == kProtoFragment ? 8 : proto == kProtoAuthentication ? (length + 2) * 4 : (length + 1) * 8;
 }
 
 // Fills in `layers` for any packet. decode_layers() calls it for those of no common shape.

@@ -55,7 +55,7 @@ struct DecoderConstants {
   EightInts byte = kAll<0xff>, half = kAll<0xffff>, four = kAll<4>, ethernet_size = kAll<14>, twenty = kAll<20>;
   EightInts tag = kAll<0x0081>, ipv4_type = kAll<0x0008>, ipv6_type = kAll<0xdd86>;
   EightInts plain_ipv4 = kAll<0x45>, fragment_bits = kAll<0xff3f>, six = kAll<6>, no_shortcut = kAll<kNoShortcut>;
-  EightInts udp = kAll<kProtoUdp>, sctp = kAll<kProtoSctp>, icmpv6 = kAll<kProtoIcmpv6>;
+  EightInts udp = kAll<kProtoUdp>, first_rare = kAll<kProtoAuthentication>, icmpv6 = kAll<kProtoIcmpv6>;
   EightInts has_tcp = kAll<kHasTcp>, has_udp = kAll<kHasUdp>, has_ipv4 = kAll<kHasProto | kHasIpv4>;
   // A shuffle that makes a number of the first two bytes of each lane.
   EightInts big_endian = {-0x7f80'0000 + 0x0001, -0x7f80'0000 + 0x0405, -0x7f80'0000 + 0x0809, -0x7f80'0000 + 0x0c0d,
@@ -91,7 +91,7 @@ struct EightIpHeaders {
   const EightInts is_tcp = proto == k.six;
   const EightInts is_udp = proto == k.udp;
   const EightInts flags = (is_tcp & k.has_tcp) | (is_udp & k.has_udp) | (k.has_ipv4 - v6);
-  const EightInts is_plain = is_tcp | is_udp | (v4 & ~(proto == k.sctp)) | (proto == k.icmpv6);
+  const EightInts is_plain = is_tcp | is_udp | (v4 & (k.first_rare > proto)) | (proto == k.icmpv6);
   const EightInts is_common = ip.is_ip & (v4 | v6) & is_plain & (end > transport) & (k.half > trailer);
   put_eight(out.network + i, network);
   put_eight(out.transport + i, transport);

@@ -66,6 +66,16 @@ const bool kEthernetDefined[] = {
     register_framing(Numbering::EtherType, {0x893f, 0x8909}, switch_tag_framing<6>),  // 802.1BR, Cisco TrustSec
     define_header("_ethernet_header", ethernet_framing),
     define_header("_vlan_header", vlan_framing),
+    define("_vlan_ids", "", {kPacket}, list_of(kInt),
+           [](const Call& call, const Packet& packet) {
+             ListBuilder<int64_t> ids(call.arena);
+             walk_headers(packet, [&](Framing framing, Bytes header) {
+               if (framing == vlan_framing && header.has(0, 2)) ids.add(load_be16(header.data) & 0xfff);
+               return false;
+             });
+             return ids.finish();
+           },
+           {.cost = 12, .reach = Reach::Headers}),
     register_protocol({"eth", R"(
 type eth at _ethernet_header(_packet) {      # Ethernet
   dst: mac                                   # Destination address
@@ -85,6 +95,7 @@ type vlan at _vlan_header(_packet) {         # The outer VLAN tag
   id: bits(12)                               # VLAN identifier
   _kind: u16
   etype = if(_kind > 1500, _kind, null)      # EtherType after the tag
+  ids = _vlan_ids(_packet)                   # The identifiers of every tag, from the outermost
 })"}),
 };
 

@@ -27,6 +27,7 @@ type llc at _llc_header(_packet) {                           # Logical Link Cont
   control = if(_first & 3 == 3, _first, _first + (this[3] << 8))   # Control field
   oui = if(dsap == 0xaa and ssap == 0xaa, _number_at(this, 3, 3), null)   # Organization code of a SNAP header
   type = if(oui in [0, 0xf8], _number_at(this, 6, 2), null)  # EtherType of a SNAP header
+  cisco_pid = if(oui == 0x00000c, _number_at(this, 6, 2), null)   # Protocol of a SNAP header of Cisco's
   _payload = slice(this, if(oui is null, 3, 8))
 })"}),
 };

@@ -22,12 +22,17 @@ Next pflog_framing(Bytes header) {
   return header.has(0, 2) && is_ip_family(header[1]) ? Next{ip_framing, round_up(header[0], 4)} : Next{};
 }
 
-// Attributes in the host's byte order, of which number 9 is the packet.
+// Attributes in the host's byte order, of which number 9 is the packet. A bridge's is named by the EtherType in number 1.
 Next nflog_framing(Bytes header) {
-  for (size_t at = 4; is_ip_family(header[0]) && header.has(at, 4);) {
+  constexpr uint8_t kBridgeFamily = 7;
+  std::optional<size_t> type_at;
+  for (size_t at = 4; header.has(at, 4);) {
     const bool swapped = header[at + 2] == 0;
     const size_t size = swapped ? load_be16(header.data + at) : load<uint16_t>(header.data + at);
-    if (header[at + (swapped ? 3 : 2)] == 9) return {ip_framing, at + 4};
+    const uint8_t attribute = header[at + (swapped ? 3 : 2)];
+    if (attribute == 1) type_at = at + 4;
+    if (attribute == 9 && is_ip_family(header[0])) return {ip_framing, at + 4};
+    if (attribute == 9) return header[0] == kBridgeFamily && type_at ? by_ether_type(header, *type_at, at + 4) : Next{};
     at += round_up(std::max<size_t>(size, 4), 4);
   }
   return {};

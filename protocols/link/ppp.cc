@@ -7,6 +7,8 @@ namespace tq {
 // From the protocol number, which takes one byte if that is odd.
 Next ppp_framing(Bytes header) {
   if (header[0] & 1) return {find_framing(Numbering::PppProtocol, header[0]), 1};
+  // Cisco's discovery protocol is passed on under the number that it has on other links.
+  if (header.has(0, 2) && load_be16(header.data) == 0x0207) return {nullptr, 2, 0x2000};
   return header.has(0, 2) ? Next{find_framing(Numbering::PppProtocol, load_be16(header.data)), 2} : Next{};
 }
 

@@ -1,0 +1,35 @@
+// Where a declared type that states its `frame` finds its message.
+#include "protocols/application/messages.h"
+#include "protocols/declare.h"
+
+namespace tq {
+namespace {
+
+// A segment that is not one whole message hides some from its fields, so it is counted. `size` is negative if unknown.
+std::optional<Bytes> framed_message(const Call& call, Bytes bytes, const Packet& packet, int64_t size) {
+  if (!(packet.layers.flags & kHasTcp) || annex_trailer_of(packet).tag) return bytes;
+  if (size != payload_of(packet).length) call.report.count_incomplete(packet.number);
+  return size > 0 ? bytes.first(size) : bytes;
+}
+
+const bool kFramedDefined[] = {
+    define("_message_bytes", "", {kPacket}, kBytes,
+           [](const Packet& packet) {
+             const Bytes annexed = annexed_messages(packet);
+             return unless_empty(annexed.empty() ? payload_of(packet).captured : annexed);
+           },
+           {.cost = 4}),
+    define("_framed", "", {kBytes, kPacket, kInt}, kBytes,
+           [](const Call& call, Bytes bytes, const Packet& packet, int64_t size) { return framed_message(call, bytes, packet, size); }),
+    define("_is_message_of", "", {kPacket, kInt}, kBool,
+           [](const Packet& packet, int64_t tag) { return annex_trailer_of(packet).tag == tag; }, {.reach = Reach::Record}),
+    define("_tcp_or_udp_header", "", {kPacket}, kBytes,
+           [](const Packet& packet) { return unless_empty(packet.layers.flags & (kHasTcp | kHasUdp) ? transport_bytes(packet) : Bytes()); }),
+    register_protocol({"_transport", R"(
+type _transport at _tcp_or_udp_header(_packet) {
+  _payload = _message_bytes(_packet)
+})"}),
+};
+
+}  // namespace
+}  // namespace tq
