@@ -29,7 +29,8 @@ class AnnouncedMedia final : public Tracker {
       known = {keep(input.args[2].as<Bytes>()[input.row]), keep(input.args[3].as<Bytes>()[input.row])};
     } else if (known.call.data) {
       if (output_.wants(0)) output_.set(0, input.row, output_.arena->copy(known.call));
-      if (output_.wants(1)) output_.set(1, input.row, clock_rate(known.description.text(), payload_of(input.packet()).captured));
+      if (output_.wants(1))
+        output_.set(1, input.row, clock_rate(known.description.text(), payload_of(input.packet()).captured));
     }
     return known.call.data ? saturated_add(input.clock, kMediaTimeout) : kEmpty;
   }
@@ -59,7 +60,8 @@ class AnnouncedMedia final : public Tracker {
     const size_t line = rtp.has(1, 1) ? description.find(fmt::format("a=rtpmap:{} ", rtp[1] & 127)) : description.npos;
     const size_t slash = description.find_first_of("/\n", line);
     int64_t rate = 0;
-    if (slash != description.npos && description[slash] == '/') std::from_chars(description.data() + slash + 1, description.data() + description.size(), rate);
+    if (slash != description.npos && description[slash] == '/')
+      std::from_chars(description.data() + slash + 1, description.data() + description.size(), rate);
     return rate > 0 ? std::optional(rate) : std::nullopt;
   }
 

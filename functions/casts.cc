@@ -132,9 +132,10 @@ Kernel cast_kernel(Type from, Type to) {
 }
 
 const bool kCastsDefined[] = {
-    define_cast(kInt,
-                "An integer from a number (toward zero), bool, enum or list of enums, text, IPv4 or MAC address, or big-endian "
-                "bytes; a time or duration gives nanoseconds"),
+    define_cast(
+        kInt,
+        "An integer from a number (toward zero), bool, enum or list of enums, text, IPv4 or MAC address, or big-endian "
+        "bytes; a time or duration gives nanoseconds"),
     define_cast(kUInt, "As int(), unsigned"),
     define_cast(kFloat, "A float from a number, bool or text; a time or duration gives seconds"),
     define_cast(kBool, "Whether a number is not 0; or the text true or false"),

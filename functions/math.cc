@@ -1,8 +1,8 @@
 // Functions of numbers.
 #include "base/cpu.h"
 #include "base/hash.h"
-#include "types/cell_ops.h"
 #include "functions/numbers.h"
+#include "types/cell_ops.h"
 
 namespace tq {
 namespace {

@@ -217,7 +217,8 @@ std::vector<FieldHelp> describe_fields(std::string_view prefix) {
     compilation.read_records_of(name);
     if (!is_short) add(name, type.declaration->name.span);
     for (const Member& member : type.declaration->members) {
-      const Member* first = &*std::ranges::find(type.declaration->members, member.name.text, [](const Member& each) { return each.name.text; });
+      const Member* first = &*std::ranges::find(type.declaration->members, member.name.text,
+                                                [](const Member& each) { return each.name.text; });
       if (!member.name.text.starts_with('_') && first == &member)
         add(is_short ? member.name.text : name + "." + member.name.text, member.name.span);
     }

@@ -108,7 +108,8 @@ Overload total_size(int64_t alignment) {
   return {.result = type_of(Kind::Int), .kernel = [alignment](const Call& call, ColumnBuffer& out) {
             for (const Row row : call.rows) {
               size_t total = 0;
-              for (const Bytes& record : call.args[0].as<List>()[row].as<Bytes>()) total += round_up(record.size, alignment);
+              for (const Bytes& record : call.args[0].as<List>()[row].as<Bytes>())
+                total += round_up(record.size, alignment);
               out.set(row, total);
               if (call.args[0].nulls[row]) out.set_null(row);
             }
@@ -122,7 +123,8 @@ Overload map_records(Expr element, Expr value) {
   const auto kernel = [=](const Call& call, ColumnBuffer& out) {
     // The records of all the rows are evaluated together, since most lists are short.
     std::vector<Bytes> records;
-    for (const Row row : call.rows) std::ranges::copy(call.args[0].as<List>()[row].as<Bytes>(), std::back_inserter(records));
+    for (const Row row : call.rows)
+      std::ranges::copy(call.args[0].as<List>()[row].as<Bytes>(), std::back_inserter(records));
     std::vector<uint8_t> cells;
     std::vector<uint8_t> nulls;
     std::vector<size_t> ends = {0};  // of each record's cells

@@ -13,7 +13,7 @@ constexpr size_t kMostRepeats = 16'384;
 struct Repeat {
   Expr element = nullptr;
   Expr size = nullptr;
-  int64_t alignment = 1;  // the next record starts a multiple of this after one does
+  int64_t alignment = 1;   // the next record starts a multiple of this after one does
   Expr is_last = nullptr;  // optional
 
   // Different repeats have different names.

@@ -1,5 +1,5 @@
-// Evaluators of a few expressions, for kernels that need one of their own. Each is compiled once and then lent out, since
-// several threads may run one kernel at once.
+// Evaluators of a few expressions, for kernels that need one of their own. Each is compiled once and then lent out,
+// since several threads may run one kernel at once.
 #pragma once
 
 #include <mutex>

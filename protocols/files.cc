@@ -10,7 +10,8 @@ constexpr std::pair<std::string_view, std::string_view> kDeclarationFiles[] = {
 };
 
 bool register_declaration_files() {
-  for (const auto& [name, text] : kDeclarationFiles) register_protocol({.name = name, .declaration = text, .is_file = true});
+  for (const auto& [name, text] : kDeclarationFiles)
+    register_protocol({.name = name, .declaration = text, .is_file = true});
   return true;
 }
 
@@ -18,7 +19,8 @@ const bool kFilesRegistered[] = {
     register_declaration_files(),
     define("_after_ether_type", "", {kPacket, kInt}, kBytes,
            [](const Packet& packet, int64_t type) {
-             return unless_empty(packet.layers.flags & kHasIp ? Bytes() : find_unframed(packet, static_cast<uint16_t>(type)));
+             return unless_empty(packet.layers.flags & kHasIp ? Bytes()
+                                                              : find_unframed(packet, static_cast<uint16_t>(type)));
            },
            {.cost = 4, .reach = Reach::Everything}),
     define("_after_ip", "", {kPacket, kInt}, kBytes,

@@ -97,7 +97,7 @@ def test_datagrams_that_never_complete(tmp_path):
     first, last = (ethernet(ip("::2", "::1", 17, udp(1, 2), offset=at, more=not at)) for at in (0, 8))
     frames = [*patched(first, 58, 4, range(1, COUNT + 1)), first, last]
     output, stats = flood(tmp_path, frames, "defrag | agg count()", mib=32)
-    assert (output, stats["incomplete_messages"]) == ("1", COUNT) and stats["evicted"]
+    assert (output, stats["incomplete_messages"]) == ("1", COUNT) and stats["spilled_bytes"]
 
 
 @pytest.mark.parametrize("order", ["backward", "odd ones first"])

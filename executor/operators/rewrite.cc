@@ -17,7 +17,8 @@ class RewriteOperator final : public UnaryOperator {
   void push(const Batch& input) override {
     Batch batch = input;
     arguments_.clear();
-    for (const size_t place : batch.rows.empty() ? std::span<const size_t>() : std::span(args_).subspan(1)) arguments_.push_back(batch.columns[place]);
+    for (const size_t place : batch.rows.empty() ? std::span<const size_t>() : std::span(args_).subspan(1))
+      arguments_.push_back(batch.columns[place]);
     if (!arguments_.empty()) rewriter_->take_arguments(arguments_);
     const Packet* in = batch.columns[args_[0]].as<Packet>();
     batch.rows = {kept_.data(), rewriter_->rewrite(in, batch.rows, packets_.as<Packet>(), kept_.data())};

@@ -6,8 +6,8 @@
 #include "lang/bind/stages.h"
 #include "lang/bind/streams.h"
 #include "lang/bind/terms.h"
-#include "lang/declared/fields.h"
 #include "lang/bind/trackers.h"
+#include "lang/declared/fields.h"
 #include "lang/limits.h"
 #include "lang/syntax/token.h"
 
@@ -128,9 +128,8 @@ void apply_rewriter(const RewriterKind& kind, const Stage& stage, Stream& stream
   if (kind.keeps_state) check_can_keep_state(stage.head, stream);
   const Exprs args = kind.name == "decap" ? decap_args(stream.packet, env) : Exprs{stream.packet};
   const Expr packet = env.pool().column("packet", type_of(Kind::Packet));
-  append_node(
-      {.spec = RewriteSpec{&kind}, .inputs = {{.node = stream.node, .args = args}}, .outputs = {packet}},
-      stage.head, stream, env);
+  append_node({.spec = RewriteSpec{&kind}, .inputs = {{.node = stream.node, .args = args}}, .outputs = {packet}},
+              stage.head, stream, env);
   stream.packet = packet;
 }
 

@@ -23,7 +23,8 @@ enum Stated : uint8_t { kCheck, kIsCertain, kFrame, kKeep, kBody, kSkip, kPair, 
 
 class DeclaredApplication {
  public:
-  DeclaredApplication(const Exprs& inputs, const Exprs& stated, uint32_t tag) : stated(stated), tag(tag), pool_(inputs, stated) {}
+  DeclaredApplication(const Exprs& inputs, const Exprs& stated, uint32_t tag)
+      : stated(stated), tag(tag), pool_(inputs, stated) {}
 
   // The values for one message.
   class Reading {
@@ -57,7 +58,8 @@ class DeclaredApplication {
     Reading message(*this, *sample.packet, sample.bytes);
     if (message.holds(kIsCertain)) return Fit::Certain;
     if (is_expected && message.holds(kCheck)) return Fit::Plausible;
-    if (!sample.is_tcp || !stated[kFrame] || sample.bytes.size >= (is_expected ? kBytesForACheck : kBytesForAProbe)) return Fit::NotMine;
+    if (!sample.is_tcp || !stated[kFrame] || sample.bytes.size >= (is_expected ? kBytesForACheck : kBytesForAProbe))
+      return Fit::NotMine;
     return message.get<uint64_t>(kFrame).value_or(UINT64_MAX) > sample.bytes.size ? Fit::Unsure : Fit::NotMine;
   }
 
@@ -88,7 +90,8 @@ class DeclaredParser final : public MessageParser {
     const size_t wanted = std::clamp<int64_t>(message.get<int64_t>(kKeep).value_or(*size), 1, *size);
     const size_t kept = std::min(wanted, kLongestDeclaredMessage);
     if (bytes.size >= std::min(kept, kBytesForACheck) && !message.holds(kCheck)) return ParseStep::foreign();
-    if (bytes.size < kept) return ParseStep::wait_for(bytes.size < kBytesForACheck ? std::min(kept, kBytesForACheck) : kept);
+    if (bytes.size < kept)
+      return ParseStep::wait_for(bytes.size < kBytesForACheck ? std::min(kept, kBytesForACheck) : kept);
     if (kept < wanted) context.give_up();
     add(message, bytes.first(kept), context);
     return {.used = kept, .skip = *size - kept + start_body(message, body_ends_[context.side])};
@@ -126,15 +129,19 @@ class DeclaredParser final : public MessageParser {
   static ParseStep pass_body(Bytes bytes, Delimiter& end) {
     const std::string_view text = bytes.text();
     const std::string_view unmatched = end.view().substr(end.matched);
-    if (end.matched && text.size() < unmatched.size() && unmatched.starts_with(text)) return ParseStep::wait_for(text.size() + 1);
+    if (end.matched && text.size() < unmatched.size() && unmatched.starts_with(text))
+      return ParseStep::wait_for(text.size() + 1);
     const size_t at = text.find(end.view());
-    const size_t size = end.matched && text.starts_with(unmatched) ? unmatched.size() : at == text.npos ? 0 : at + end.size;
+    const size_t size = end.matched && text.starts_with(unmatched) ? unmatched.size()
+                        : at == text.npos                          ? 0
+                                                                   : at + end.size;
     end.matched = 0;
     if (size) {
       end.size = 0;
       return {.used = size};
     }
-    return text.size() >= end.size ? ParseStep{.used = text.size() - end.size + 1} : ParseStep::wait_for(text.size() + 1);
+    return text.size() >= end.size ? ParseStep{.used = text.size() - end.size + 1}
+                                   : ParseStep::wait_for(text.size() + 1);
   }
 
   void add(Reading& reading, Bytes bytes, ParseContext& context) const {
@@ -174,14 +181,16 @@ Exprs bind_stated(Layout& layout) {
     const Expr stated = layout.stated_condition(word);
     return stated ? stated : pool.boolean(otherwise);
   };
-  for (const auto& [word, needed] : {std::pair("pair", "response"), std::pair("response", "pair"), std::pair("request", "pair"),
-                                     std::pair("keep", "frame"), std::pair("body", "frame"), std::pair("skip", "frame")}) {
+  for (const auto& [word, needed] :
+       {std::pair("pair", "response"), std::pair("response", "pair"), std::pair("request", "pair"),
+        std::pair("keep", "frame"), std::pair("body", "frame"), std::pair("skip", "frame")}) {
     if (const Item* item = find_item(clauses, word); item && !find_item(clauses, needed))
       fail(item->name.span, quoted(word) + " goes with " + quoted(needed));
   }
   const Expr body = value_of("body");
   if (body && body->type->storage != Storage::Bytes)
-    fail(find_item(clauses, "body")->value->span, "`body` takes the text that ends a body", "for a number of bytes, use `skip`");
+    fail(find_item(clauses, "body")->value->span, "`body` takes the text that ends a body",
+         "for a number of bytes, use `skip`");
   const bool is_general = !find_item(clauses, "ports") && !find_item(clauses, "probe") && !find_item(clauses, "when");
   return {condition("check", true),
           pool.all_of({pool.any_of({condition("probe", is_general), layout.chosen()}), condition("check", true)}),
@@ -220,10 +229,16 @@ std::shared_ptr<const ApplicationProtocol> compile_application(DeclaredType type
     std::string fields;
     ApplicationProtocol protocol;
   };
-  const auto holder = std::make_shared<Holder>(Holder{service ? service->value->head.text : declaration.name.text, declaration.name.text});
+  const auto holder = std::make_shared<Holder>(
+      Holder{service ? service->value->head.text : declaration.name.text, declaration.name.text});
   ApplicationProtocol& protocol = holder->protocol;
-  protocol = {.name = holder->name, .transports = transports_of(layout), .ports = ports_of(type, env), .fields = holder->fields};
-  protocol.probe = [compiled, &protocol](const PayloadSample& sample) { return compiled->probe(sample, protocol.is_expected(sample)); };
+  protocol = {.name = holder->name,
+              .transports = transports_of(layout),
+              .ports = ports_of(type, env),
+              .fields = holder->fields};
+  protocol.probe = [compiled, &protocol](const PayloadSample& sample) {
+    return compiled->probe(sample, protocol.is_expected(sample));
+  };
   if (stated[kFrame] || protocol.transports == kOverUdp)
     protocol.make_parser = [compiled](Heap& heap) { return make_parser<DeclaredParser>(heap, *compiled); };
   return {holder, &protocol};
@@ -238,12 +253,14 @@ std::shared_ptr<const ApplicationProtocol> application_of(DeclaredType type, con
   bool is_own = false;
   for (const Program* program = env.program; program; program = program->caller)
     is_own |= std::ranges::count(program->names_of(Declaration::Form::Decode), type.declaration->name.text) > 0;
-  std::shared_ptr<const ApplicationProtocol>& slot = env.compilation().application_slot(*type.declaration, is_own ? env.program : nullptr);
+  std::shared_ptr<const ApplicationProtocol>& slot =
+      env.compilation().application_slot(*type.declaration, is_own ? env.program : nullptr);
   return slot ? slot : slot = compile_application(type, env);
 }
 
 DeclaredProtocols declared_applications(const Env& env, const std::set<std::string>& only) {
-  if (env.program->caller && env.program->names_of(Declaration::Form::Type).empty() && env.program->names_of(Declaration::Form::Decode).empty())
+  if (env.program->caller && env.program->names_of(Declaration::Form::Type).empty() &&
+      env.program->names_of(Declaration::Form::Decode).empty())
     return declared_applications({env.program->caller}, only);
   std::vector<std::string> names = env.program->names_of(Declaration::Form::Type);
   for (const Protocol* protocol : all_protocols()) {

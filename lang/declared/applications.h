@@ -6,8 +6,8 @@
 
 namespace tq {
 
-// The types that state their `ports`, a `probe` or a `frame`: the program's own, then the built-in ones. With `only`, just
-// those of these names. Each is compiled once.
+// The types that state their `ports`, a `probe` or a `frame`: the program's own, then the built-in ones. With `only`,
+// just those of these names. Each is compiled once.
 DeclaredProtocols declared_applications(const Env& env, const std::set<std::string>& only = {});
 // Null if the type states none of those.
 std::shared_ptr<const ApplicationProtocol> application_of(DeclaredType type, const Env& env);

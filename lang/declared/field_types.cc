@@ -58,7 +58,8 @@ std::optional<WireField> wire_field_of(const Member& member, const Env& env) {
   }
   if (!basic->bits && !member.size && (name == "bits" || !find_item(member.clauses, "until"))) {
     fail(member.type.span, quoted(name) + " needs a size",
-         "write " + quoted(name + "(4)") + (name == "bits" ? "" : ", or " + quoted(name + "(..)") + " for all the rest"));
+         "write " + quoted(name + "(4)") +
+             (name == "bits" ? "" : ", or " + quoted(name + "(..)") + " for all the rest"));
   }
   if (basic->bits && member.size) {
     fail(member.size->span, quoted(name) + " has a fixed size", "to repeat it, write " + quoted(name + "[4]"));
@@ -97,10 +98,11 @@ void fail_field_type(const Member& member, const Env& env) {
   std::vector<std::string> names = env.program->names_of(Declaration::Form::Type);
   for (const BasicFieldType& basic : kBasicFieldTypes) names.emplace_back(basic.name);
   fail(member.type.span, "no field type " + quoted(member.type.text),
-       find_enum(member.type.text, env) ? "an enum goes after the field's type: " + quoted("u8 as " + member.type.text)
-                                        : suggest(member.type.text, names,
-                                                  "the types are u8 to u64, i8 to i64, f32, f64, bits(n), bytes(n), "
-                                                  "string(n), utf16(n), ascii(n), ipv4, ipv6, mac, line, word, varint, quicint and ber"));
+       find_enum(member.type.text, env)
+           ? "an enum goes after the field's type: " + quoted("u8 as " + member.type.text)
+           : suggest(member.type.text, names,
+                     "the types are u8 to u64, i8 to i64, f32, f64, bits(n), bytes(n), "
+                     "string(n), utf16(n), ascii(n), ipv4, ipv6, mac, line, word, varint, quicint and ber"));
 }
 
 Expr apply_as(const Member& member, Expr value, const Env& env) {

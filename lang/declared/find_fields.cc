@@ -63,7 +63,8 @@ Expr built_in_field(const std::string& name, Expr packet, Span span, const Env& 
 Expr find_file_field(const std::string& name, Expr packet, const Env& env) {
   const size_t dot = name.find('.');
   const Protocol* protocol = find_protocol(name.substr(0, dot));
-  const DeclaredType type = protocol && protocol->is_file ? env.program->find_type(protocol->name, env.built_in) : DeclaredType();
+  const DeclaredType type =
+      protocol && protocol->is_file ? env.program->find_type(protocol->name, env.built_in) : DeclaredType();
   if (!type.protocol || !type) return nullptr;
   Layout& layout = Layout::in_packet(type, packet, env);
   return dot == std::string::npos ? layout.presence() : member_seen_from(layout, name.substr(dot + 1), env);
@@ -87,8 +88,10 @@ Expr find_packet_field(const std::string& name, Expr packet, Span span, const En
   if (name == "_file_info") return describe_by_files(packet, env);
   if (const Expr value = env.built_in ? find_file_field(name, packet, env) : nullptr) return value;
   const Protocol* protocol = find_protocol(name.substr(0, dot));
-  const bool is_left_for_later = protocol && protocol->is_file && (env.built_in || !program.find(protocol->name, Declaration::Form::Type));
-  if (const DeclaredType type = is_left_for_later ? DeclaredType() : program.find_type(name.substr(0, dot), env.built_in)) {
+  const bool is_left_for_later =
+      protocol && protocol->is_file && (env.built_in || !program.find(protocol->name, Declaration::Form::Type));
+  if (const DeclaredType type =
+          is_left_for_later ? DeclaredType() : program.find_type(name.substr(0, dot), env.built_in)) {
     Layout& layout = Layout::in_packet(type, packet, env);
     const Layout* root = &layout;
     while (root->parent) root = root->parent;
@@ -156,7 +159,8 @@ std::vector<std::string> member_names(DeclaredType type, const Env& env) {
   for (const Layout* layout = &Layout::in_packet(type, env.compilation().source_packet(), env); layout;
        layout = layout->parent) {
     for (const Member& member : layout->type.declaration->members) {
-      if (!member.name.text.starts_with('_') && !std::ranges::count(names, member.name.text)) names.push_back(member.name.text);
+      if (!member.name.text.starts_with('_') && !std::ranges::count(names, member.name.text))
+        names.push_back(member.name.text);
     }
   }
   return names;
@@ -170,7 +174,8 @@ std::optional<InnerExprs> inner_frame_of(DeclaredType type, Expr packet, const E
   Layout& layout = Layout::in_packet(type, packet, env);
   ExprPool& pool = env.pool();
   const Expr bytes = bind_term(*inner->value, layout.env);
-  if (bytes->type->kind != Kind::Bytes) fail(inner->value->span, "`inner` takes bytes, but this is of type " + bytes->type->name);
+  if (bytes->type->kind != Kind::Bytes)
+    fail(inner->value->span, "`inner` takes bytes, but this is of type " + bytes->type->name);
   const Expr link_type = link ? layout.stated_size("link") : pool.integer(kLinkRawIp);
   return InnerExprs{pool.choose(layout.presence(), bytes, pool.null(bytes->type)), link_type};
 }

@@ -100,7 +100,9 @@ void Layout::cut_to_size() {
   if (!is_framed && !find_item(type.declaration->clauses, "size")) return;
   uncut = std::make_shared<Layout>(*this);
   uncut->env.layout = uncut.get();
-  start = is_framed ? resolve_call(env.pool(), "_framed", {start, env.packet, env.pool().coalesce(uncut->stated_size("frame"), env.pool().integer(-1))})
+  start = is_framed ? resolve_call(
+                          env.pool(), "_framed",
+                          {start, env.packet, env.pool().coalesce(uncut->stated_size("frame"), env.pool().integer(-1))})
                     : resolve_call(env.pool(), "_at_most", {start, uncut->size()});
 }
 
@@ -139,7 +141,8 @@ Expr Layout::guard() {
   if (const Item* ports = find_item(clauses, "ports"); ports && env.packet) {
     for (const char* port : {"sport", "dport"}) {
       const Expr value = built_in_field(port, env.packet, ports->name.span, env);
-      for (const int64_t number : ports_of(type, env)) alternatives.push_back(resolve_call(pool, "==", {value, pool.integer(number)}));
+      for (const int64_t number : ports_of(type, env))
+        alternatives.push_back(resolve_call(pool, "==", {value, pool.integer(number)}));
     }
   }
   const Expr probe = stated_condition("probe");
@@ -153,14 +156,16 @@ Expr Layout::guard() {
   const Expr inherited = !parent                               ? pool.boolean(true)
                          : vanishes_with(start, parent->start) ? parent->guard()
                                                                : parent->presence();
-  return guard_ = pool.all_of({inherited, is_general ? pool.boolean(true) : pool.any_of(alternatives), check ? check : pool.boolean(true)});
+  return guard_ = pool.all_of({inherited, is_general ? pool.boolean(true) : pool.any_of(alternatives),
+                               check ? check : pool.boolean(true)});
 }
 
 Expr Layout::presence() {
   // Cutting a message is what counts one that is split, or is not alone in its segment.
   if (uncut) return env.pool().all_of({uncut->presence(), env.pool().is_not_null(start)});
   // A built-in protocol needs a byte of its header. Any other type applies wherever its conditions hold.
-  if (parent && !type.protocol && !find_item(type.declaration->clauses, "at") && !find_item(type.declaration->clauses, "frame")) {
+  if (parent && !type.protocol && !find_item(type.declaration->clauses, "at") &&
+      !find_item(type.declaration->clauses, "frame")) {
     return env.pool().all_of({parent->presence(), guard()});
   }
   if (const uint8_t flag = layer_of(start)) {
@@ -190,10 +195,12 @@ Expr Layout::unguarded_member(const std::string& name) {
   for (size_t i = 0; i < members.size(); ++i) {
     if (members[i].name.text != name) continue;
     if (members[i].branches.empty()) return bind(i).value;
-    const bool is_last = std::ranges::none_of(std::span(members).subspan(i + 1), [&](const Member& later) { return later.name.text == name; });
+    const bool is_last = std::ranges::none_of(std::span(members).subspan(i + 1),
+                                              [&](const Member& later) { return later.name.text == name; });
     if (slots_[i].is_binding && (any || !is_last)) continue;
     const Expr value = bind(i).value;
-    if (any && (any->type != value->type || env.program->record_type_of(any).declaration != env.program->record_type_of(value).declaration)) {
+    if (any && (any->type != value->type ||
+                env.program->record_type_of(any).declaration != env.program->record_type_of(value).declaration)) {
       fail(members[i].name.span, fmt::format("{} is of another type here than in an earlier branch", quoted(name)));
     }
     any = any ? env.pool().coalesce(any, value) : value;
@@ -203,7 +210,8 @@ Expr Layout::unguarded_member(const std::string& name) {
   for (size_t i = 0; i < members.size(); ++i) {
     const std::string& owner = members[i].name.text;
     if (!name.starts_with(owner) || name[owner.size()] != '.' || slots_[i].is_binding) continue;
-    if (const Expr value = find_record_member(unguarded_member(owner), name.substr(owner.size() + 1), env)) return value;
+    if (const Expr value = find_record_member(unguarded_member(owner), name.substr(owner.size() + 1), env))
+      return value;
   }
   return parent ? parent->unguarded_member(name) : nullptr;
 }

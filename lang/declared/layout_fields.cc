@@ -28,20 +28,23 @@ Expr Layout::bind_scalar(const Member& member, WireField field, const Offset& at
     args.push_back(resolve_call(pool, "-", {through, resolve_call(pool, "length", {delimiter})}));
     end = advanced(at, through, until->name.span);
   } else {
-    args.push_back(is_to_the_end(member.size) ? resolve_call(pool, "length", {bytes_from(at)}) : bind_size(*member.size));
+    args.push_back(is_to_the_end(member.size) ? resolve_call(pool, "length", {bytes_from(at)})
+                                              : bind_size(*member.size));
     end = advanced(at, args[1], member.size->span);
   }
   if (const uint8_t flag = field.fits_header() ? layer_of(args[0]) : 0) {
-    return apply_as(
-        member, pool.call(args[0]->name + "." + field.name(), args[0]->args, read_header_field(field, flag)), env);
+    return apply_as(member,
+                    pool.call(args[0]->name + "." + field.name(), args[0]->args, read_header_field(field, flag)), env);
   }
   return decoded(member, pool.call(field.name(), args, read_wire_field(field)));
 }
 
 Expr Layout::decoded(const Member& member, Expr value) const {
   if (member.type.text != "utf16") return apply_as(member, value, env);
-  const Expr mark = env.pool().constant(Value::of(type_of(Kind::String), Bytes::of(find_item(member.clauses, "le") ? "\xff\xfe" : "\xfe\xff")));
-  return resolve_call(env.pool(), "utf16", {resolve_call(env.pool(), "concat", {mark, env.pool().retype(value, mark->type)})});
+  const Expr mark = env.pool().constant(
+      Value::of(type_of(Kind::String), Bytes::of(find_item(member.clauses, "le") ? "\xff\xfe" : "\xfe\xff")));
+  return resolve_call(env.pool(), "utf16",
+                      {resolve_call(env.pool(), "concat", {mark, env.pool().retype(value, mark->type)})});
 }
 
 Expr Layout::bind_packed_list(const Member& member, const WireField& field, const Offset& at, Offset& end) {
@@ -54,8 +57,8 @@ Expr Layout::bind_packed_list(const Member& member, const WireField& field, cons
   end = bits->is_constant() ? Offset{at.base, at.bytes, at.bits + bits->constant.as<size_t>()}
                             : advanced({at.base, at.bytes, at.bits / 8 * 8},
                                        call_function("//", {padded, pool.integer(8)}, place, env), place.span);
-  const Expr list = pool.call("split_" + field.name() + std::to_string(at.bits), {bytes_from({at.base, at.bytes}), count},
-                              split_bits(at.bits, field.bit_width));
+  const Expr list = pool.call("split_" + field.name() + std::to_string(at.bits),
+                              {bytes_from({at.base, at.bytes}), count}, split_bits(at.bits, field.bit_width));
   return apply_as(member, list, env);
 }
 
@@ -81,11 +84,14 @@ Expr Layout::bind_repeated(const Member& member, const Offset& at, Offset& end) 
   const Repeat repeat{record, size, inner ? over(inner, record, env).alignment() : 1,
                       until ? bind_condition(*until->value, over(inner, record, env).env) : nullptr};
   const Expr count = is_to_the_end(member.count) ? nullptr : bind_size(place);
-  const Expr records = pool.call(repeat.name(), count ? Exprs{bytes_from(at), count} : Exprs{bytes_from(at)}, split_records(repeat));
+  const Expr records =
+      pool.call(repeat.name(), count ? Exprs{bytes_from(at), count} : Exprs{bytes_from(at)}, split_records(repeat));
   const bool is_regular = count && size->is_constant() && repeat.alignment == 1 && !until;
   end = advanced(at,
-                 is_regular ? call_function("*", {count, size}, place, env)
-                            : pool.call(repeat.alignment == 1 ? "total_size" : fmt::format("total_size_{}", repeat.alignment), {records}, total_size(repeat.alignment)),
+                 is_regular
+                     ? call_function("*", {count, size}, place, env)
+                     : pool.call(repeat.alignment == 1 ? "total_size" : fmt::format("total_size_{}", repeat.alignment),
+                                 {records}, total_size(repeat.alignment)),
                  place.span);
   if (inner) {
     // The cast keeps two types of one size apart.
@@ -114,7 +120,8 @@ Expr Layout::bind_record(DeclaredType inner, Span span, const Offset& at, Offset
   const WireField whole{.encoding = Encoding::Bytes, .type = type_of(Kind::Bytes)};
   // A record that states its size still gives the fields that were captured.
   const Expr value = find_item(inner.declaration->clauses, "size")
-                         ? pool.call(type_tag(inner), {bytes, size}, *resolve_call(pool, "_at_most", {env.compilation().any_record(), size})->overload)
+                         ? pool.call(type_tag(inner), {bytes, size},
+                                     *resolve_call(pool, "_at_most", {env.compilation().any_record(), size})->overload)
                          : pool.call(type_tag(inner), {bytes, size}, read_wire_field(whole));
   env.program->set_record_type(value, inner);
   return value;
@@ -138,7 +145,9 @@ void Layout::bind_field(size_t index, Slot& slot) {
   const bool is_from_list = source && source->type->kind == Kind::List;
   if (source && (is_from_list ? source->type->element : source->type)->storage != Storage::Bytes)
     fail(from->value->span, "a field comes `from` bytes, or a list of them, but this is of type " + source->type->name);
-  const Expr base = is_from_list ? env.compilation().any_record() : source ? convert(pool, source, type_of(Kind::Bytes)) : nullptr;
+  const Expr base = is_from_list ? env.compilation().any_record()
+                    : source     ? convert(pool, source, type_of(Kind::Bytes))
+                                 : nullptr;
   Offset at = offset_of(index, base);
   const Item* within = find_item(member.clauses, "within");
   if (within) {

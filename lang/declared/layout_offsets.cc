@@ -65,7 +65,9 @@ Offset Layout::end_before(size_t index, std::span<const Branch> place) {
   if (depth == path.size()) {
     // Going forwards from the last field that is bound, or names its offset, keeps the recursion shallow.
     size_t first = last;
-    while (first > 0 && !slots_[first].value && members[first].clauses.empty() && members[first - 1].branches == members[last].branches) --first;
+    while (first > 0 && !slots_[first].value && members[first].clauses.empty() &&
+           members[first - 1].branches == members[last].branches)
+      --first;
     for (; first < last; ++first) {
       if (takes_room(members[first])) bind(first);
     }

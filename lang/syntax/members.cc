@@ -5,8 +5,9 @@
 namespace tq {
 namespace {
 
-const std::vector<std::string> kDirectives = {"size",  "align", "ports", "check",    "probe",   "service", "frame",
-                                              "keep",  "body", "skip", "inside",  "pair",  "response", "request", "inner",   "link"};
+const std::vector<std::string> kDirectives = {"size",     "align",   "ports", "check", "probe",  "service",
+                                              "frame",    "keep",    "body",  "skip",  "inside", "pair",
+                                              "response", "request", "inner", "link"};
 
 TermPtr body_operator(const char* symbol, Span span, Terms args) {
   return compound_term(Term::Form::Operator, span, {symbol, span}, std::move(args));
@@ -47,7 +48,8 @@ class BodyFlattener {
       const std::string& word = clause.name.text;
       if (std::ranges::count(std::array{"le", "as", "at", "bit", "within", "until", "from", "align"}, word)) continue;
       fail(clause.name.span, quoted(word) + " means nothing after a field",
-           "a field can have `le`, `as`, `at`, `if`, `within`, `until`, `from` and `align`; a comma or a new line ends it");
+           "a field can have `le`, `as`, `at`, `if`, `within`, `until`, `from` and `align`; a comma or a new line ends "
+           "it");
     }
     declaration_.members.push_back(std::move(member));
   }
@@ -58,7 +60,8 @@ class BodyFlattener {
       fail(word.span, quoted(word.text) + " is no field, and nothing that a type can state",
            suggest(word.text, kDirectives, "a field is written " + quoted(word.text + ": u16")));
     }
-    if (!branches_.empty()) fail(word.span, quoted(word.text) + " holds for the whole type", "move it out of the block");
+    if (!branches_.empty())
+      fail(word.span, quoted(word.text) + " holds for the whole type", "move it out of the block");
     if (!line.clauses.empty() && word.text != "frame") fail(line.clauses[0].name.span, "only `frame` takes `until`");
     declaration_.clauses.push_back({word, line.clauses.empty() ? line.value : frame_until(line.value)});
   }
@@ -83,9 +86,13 @@ class BodyFlattener {
       const TermPtr& values = line.member.value;
       const bool is_default = word.text == "default" && !values && &line == &block.lines.back();
       if (line.form != BodyLine::Form::Block || !(is_default || (word.text == "case" && values)))
-        fail(word.span, "a `switch` holds only cases", "write `case 1 { ... }` or `case [2, 3] { ... }`, and last `default { ... }`");
-      if (is_default) return add_branch({others.size() > 1 ? body_operator("and", word.span, others) : others[0], choice}, line.lines);
-      const TermPtr matches = body_operator(values->form == Term::Form::List ? "in" : "==", values->span, {tag, values});
+        fail(word.span, "a `switch` holds only cases",
+             "write `case 1 { ... }` or `case [2, 3] { ... }`, and last `default { ... }`");
+      if (is_default)
+        return add_branch({others.size() > 1 ? body_operator("and", word.span, others) : others[0], choice},
+                          line.lines);
+      const TermPtr matches =
+          body_operator(values->form == Term::Form::List ? "in" : "==", values->span, {tag, values});
       others.push_back(body_operator("not", values->span, {matches}));
       add_branch({matches, choice}, line.lines);
     }

@@ -36,7 +36,8 @@ std::optional<Bytes> find_dhcp_option(Bytes message, int64_t code, Arena& arena)
 
 const bool kDhcpDefined[] = {
     define("_dhcp_option", "", {kBytes, kInt}, kBytes,
-           [](const Call& call, Bytes message, int64_t code) { return find_dhcp_option(message, code, call.arena); }, {.cost = 20}),
+           [](const Call& call, Bytes message, int64_t code) { return find_dhcp_option(message, code, call.arena); },
+           {.cost = 20}),
     define("_dhcp_text", "", {kBytes}, kString, [](Bytes value) { return value.first(value.text().find('\0')); }),
     define("_dhcp_addresses", "", {kBytes}, list_of(kAddr),
            [](const Call& call, Bytes value) {

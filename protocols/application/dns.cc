@@ -149,7 +149,9 @@ const bool kDnsDefined[] = {
                            }),
     define_dns_list<Bytes>("_dns_targets", kString,
                            [](const DnsRecord& record, ListBuilder<Bytes>& list, Arena& arena) {
-                             const size_t skip = record.type == 15 || record.type == 64 || record.type == 65 ? 2 : record.type == 33 ? 6 : 0;
+                             const size_t skip = record.type == 15 || record.type == 64 || record.type == 65 ? 2
+                                                 : record.type == 33                                         ? 6
+                                                                                                             : 0;
                              if (record.data.size > skip)
                                add_dns_name(record.message, record.data_at + skip, list, arena);
                            }),

@@ -20,11 +20,16 @@ const bool kFramedDefined[] = {
            },
            {.cost = 4}),
     define("_framed", "", {kBytes, kPacket, kInt}, kBytes,
-           [](const Call& call, Bytes bytes, const Packet& packet, int64_t size) { return framed_message(call, bytes, packet, size); }),
+           [](const Call& call, Bytes bytes, const Packet& packet, int64_t size) {
+             return framed_message(call, bytes, packet, size);
+           }),
     define("_is_message_of", "", {kPacket, kInt}, kBool,
-           [](const Packet& packet, int64_t tag) { return annex_trailer_of(packet).tag == tag; }, {.reach = Reach::Record}),
+           [](const Packet& packet, int64_t tag) { return annex_trailer_of(packet).tag == tag; },
+           {.reach = Reach::Record}),
     define("_tcp_or_udp_header", "", {kPacket}, kBytes,
-           [](const Packet& packet) { return unless_empty(packet.layers.flags & (kHasTcp | kHasUdp) ? transport_bytes(packet) : Bytes()); }),
+           [](const Packet& packet) {
+             return unless_empty(packet.layers.flags & (kHasTcp | kHasUdp) ? transport_bytes(packet) : Bytes());
+           }),
     register_protocol({"_transport", R"(
 type _transport at _tcp_or_udp_header(_packet) {
   _payload = _message_bytes(_packet)

@@ -125,7 +125,7 @@ struct Skipped {
 class MessageParser {
  public:
   // No parser may wait for more bytes than this.
-  static constexpr size_t kLargestMessage = 256 << 10;
+  static constexpr size_t kLargestMessage = 448 << 10;  // a hello of 64 KiB fits, in records of a byte
 
   virtual ~MessageParser() = default;
   // `bytes` are not empty. Of a datagram, they are all that was captured, and the result is ignored.

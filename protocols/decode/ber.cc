@@ -40,7 +40,8 @@ struct BerStep {
 std::vector<BerStep> parse_ber_path(Arguments args) {
   constexpr size_t kLongestPath = 32;
   std::vector<BerStep> steps;
-  const std::string_view path = args[1].constant && !args[1].constant->is_null() ? args[1].constant->as<Bytes>().text() : "";
+  const std::string_view path =
+      args[1].constant && !args[1].constant->is_null() ? args[1].constant->as<Bytes>().text() : "";
   for (size_t at = 0; at <= path.size(); at += 1) {
     const std::string_view step = path.substr(at, path.find('.', at) - at);
     at += step.size();
@@ -55,8 +56,8 @@ std::vector<BerStep> parse_ber_path(Arguments args) {
   return steps;
 }
 
-// Calls `visit(tag, contents)` for the elements that the path leads to, for as long as it asks for more. An element that
-// is cut short is entered, but not visited.
+// Calls `visit(tag, contents)` for the elements that the path leads to, for as long as it asks for more. An element
+// that is cut short is entered, but not visited.
 template <class Visit>
 bool visit_ber(Bytes bytes, std::span<const BerStep> path, const Visit& visit) {
   size_t index = 0;
@@ -65,7 +66,8 @@ bool visit_ber(Bytes bytes, std::span<const BerStep> path, const Visit& visit) {
     bytes = bytes.from(element->header + element->length);
     if (!path[0].takes(element->tag, index)) continue;
     const bool is_whole = contents.size == element->length;
-    if (path.size() > 1 ? !visit_ber(contents, path.subspan(1), visit) : is_whole && !visit(element->tag, contents)) return false;
+    if (path.size() > 1 ? !visit_ber(contents, path.subspan(1), visit) : is_whole && !visit(element->tag, contents))
+      return false;
     if (path[0].form == '#') break;
   }
   return true;
@@ -76,7 +78,9 @@ template <class Read>
 bool define_ber_search(const char* signature, const char* help, Type result, Read read) {
   return define(signature, help, [=](Arguments args) -> std::optional<Overload> {
     if (args.size() != 2 || args[1].type != kString) return std::nullopt;
-    const auto search = [read, steps = parse_ber_path(args)](const Call& call, Bytes bytes) { return read(call, bytes, steps); };
+    const auto search = [read, steps = parse_ber_path(args)](const Call& call, Bytes bytes) {
+      return read(call, bytes, steps);
+    };
     return Overload{.result = result, .kernel = lift(search), .parameters = {kBytes, kString}, .cost = 15};
   });
 }
@@ -99,7 +103,8 @@ std::optional<Bytes> ber_object_identifier(Bytes contents, Arena& arena) {
 using BerPath = std::span<const BerStep>;
 
 const bool kBerDefined[] = {
-    define_ber_search("ber_at(bytes, path)", "The contents of the first BER element on a path, such as \"30.a1.#0\"", kBytes,
+    define_ber_search("ber_at(bytes, path)", "The contents of the first BER element on a path, such as \"30.a1.#0\"",
+                      kBytes,
                       [](const Call&, Bytes bytes, BerPath path) {
                         std::optional<Bytes> found;
                         visit_ber(bytes, path, [&](uint8_t, Bytes contents) { return !(found = contents); });
@@ -130,8 +135,9 @@ const bool kBerDefined[] = {
              for (size_t i = 0; i < contents.size; ++i) value = value << 8 | contents[i];
              return static_cast<int64_t>(value);
            }),
-    define("ber_oid(contents)", "The contents of a BER element as an object identifier, such as 1.3.6.1", {kBytes}, kString,
-           [](const Call& call, Bytes contents) { return ber_object_identifier(contents, call.arena); }, {.cost = 80}),
+    define("ber_oid(contents)", "The contents of a BER element as an object identifier, such as 1.3.6.1", {kBytes},
+           kString, [](const Call& call, Bytes contents) { return ber_object_identifier(contents, call.arena); },
+           {.cost = 80}),
     register_protocol({"_ber", R"(
 type _ber {
   size ber_size(this)

@@ -33,7 +33,8 @@ void decode_ipv4(Packet& packet, Bytes header) {
   const Bytes rest = through_ip(packet).from(packet.layers.network + size);
   const bool is_signed = header[9] == kProtoAuthentication && !(fragment & 0x3fff) && rest.has(0, 2);
   if (is_signed) packet.layers.proto = rest[0];
-  set_transport(packet, packet.layers.network + size + (is_signed ? ipv6_extension_size(kProtoAuthentication, rest[1]) : 0));
+  set_transport(packet,
+                packet.layers.network + size + (is_signed ? ipv6_extension_size(kProtoAuthentication, rest[1]) : 0));
 }
 
 void decode_ipv6(Packet& packet, Bytes header) {

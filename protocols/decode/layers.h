@@ -30,11 +30,16 @@ constexpr uint8_t kTcpSyn = 2;
 constexpr uint8_t kTcpAck = 16;
 
 constexpr uint8_t transport_flag(uint8_t proto) {
-  return proto == kProtoTcp ? kHasTcp : proto == kProtoUdp ? kHasUdp : proto == kProtoSctp ? kHasSctp : proto == kProtoUdpLite ? kHasUdpLite : 0;
+  return proto == kProtoTcp       ? kHasTcp
+         : proto == kProtoUdp     ? kHasUdp
+         : proto == kProtoSctp    ? kHasSctp
+         : proto == kProtoUdpLite ? kHasUdpLite
+                                  : 0;
 }
 
 constexpr bool is_ipv6_extension(uint8_t proto) {
-  return proto == 0 || proto == 43 || proto == kProtoFragment || proto == kProtoAuthentication || proto == 60 || proto == 140;
+  return proto == 0 || proto == 43 || proto == kProtoFragment || proto == kProtoAuthentication || proto == 60 ||
+         proto == 140;
 }
 // The size of an extension header, from its type and its second byte.
 constexpr size_t ipv6_extension_size(uint8_t proto, size_t length) {

@@ -63,7 +63,8 @@ std::optional<Overload> resolve_present(Arguments args) {
       auto* cells = kFirst ? static_cast<uint8_t*>(out.cell(row)) : call.arena.array<uint8_t>(list.size * width);
       size_t count = 0;
       for (size_t i = 0; i < list.size && !(kFirst && count); ++i) {
-        if (!list.is_null(i, width)) std::memcpy(cells + width * count++, static_cast<const uint8_t*>(list.data) + i * width, width);
+        if (!list.is_null(i, width))
+          std::memcpy(cells + width * count++, static_cast<const uint8_t*>(list.data) + i * width, width);
       }
       out.nulls()[row] = 0;
       if (!kFirst) out.set(row, List{cells, count});
@@ -78,7 +79,8 @@ const bool kPiecesDefined[] = {
     define("_line_size", "", {kBytes}, kInt, [](Bytes bytes) { return line_size(bytes.text()); }, {.bits = 32}),
     define("_word", "", {kBytes}, kString, [](Bytes bytes) { return unless_empty(bytes.first(word_size(bytes))); }),
     define("_word_size", "", {kBytes}, kInt,
-           [](Bytes bytes) { return std::min(bytes.text().find_first_not_of(" \t", word_size(bytes)), bytes.size); }, {.bits = 32}),
+           [](Bytes bytes) { return std::min(bytes.text().find_first_not_of(" \t", word_size(bytes)), bytes.size); },
+           {.bits = 32}),
     define("_varint", "", {kBytes}, kInt,
            [](Bytes bytes) {
              const MaybeSize size = varint_size(bytes);
@@ -104,7 +106,9 @@ const bool kPiecesDefined[] = {
     define("_at_most", "", {kBytes, kInt}, kBytes,
            [](Bytes bytes, int64_t size) { return size < 0 ? std::nullopt : std::optional(bytes.first(size)); }),
     define("_padded", "", {kInt, kInt}, kInt,
-           [](uint64_t size, uint64_t alignment) { return size >> 32 ? std::nullopt : MaybeSize(round_up(size, alignment)); }),
+           [](uint64_t size, uint64_t alignment) {
+             return size >> 32 ? std::nullopt : MaybeSize(round_up(size, alignment));
+           }),
     define("_total", "", {list_of(kInt)}, kInt,
            [](List numbers) {
              uint64_t total = 0;
@@ -122,7 +126,8 @@ const bool kPiecesDefined[] = {
            [](const Call& call, Bytes letters) -> std::optional<Bytes> {
              if (letters.text().find_first_not_of("ABCDEFGHIJKLMNOP") != std::string_view::npos) return std::nullopt;
              auto* bytes = call.arena.array<uint8_t>(letters.size / 2);
-             for (size_t i = 0; i < letters.size / 2; ++i) bytes[i] = (letters[2 * i] - 'A') << 4 | (letters[2 * i + 1] - 'A');
+             for (size_t i = 0; i < letters.size / 2; ++i)
+               bytes[i] = (letters[2 * i] - 'A') << 4 | (letters[2 * i + 1] - 'A');
              return Bytes{bytes, letters.size / 2};
            }),
     define("header(head, name)", "The value of the first line `Name: value`, in any case, before an empty line",

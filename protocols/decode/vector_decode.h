@@ -1,8 +1,8 @@
 // The vector form of fast_path.cc. It needs may_use_avx2().
 #pragma once
 
-#include "types/digest.h"
 #include "protocols/decode/framing.h"
+#include "types/digest.h"
 
 namespace tq {
 

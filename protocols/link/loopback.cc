@@ -22,7 +22,8 @@ Next pflog_framing(Bytes header) {
   return header.has(0, 2) && is_ip_family(header[1]) ? Next{ip_framing, round_up(header[0], 4)} : Next{};
 }
 
-// Attributes in the host's byte order, of which number 9 is the packet. A bridge's is named by the EtherType in number 1.
+// Attributes in the host's byte order, of which number 9 is the packet. A bridge's is named by the EtherType in
+// number 1.
 Next nflog_framing(Bytes header) {
   constexpr uint8_t kBridgeFamily = 7;
   std::optional<size_t> type_at;

@@ -27,20 +27,24 @@ class Decap final : public Rewriter {
   void finish() override {}
 
  private:
-  uint8_t* copy_of(Bytes bytes) { return static_cast<uint8_t*>(std::memcpy(derived_.allocate(bytes.size), bytes.data, bytes.size)); }
+  uint8_t* copy_of(Bytes bytes) {
+    return static_cast<uint8_t*>(std::memcpy(derived_.allocate(bytes.size), bytes.data, bytes.size));
+  }
 
   Packet declared_inside(const Packet& outer, Bytes inner, int64_t link_type) {
     if (inner.empty() || link_type < 0 || link_type > 0xffff) return outer;
     // Bytes that run to the end of the capture go on as far as the outer packet did.
     const Bytes captured = outer.bytes();
-    const size_t cut_off = inner.data + inner.size == captured.data + captured.size ? std::max(outer.len, outer.caplen) - outer.caplen : 0;
+    const size_t cut_off =
+        inner.data + inner.size == captured.data + captured.size ? std::max(outer.len, outer.caplen) - outer.caplen : 0;
     if (inner.data < captured.data || inner.data + inner.size > captured.data + captured.size)
       inner.data = copy_of(inner);
     return derive_packet(outer, derived_.relinked(outer.origin, link_type), inner, inner.size + cut_off);
   }
 
   Packet inside(const Packet& outer) {
-    if (const Bytes header = outer.layers.flags & kHasIp ? Bytes() : find_unframed(outer, kNshEtherType); !header.empty()) {
+    if (const Bytes header = outer.layers.flags & kHasIp ? Bytes() : find_unframed(outer, kNshEtherType);
+        !header.empty()) {
       const std::optional<InnerFrame> inner = inside_nsh(header, 0);
       return inner ? declared_inside(outer, header.from(inner->offset), inner->link_type) : outer;
     }

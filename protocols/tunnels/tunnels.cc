@@ -95,7 +95,9 @@ Inner inside_teredo(Bytes datagram, bool is_expected) {
   const size_t end = at + 40 + load_be16(datagram.data + at + 4);
   const auto is_teredo = [&](size_t offset) { return load_be32(datagram.data + at + offset) == 0x20010000; };
   const bool fits = end == load_be16(datagram.data + 4) || (end == at + 40 && datagram[at + 6] == 59);
-  return (is_expected && end <= load_be16(datagram.data + 4)) || (fits && (is_teredo(8) || is_teredo(24))) ? Inner({kLinkRawIp, at}) : std::nullopt;
+  return (is_expected && end <= load_be16(datagram.data + 4)) || (fits && (is_teredo(8) || is_teredo(24)))
+             ? Inner({kLinkRawIp, at})
+             : std::nullopt;
 }
 
 Inner inside_udp(Bytes datagram, uint16_t port) {
@@ -175,7 +177,8 @@ type gtp extends udp when udp.port == 2152 {   # GPRS Tunnelling Protocol, user 
 
 std::optional<InnerFrame> inside_nsh(Bytes bytes, size_t at) {
   constexpr uint32_t kLinkTypes[] = {kLinkRawIp, kLinkRawIp, kLinkEthernet, 0, kLinkMpls};
-  if (!bytes.has(at, 8) || bytes[at] >> 6 != 0 || bytes[at + 3] < 1 || bytes[at + 3] > 5 || bytes[at + 3] == 4) return std::nullopt;
+  if (!bytes.has(at, 8) || bytes[at] >> 6 != 0 || bytes[at + 3] < 1 || bytes[at + 3] > 5 || bytes[at + 3] == 4)
+    return std::nullopt;
   return InnerFrame{kLinkTypes[bytes[at + 3] - 1], at + size_t{bytes[at + 1] & 63U} * 4};
 }
 

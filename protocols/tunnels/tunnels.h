@@ -9,7 +9,7 @@ namespace tq {
 
 struct InnerFrame {
   uint32_t link_type;
-  size_t offset;  // from the outer transport header; it may be beyond what was captured
+  size_t offset;            // from the outer transport header; it may be beyond what was captured
   bool is_swapped = false;  // its first two bytes are
 };
 

@@ -1,6 +1,6 @@
 // What users write: queries, declared types and lookup tables.
-#include "tests/fuzz/support.h"
 #include "records/lookup_table.h"
+#include "tests/fuzz/support.h"
 
 namespace tq::fuzz {
 namespace {
