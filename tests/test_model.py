@@ -15,6 +15,7 @@ from model.chains import TABLE, Chain
 from model.traces import GRID, random_trace
 
 SEEDS = range(*map(int, os.environ.get("TQ_SEEDS", "0..400").split("..")))
+RARE_SEEDS = [1873, 7256, 19038]  # shapes that one seed in thousands makes
 SHAPES = ["ordered", "disordered", "disordered", "late", "restarting"]
 VARIANTS = [
     "--threads 1",
@@ -42,7 +43,7 @@ def cells(line):
     return [None if not cell else int(Decimal(cell) * 1000) if "." in cell else int(cell) for cell in line.split(",")]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({*SEEDS, *RARE_SEEDS}))
 def test_chain(seed, tmp_path):
     packets, chain = random_case(seed)
     (tmp_path / "in.pcap").write_bytes(pcap(packets))

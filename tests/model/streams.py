@@ -20,7 +20,8 @@ END = Stamp(inf, inf)
 class Window:
     ts: int
     closes: Stamp
-    end: int = 0  # orders those that close together: a fixed or stepped window's end, or a session's first record
+    end: tuple = ()  # orders those that close together: a fixed or stepped window's end, then the first record
+    is_session: bool = False
 
 
 @dataclass
@@ -75,7 +76,7 @@ def groups(records):
 
     def ending(group):
         first, window = group[0], group[0].window
-        return (first.closes, window.closes > first.closes, window.end) if window else (first.closes, False, 0)
+        return (first.closes, window.closes > first.closes, window.end) if window else (first.closes, False, ())
 
     found = {}
     for record in records:

@@ -12,10 +12,13 @@ def later(stamp, delay):
 
 
 def by_time(records, size, step, wait):
-    windows, placed = {}, []
+    windows, opened, placed = {}, {}, []
     for record in records:
         for start in range((record["ts"] - size) // step * step + step, record["ts"] + 1, step):
-            window = Window(start, Stamp(record.stamp.restarts, start + size + wait), start + size)
+            # The keys of a session share its windows, whose rows stay together.
+            session = record.window if record.window and record.window.is_session else None
+            rank = opened.setdefault((record.stamp.restarts, session, start), len(opened))
+            window = Window(start, Stamp(record.stamp.restarts, start + size + wait), (start + size, rank))
             placed.append(record.within(windows.setdefault((record.stamp.restarts, record.scopes, start), window)))
     return placed
 
@@ -39,7 +42,7 @@ def sessions(records, rows=None, idle=None, longest=None, starts=None, ends=None
         if window and window.closes > record.stamp and starts and starts(record):
             window.closes = record.stamp._replace(turn=record.stamp.turn - 0.5)
         if not window or window.closes <= record.stamp:
-            window, members = current[record.scopes] = Window(record["ts"], END, len(placed)), []
+            window, members = current[record.scopes] = Window(record["ts"], END, (len(placed),), is_session=True), []
         members.append(record)
         window.closes = min(
             later(record.stamp, idle) if idle else END,
@@ -112,7 +115,9 @@ def connections(packets, idle):
         if old and old.window.closes > packet.stamp and old.is_ended_by(flags, side, packet["n"]):
             old.window.closes = packet.stamp._replace(turn=packet.stamp.turn - 0.5)
         if not old or old.window.closes <= packet.stamp:
-            current[key] = Connection(Window(packet["ts"], END), client_of(flags, side, old, packet.stamp))
+            current[key] = Connection(
+                Window(packet["ts"], END, is_session=True), client_of(flags, side, old, packet.stamp)
+            )
         connection = current[key]
         connection.note(flags, side, packet["n"], packet.stamp)
         connection.window.closes = min(connection.deadline, later(packet.stamp, idle))

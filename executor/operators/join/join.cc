@@ -140,6 +140,8 @@ class JoinOperator final : public Operator {
   Head head_of(Input& input) {
     Head head = input.queue.head();
     for (; head.kind == Head::kFrameEnd; head = input.queue.head()) pop_frame(input);
+    // A watermark may trail the mark that lifted a hold. The rows that it frees must not wait for the next advance.
+    if (&input == &second_) head.stamp = std::max(head.stamp, lifted_);
     return head;
   }
 
