@@ -11,7 +11,7 @@ constexpr std::pair<std::string_view, std::string_view> kDeclarationFiles[] = {
 
 bool register_declaration_files() {
   for (const auto& [name, text] : kDeclarationFiles)
-    register_protocol({.name = name, .declaration = text, .is_file = true});
+    register_yielding_protocol({.name = name, .declaration = text, .is_file = true});
   return true;
 }
 

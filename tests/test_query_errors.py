@@ -194,3 +194,19 @@ def test_a_query_past_a_limit_is_refused_within_a_cap_on_time(kind, tmp_path):
     assert result.returncode == 2
     assert message in result.stderr
     assert len(result.stderr) < 1000
+
+
+RELEASED_PROTOCOLS = """AtmTrace arp atm chdlc dhcp dns erspan eth fr frame geneve gre gtp http icmp icmpv6 ip ipv6
+    llc mpls ntp ppp pppoe radiotap rtp sctp sll tcp tls udp vlan vxlan wlan""".split()
+
+
+def test_a_new_protocol_takes_no_name_from_a_query():
+    names = {line.split()[0].partition(".")[0] for line in run("fields").stdout.splitlines() if "." in line.split()[0]}
+    new = sorted(names - set(RELEASED_PROTOCOLS))
+    assert {"ssh", "quic", "bgp"} <= set(new)
+    for declaration in ("param {0} = 22\n", "enum Of_{0} {{ {0} = 22 }}\n"):
+        query = (
+            "".join(map(declaration.format, new)) + "where " + " or ".join(f"int({name}) - 1 == len" for name in new)
+        )
+        done = run("explain", "-e", query)
+        assert (done.status, done.stderr) == (0, "") and "21" in done.stdout

@@ -80,7 +80,7 @@ Expr find_implied(const std::string& name, Span span, const Env& env) {
   if (const Expr value = env.stream ? find_value(env.stream->implied, name) : nullptr) return value;
   const Expr packet = env.stream ? env.stream->packet : env.packet;
   if (const Expr value = packet ? find_connection_field(name, packet, env) : nullptr) return value;
-  if (const Expr value = packet ? find_file_field(name, packet, env) : nullptr) return value;
+  if (const Expr value = packet ? find_yielding_field(name, packet, env) : nullptr) return value;
   return find_request_field(name, span, env);
 }
 

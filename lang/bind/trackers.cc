@@ -117,7 +117,7 @@ Expr find_request_field(const std::string& name, Span span, const Env& env) {
   if (!request || !name.starts_with(kPrefix)) return nullptr;
   const std::string field = name.substr(kPrefix.size());
   Expr value = find_packet_field(field, request, span, env);
-  if (!value) value = find_file_field(field, request, env);
+  if (!value) value = find_yielding_field(field, request, env);
   if (!value) return nullptr;
   visit_parts(value, [&](Expr part) {
     if (!is_tracked_call(part) || part->name.ends_with("_facts") || part->is_call("_carries_messages")) return true;

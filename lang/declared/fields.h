@@ -7,7 +7,7 @@ namespace tq {
 
 Expr find_packet_field(const std::string& name, Expr packet, Span span, const Env& env);
 // A field of a protocol that is a .tq file. find_packet_field() leaves those out, as any other meaning comes first.
-Expr find_file_field(const std::string& name, Expr packet, const Env& env);
+Expr find_yielding_field(const std::string& name, Expr packet, const Env& env);
 Expr built_in_field(const std::string& name, Expr packet, Span span, const Env& env);
 // `service` and the other short fields that a user's names come before.
 Expr find_connection_field(const std::string& name, Expr packet, const Env& env);

@@ -60,21 +60,22 @@ Expr built_in_field(const std::string& name, Expr packet, Span span, const Env& 
   return field;
 }
 
-Expr find_file_field(const std::string& name, Expr packet, const Env& env) {
+Expr find_yielding_field(const std::string& name, Expr packet, const Env& env) {
   const size_t dot = name.find('.');
   const Protocol* protocol = find_protocol(name.substr(0, dot));
   const DeclaredType type =
-      protocol && protocol->is_file ? env.program->find_type(protocol->name, env.built_in) : DeclaredType();
+      protocol && protocol->yields ? env.program->find_type(protocol->name, env.built_in) : DeclaredType();
   if (!type.protocol || !type) return nullptr;
   Layout& layout = Layout::in_packet(type, packet, env);
   return dot == std::string::npos ? layout.presence() : member_seen_from(layout, name.substr(dot + 1), env);
 }
 
-// The `info` of whichever of those applies. Of two, the one that is later by name wins.
+// The `info` of whichever protocol in a .tq file applies. Of two, the one that is later by name wins.
 static Expr describe_by_files(Expr packet, const Env& env) {
   Expr line = env.pool().null(type_of(Kind::String));
   for (const Protocol* protocol : all_protocols()) {
-    const Expr own = protocol->is_file ? find_file_field(std::string(protocol->name) + ".info", packet, env) : nullptr;
+    const Expr own =
+        protocol->is_file ? find_yielding_field(std::string(protocol->name) + ".info", packet, env) : nullptr;
     if (own) line = line->is_null() ? own : env.pool().coalesce(own, line);
   }
   return line;
@@ -86,10 +87,10 @@ Expr find_packet_field(const std::string& name, Expr packet, Span span, const En
   if (name.starts_with('_') && !env.built_in) return nullptr;
   const size_t dot = name.find('.');
   if (name == "_file_info") return describe_by_files(packet, env);
-  if (const Expr value = env.built_in ? find_file_field(name, packet, env) : nullptr) return value;
+  if (const Expr value = env.built_in ? find_yielding_field(name, packet, env) : nullptr) return value;
   const Protocol* protocol = find_protocol(name.substr(0, dot));
   const bool is_left_for_later =
-      protocol && protocol->is_file && (env.built_in || !program.find(protocol->name, Declaration::Form::Type));
+      protocol && protocol->yields && (env.built_in || !program.find(protocol->name, Declaration::Form::Type));
   if (const DeclaredType type =
           is_left_for_later ? DeclaredType() : program.find_type(name.substr(0, dot), env.built_in)) {
     Layout& layout = Layout::in_packet(type, packet, env);

@@ -3,6 +3,7 @@
 
 #include "lang/bind/names.h"
 #include "lang/declared/fields.h"
+#include "lang/declared/layout.h"
 #include "lang/errors/names.h"
 #include "lang/syntax/token.h"
 
@@ -81,6 +82,9 @@ Names likely_names(const std::string& name, const Env& env) {
   for (std::string& definition : env.program->names_of(Declaration::Form::Def)) names.push_back(std::move(definition));
   const bool has_packet = env.stream ? env.stream->packet : env.packet;
   if (has_packet) add_field_names(name, "", env, names);
+  if (env.layout) {
+    for (const Member& member : env.layout->type.declaration->members) names.push_back(member.name.text);
+  }
   if (env.stream) {
     add_column_names(*env.stream, "", names);
     for (const JoinedSide& side : env.stream->joined) {

@@ -222,7 +222,7 @@ const bool kSshDefined[] = {
            {.cost = 600}),
     define("_ssh_agreed", "", {kBytes, kInt}, kString,
            [](Bytes facts, int64_t index) { return agreed_ssh_algorithm(facts, index); }),
-    register_protocol({"ssh", R"(
+    register_yielding_protocol({"ssh", R"(
 type ssh at _ssh_messages(_packet) when proto == 6 {                  # Secure Shell, until it is encrypted
   protocol = _ssh_banner(this)                                        # Banner
   message_code = _ssh_codes(this)                                     # Codes of the messages: 20 KEXINIT, 21 NEWKEYS

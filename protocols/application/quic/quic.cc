@@ -234,7 +234,7 @@ const bool kQuicDefined[] = {
            {.cost = 6}),
     define("_gquic_server_name", "", {kBytes}, kString, [](Bytes bytes) { return google_quic_server_name(bytes); },
            {.cost = 100}),
-    register_protocol({"quic", R"(
+    register_yielding_protocol({"quic", R"(
 type quic at _quic_packets(_packet) {           # QUIC: a datagram with a long header, or after `messages` any one packet
   header_form: bits(1)                          # Of the first packet: 1 for a long header, 0 for a short one
   version = _quic_versions(this)[0]             # Version; 0 in a version negotiation
@@ -245,7 +245,7 @@ type quic at _quic_packets(_packet) {           # QUIC: a datagram with a long h
   retry_token = if(long.packet_type[0] == 3, _quic_tokens(this)[0], null)   # Token of a Retry
   supported_version = _quic_offered(this)       # Versions that a negotiation offers
 })"}),
-    register_protocol({"gquic", R"(
+    register_yielding_protocol({"gquic", R"(
 type gquic at _gquic_header(_packet) {                              # Google's QUIC: a datagram that names its version
   version = string(slice(this, if(this[0] >= 0x80, 1, 9), 4))       # Version, such as Q046
   tag.sni = _gquic_server_name(this)                                # Server name, if the hello is in the clear

@@ -215,7 +215,7 @@ const bool kCertificatesDefined[] = {
     define("certifies(certificate, name)",
            "Whether a certificate is for a host: by its alternative names or, with none, its common name",
            {kBytes, kString}, kBool, [](Bytes der, Bytes name) { return certifies(der, name); }, {.cost = 3000}),
-    register_protocol({"x509", R"(
+    register_yielding_protocol({"x509", R"(
 type x509 at (tls.handshake.certificate ?? dtls.handshake.certificate)[0] {   # Certificates in TLS or DTLS. Each list has an element for each, the sender's own first
   certificate = tls.handshake.certificate ?? dtls.handshake.certificate   # Their bytes
   subject = _x509_subject(certificate)                       # Subjects
@@ -232,11 +232,11 @@ type x509 at (tls.handshake.certificate ?? dtls.handshake.certificate)[0] {   # 
   sha256 = _x509_sha256(certificate)                         # SHA-256 fingerprints
   names = _x509_names(slice(certificate, 0, 1))              # The alternative names and addresses of the first
 })"}),
-    register_protocol({"x509af", R"(
+    register_yielding_protocol({"x509af", R"(
 type x509af extends x509 at this {   # Certificates, by Wireshark's name
   serialNumber = serial              # Serial numbers
 })"}),
-    register_protocol({"x509ce", R"(
+    register_yielding_protocol({"x509ce", R"(
 type x509ce extends x509 at this {        # Their extensions, by Wireshark's name
   dNSName = _x509_dns_names(certificate)  # Alternative DNS names of them all
 })"}),

@@ -169,7 +169,7 @@ const bool kDtlsDefined[] = {
            [](const Call& call, const Packet& packet) { return dtls_handshake(call, packet); }, {.cost = 50}),
     define("_dtls_record_field", "", {kBytes, kInt}, list_of(kInt),
            [](const Call& call, Bytes records, int64_t offset) { return dtls_record_field(call, records, offset); }),
-    register_protocol({"dtls", R"(
+    register_yielding_protocol({"dtls", R"(
 type dtls at _dtls_records(_packet) {                            # Datagram TLS, told by content on any UDP port
   record.content_type = _dtls_record_field(this, 0)              # Types of the records: 22 handshake, 23 data
   record.version = _dtls_record_field(this, 1)                   # Versions in the records' headers
