@@ -11,7 +11,9 @@ from harness.marks import needs_plain_build, needs_shared
 pytestmark = [needs_shared, needs_plain_build]
 
 
-@pytest.mark.parametrize("check", ["released", "faults engine", "faults queries", "faults connections", "faults protocols"])
+@pytest.mark.parametrize(
+    "check", ["released", "faults engine", "faults queries", "faults connections", "faults protocols"]
+)
 def test_all_hold(check):
     folder, *groups = check.split()
     command = [sys.executable, SHARED / folder / "check", "--tq", TQ, *groups]

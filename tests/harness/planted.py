@@ -64,6 +64,41 @@ def services() -> list[str]:
     return lines
 
 
+def sip(time: float, call: str, first_line: str, method: str, *, back: bool = False, port: int = 0) -> str:
+    """`port` is where the sender's SDP asks for its audio."""
+    src, dst = (B, A) if back else (A, B)
+    body = f"v=0\r\nc=IN IP4 {src}\r\nm=audio {port} RTP/AVP 0\r\n" if port else ""
+    head = [first_line, f"Call-ID: {call}", "From: <sip:ann@a>;tag=1", "To: <sip:bob@b>", f"CSeq: 1 {method}"]
+    head += ["Content-Type: application/sdp"] * bool(body) + [f"Content-Length: {len(body)}", "", body]
+    message = "\r\n".join(head)
+    return f"{time} udp {src}:5060 > {dst}:5060 hex={message.encode().hex()}"
+
+
+def dhcp(time: float, host: int, kind: int, given: int = 0, options: bytes = b"") -> str:
+    """The host's number is in its MAC address and its exchange's id. `given` ends the address 10.0.0.x."""
+    is_reply = kind in (2, 5, 6)
+    your = bytes([10, 0, 0, given]) if given else b""
+    fixed = struct.pack(">4BI8x4s8x16s192x", 1 + is_reply, 1, 6, 0, host, your, bytes([2, 0, 0, 0, 0, host]))
+    ends = f"{S}:67 > 255.255.255.255:68" if is_reply else "0.0.0.0:68 > 255.255.255.255:67"
+    return f"{time} udp {ends} hex={fixed.hex()}638253633501{kind:02x}{options.hex()}ff"
+
+
+LEASE = [
+    dhcp(1, 7, 1, 0, b"\x0c\x06laptop"),
+    dhcp(1.1, 7, 2, 1),
+    dhcp(1.2, 7, 3),
+    dhcp(1.5, 7, 5, 1, b"\x33\4\0\0\x0e\x10"),
+]
+
+
+def bfd(time: float, state: int) -> str:
+    return f"{time} udp {A}:50000 > {B}:3784 hex=20{state << 6:02x}0318 pay=20"
+
+
+def vrrp(time: float, master: str) -> str:
+    return f"{time} ip {master} > 224.0.0.18 proto=112 hex=2107640100010000c0000263 pay=8"
+
+
 def exchange(time: float, client: str, server: str, request: bytes, response: bytes) -> list[str]:
     return talk(time, client, server, f">PA hex={request.hex()}", f"<PA ack={len(request)} hex={response.hex()}")
 
@@ -294,6 +329,46 @@ PLANTED = {
         "packets only_here max_delay",
         ["4 1 0.004", "3 0 -0.002"],
         second_tap=["1.002 udp id=1 ttl=63", "2.004 udp id=2 ttl=63", "4.002 udp id=4 ttl=63"],
+    ),
+    "calls": Planted(
+        [
+            sip(1, "one", "INVITE sip:bob@b SIP/2.0", "INVITE", port=5001),
+            sip(2, "one", "SIP/2.0 180 Ringing", "INVITE", back=True),
+            sip(3, "one", "SIP/2.0 200 OK", "INVITE", back=True, port=6001),
+            *(rtp(4 + seq * 0.02, 5001, seq, seq * 160) for seq in range(10) if seq != 4),
+            sip(9, "one", "BYE sip:bob@b SIP/2.0", "BYE"),
+            sip(10, "two", "INVITE sip:bob@b SIP/2.0", "INVITE"),
+            sip(11, "two", "SIP/2.0 486 Busy Here", "INVITE", back=True),
+            sip(12, "three", "OPTIONS sip:bob@b SIP/2.0", "OPTIONS"),
+        ],
+        "call_id caller outcome setup duration ended_by media_packets lost max_jitter",
+        ["one sip:ann@a answered 2 6 caller 9 1 0", "two sip:ann@a busy - - - 0 - -"],
+    ),
+    "dhcp-leases": Planted(
+        [*LEASE, dhcp(2, 8, 3), dhcp(2.25, 8, 6, 0, b"\x38\x02no"), dhcp(3, 9, 1), dhcp(4, 9, 1)],
+        "mac hostname outcome address lease requests took message",
+        [
+            f"02:00:00:00:00:07 laptop leased {A} 3600 2 0.5 -",
+            "02:00:00:00:00:08 - refused - - 1 0.25 no",
+            "02:00:00:00:00:09 - unanswered - - 2 - -",
+        ],
+    ),
+    "routing-events": Planted(
+        [bfd(1, 3), bfd(2, 3), bfd(3, 1), vrrp(1, A), vrrp(2, A), vrrp(5, B), vrrp(6, B)]
+        + talk(4, f"{A}:4000", f"{B}:179", f">PA hex={'ff' * 16}0015030400"),
+        "ts protocol router event detail",
+        [
+            f"3 BFD {A} session DOWN with {B}, was UP",
+            f"4 BGP {A} session closed with {B}: HOLD_TIMER_EXPIRED",
+            f"5 VRRP {B} new master of router 7, was {A}",
+        ],
+    ),
+    "hosts": Planted(
+        LEASE
+        + talk(3, f"{A}:4000", f"{B}:21", ">S", "<SA ack=1", r'<PA seq=1 ack=1 text="220 ftp ready\r\n"')
+        + talk(4, f"{A}:4000", f"{B}:21", r'>PA seq=1 ack=16 text="USER ann\r\nPASS secret\r\n"'),
+        "address mac names users services packets",
+        [f'{A} 02:00:00:00:00:07 ["laptop"] ["ann"] - 2', f'{B} - - - ["ftp/21"] 2', f"{S} - - - - 2"],
     ),
     "split-connections": Planted(MIX, "client packets", [f"{A} 4", f"{B} 4", "2001:db8::1 1"]),
     "repeated-payloads": Planted(
