@@ -12,6 +12,7 @@ struct ConnectionTracker::OpenMessage {
   std::optional<uint64_t> pair;
   uint32_t seq = 0;
   uint32_t tag = 0;
+  const ApplicationProtocol* protocol = nullptr;
   std::optional<int64_t> exchange;
   std::optional<PendingRequest> request;
   KeptPacket last;  // its latest packet, if it can be given late
@@ -104,6 +105,19 @@ const Dialogue* ConnectionTracker::dialogue_of(const State& state) const {
   return state.application ? &state.application->dialogue : nullptr;
 }
 
+void ConnectionTracker::take_as_bodies(State& state, const ApplicationProtocol& announced) {
+  if (!state.application) state.application = std::pmr::polymorphic_allocator<>(&heap).new_object<Application>(heap);
+  state.is_opaque = false;
+  state.application->dialogue.take_as_bodies(announced, *this);
+}
+
+const PendingRequest* ConnectionTracker::find_request(Side asker, uint64_t pair) const {
+  if (!state_->application) return nullptr;
+  const OpenMessage* response = state_->application->open[1 - asker];
+  return response && response->request && response->pair == pair ? &*response->request
+                                                                 : state_->application->requests.find(asker, pair);
+}
+
 void ConnectionTracker::make_opaque(State& state) {
   state.is_opaque = true;
   if (!state.application) return;
@@ -124,7 +138,7 @@ int64_t ConnectionTracker::waiting_since(const void* memory) const {
 int64_t ConnectionTracker::deadline_of(const State& state) const {
   if (!state.application || !options_.takes_late) return state.forget_at;
   const int64_t patience = state.connection.is_closed() ? TcpStreams::kGrace : TcpStreams::kPatience;
-  const int64_t since = waiting_since(&state);
+  const int64_t since = ConnectionTracker::waiting_since(&state);
   // Time for the last packets counts from the close.
   const int64_t from = state.connection.is_closed() && since != kForever ? state.forget_at - kShortMemory : since;
   return std::min({state.forget_at, state.application->streams.deadline(), saturated_add(from, patience)});
@@ -261,6 +275,7 @@ void ConnectionTracker::add(const Message& message) {
   const bool is_tcp = packet->layers.flags & kHasTcp;
   const bool opens = message.has_body && options_.follows_bodies && !is_alone_;
   Found found{message, side, carrier_, is_tcp ? application.streams.seq_at(side, position) : 0, true, !opens};
+  found.protocol = protocol;
   const std::optional<uint64_t> pair = options_.pairs && !is_alone_ ? message.pair : std::nullopt;
   PendingRequest* request =
       pair ? application.requests.find(message.role == Role::Request ? side : 1 - side, *pair) : nullptr;
@@ -289,6 +304,7 @@ void ConnectionTracker::add(const Message& message) {
     open.facts = message.facts.text();
     open.role = message.role;
     open.tag = message.tag;
+    open.protocol = protocol;
     open.pair = pair;
     open.seq = found.seq;
     open.exchange = found.exchange;
@@ -319,7 +335,8 @@ void ConnectionTracker::close_message(Side each, std::optional<Bytes> facts, con
     if (PendingRequest* request = is_request ? application.requests.find(each, *open->pair) : nullptr) {
       note_request(*request, message, last);
     }
-    receive({message, each, last, open->seq, false, true, open->exchange, open->request ? &*open->request : nullptr});
+    receive({message, each, last, open->seq, false, true, open->exchange, open->request ? &*open->request : nullptr,
+             open->protocol});
   }
   destroy_in(heap, open);
 }

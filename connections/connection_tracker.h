@@ -20,8 +20,8 @@ class ConnectionTracker : public Tracker, private StreamReader, protected Dialog
   int64_t add(void* state, const TrackerInput& input) final;
   int64_t expire(void* state, int64_t clock) final;
   void end(void* state) final;
-  int64_t waiting_since(const void* state) const final;
-  int64_t stop_waiting(void* state, int64_t deadline) final;
+  int64_t waiting_since(const void* state) const override;
+  int64_t stop_waiting(void* state, int64_t deadline) override;
 
  protected:
   struct Options {
@@ -43,6 +43,7 @@ class ConnectionTracker : public Tracker, private StreamReader, protected Dialog
     bool is_end = true;
     std::optional<int64_t> exchange;
     const PendingRequest* request = nullptr;  // of a response
+    const ApplicationProtocol* protocol = nullptr;
   };
 
   struct Application;
@@ -75,6 +76,12 @@ class ConnectionTracker : public Tracker, private StreamReader, protected Dialog
   // Drops all that read_payload() has kept, with no report.
   void make_opaque(State& state);
   const Dialogue* dialogue_of(const State& state) const;
+  // Before read_payload(), of a connection that another has announced.
+  void take_as_bodies(State& state, const ApplicationProtocol& announced);
+  // The request of this pair that `asker` sent, while it waits or its response is under way.
+  const PendingRequest* find_request(Side asker, uint64_t pair) const;
+  // The packet whose bytes are being read in their stream; none for bytes that are out of it.
+  Carrier carrier_in_stream() const { return is_alone_ ? Carrier{} : carrier_; }
 
   TrackerOutput& output_;
   Report& report_;

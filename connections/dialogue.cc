@@ -36,10 +36,16 @@ void Dialogue::adopt(const ApplicationProtocol& protocol, DialogueContext& conte
   destroy_parser(std::exchange(parser_, nullptr), heap_);
   context.protocol = protocol_ = &protocol;
   is_opaque_ = !context.wants(protocol) && !protocol.carries_others;
-  if (!is_opaque_) parser_ = protocol.make_parser(heap_);
+  if (!is_opaque_) parser_ = context.parser_for(protocol);
   // The other side has yet to show where its messages start.
   Framing& other = from_[1 - context.side];
   other.skip = other.need = 0;
+}
+
+void Dialogue::take_as_bodies(const ApplicationProtocol& protocol, DialogueContext& context) {
+  if (&protocol == protocol_) return;
+  adopt(protocol, context);
+  for (Framing& each : from_) each.skip = ParseStep::kToTheEnd;
 }
 
 SearchResult Dialogue::find_message(Bytes bytes, size_t fresh, DialogueContext& context) {
@@ -79,12 +85,15 @@ SearchResult Dialogue::find_message(Bytes bytes, size_t fresh, DialogueContext& 
   return best;
 }
 
-uint64_t Dialogue::pass_over(uint64_t count, bool is_missing, bool ends_here, DialogueContext& context) {
+uint64_t Dialogue::pass_over(Bytes bytes, uint64_t missing, bool ends_here, DialogueContext& context) {
   Framing& own = from_[context.side];
-  count = std::min(count, own.skip);
+  bytes = bytes.first(own.skip);
+  missing = std::min(missing, own.skip);
+  const uint64_t count = bytes.size + missing;
+  if (parser_) parser_->body(bytes, missing, context);
   own.skip -= count;
   own.skipped.size += count;
-  own.skipped.missing += is_missing ? count : 0;
+  own.skipped.missing += missing;
   own.skipped.ends_here = ends_here;
   context.position = own.message_start;
   if (own.skip == 0 && parser_) parser_->skipped(own.skipped, context);
@@ -99,7 +108,7 @@ size_t Dialogue::parse(Bytes bytes, size_t fresh, DialogueContext& context) {
   own.need = 0;
   while (at < bytes.size && !is_opaque_) {
     if (own.skip) {
-      at += pass_over(bytes.size - at, false, true, context);
+      at += pass_over(bytes.from(at), 0, true, context);
       continue;
     }
     if (!own.is_past_proxy) {
@@ -176,7 +185,7 @@ void Dialogue::interrupt(Break why, DialogueContext& context) {
 void Dialogue::miss(uint64_t count, bool is_cut, DialogueContext& context) {
   context.protocol = protocol_;
   const bool was_skipping = from_[context.side].skip;
-  if (was_skipping) count -= pass_over(count, true, is_cut, context);
+  if (was_skipping) count -= pass_over({}, count, is_cut, context);
   // What the snap length cuts off after a body can be a whole message.
   if (count > 0) interrupt(is_cut && !was_skipping ? Break::Cut : Break::Gap, context);
 }

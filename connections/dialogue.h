@@ -16,6 +16,7 @@ class DialogueContext : public ParseContext {
 
   virtual bool wants(const ApplicationProtocol& protocol) const = 0;
   virtual void note_protocol(const ApplicationProtocol& /*protocol*/) {}
+  virtual MessageParser* parser_for(const ApplicationProtocol& each) { return each.make_parser(heap); }
   // The protocols that have parsers.
   std::span<const ApplicationProtocol* const> parsed(bool is_tcp) const { return parsed_[is_tcp]; }
 
@@ -39,6 +40,8 @@ class Dialogue {
   void miss(uint64_t count, bool is_cut, DialogueContext& context);
   void close(Break why, DialogueContext& context);
   void read_datagram(Bytes bytes, size_t length, DialogueContext& context);
+  // The connection is known to be of this protocol, whose streams are bodies from start to end.
+  void take_as_bodies(const ApplicationProtocol& protocol, DialogueContext& context);
   // The side's next bytes need not start a message.
   void lose_track(Side side) { from_[side].is_lost = true; }
 
@@ -69,7 +72,7 @@ class Dialogue {
   size_t parse(Bytes bytes, size_t fresh, DialogueContext& context);
   SearchResult find_message(Bytes bytes, size_t fresh, DialogueContext& context);
   void adopt(const ApplicationProtocol& protocol, DialogueContext& context);
-  uint64_t pass_over(uint64_t count, bool is_missing, bool ends_here, DialogueContext& context);
+  uint64_t pass_over(Bytes bytes, uint64_t missing, bool ends_here, DialogueContext& context);
   void interrupt(Break why, DialogueContext& context);
 
   Framing from_[2];

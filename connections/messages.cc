@@ -1,12 +1,15 @@
-// `messages` and `message_heads`: replace packets by the application messages that they complete.
+// `messages` and `message_heads`: replace packets by the application messages that they complete and, if
+// they are asked for, by the files that those carry.
 #include "connections/connection_tracker.h"
+#include "connections/open_files.h"
 #include "connections/replies.h"
 #include "functions/lift.h"
+#include "protocols/application/files/file_parsers.h"
 
 namespace tq {
 namespace {
 
-class MessagesTracker final : public ConnectionTracker {
+class MessagesTracker final : public ConnectionTracker, private FileOwner {
  public:
   enum Output : uint8_t {
     kRecord,
@@ -19,21 +22,24 @@ class MessagesTracker final : public ConnectionTracker {
     kRequestFacts,
     kSeq,
     kDnsReplies,
-    kHttpReplies
+    kHttpReplies,
+    kFirstOfFile
   };
 
   static std::vector<TrackerKind::Output> outputs() {
-    return {{"packet", kPacket},
-            {"from_client", kBool},
-            {"_from_client", kBool},
-            {"exchange", kInt},
-            {"request", kPacket},
-            {"_message_facts", kBytes},
-            {"_connection_facts", kBytes},
-            {"request._message_facts", kBytes},
-            {"_message_seq", kInt},
-            {"_dns_replies", list_of(kInt), 64, true},
-            {"_http_replies", list_of(kInt), 64, true}};
+    std::vector<TrackerKind::Output> all = {{"packet", kPacket},
+                                            {"from_client", kBool},
+                                            {"_from_client", kBool},
+                                            {"exchange", kInt},
+                                            {"request", kPacket},
+                                            {"_message_facts", kBytes},
+                                            {"_connection_facts", kBytes},
+                                            {"request._message_facts", kBytes},
+                                            {"_message_seq", kInt},
+                                            {"_dns_replies", list_of(kInt), 64, true},
+                                            {"_http_replies", list_of(kInt), 64, true}};
+    std::ranges::copy(OpenFiles::outputs(), std::back_inserter(all));
+    return all;
   }
 
   MessagesTracker(const TrackerSetup& setup, bool waits_for_bodies)
@@ -44,10 +50,53 @@ class MessagesTracker final : public ConnectionTracker {
                            .keeps_requests = wants_any(setup, {kRequest, kRequestFacts}),
                            .knows_client = true}),
         passes_others_(setup.protocols.empty()) {
+    if (std::ranges::count(setup.protocols, "file"))
+      files_.emplace(setup, kFirstOfFile, static_cast<FileOwner&>(*this));
+    follows_datagrams_ = reads_files = files_.has_value();
     for (const ApplicationProtocol* each : parsed(false)) follows_datagrams_ |= wants(*each);
   }
 
+  size_t state_size() const override { return sizeof(State) + (files_ ? sizeof(OpenFiles::List) : 0); }
+  int64_t waiting_since(const void* state) const override {
+    const int64_t since = ConnectionTracker::waiting_since(state);
+    return files_ ? std::min(since, OpenFiles::waiting_since(files_of(state))) : since;
+  }
+  int64_t stop_waiting(void* state, int64_t deadline) override {
+    deadline = ConnectionTracker::stop_waiting(state, deadline);
+    if (files_) files_->give_up_all(files_of(state));
+    return deadline;
+  }
+
  private:
+  static OpenFiles::List& files_of(const void* state) {
+    return *reinterpret_cast<OpenFiles::List*>(const_cast<State*>(static_cast<const State*>(state)) + 1);
+  }
+
+  bool wants(const ApplicationProtocol& each) const override {
+    return ConnectionTracker::wants(each) || (files_ && carries_files(each));
+  }
+  MessageParser* parser_for(const ApplicationProtocol& each) override {
+    return files_ ? make_file_parser(each, channel_, heap) : each.make_parser(heap);
+  }
+  CarriedFile* open_file(const FileStart& start) override {
+    const Carrier first = carrier_in_stream();
+    return files_ && first.packet ? files_->open(files_of(state_), start, side, first) : nullptr;
+  }
+  void clear(State& state) override {
+    if (files_) files_->close_all(files_of(&state));
+  }
+
+  const PendingRequest* request_of(Side asker, uint64_t pair) const override { return find_request(asker, pair); }
+  int64_t packet_time() const override { return packet ? packet->ts : kLongAgo; }
+  void describe_file(Row row, const Packet& first, Side sender, const PendingRequest* request) override {
+    if (output_.wants(kRecord)) output_.set(kRecord, row, copy_packet(first, *output_.arena));
+    for (const Output each : {kIsFromClient, kIsFromClientField})
+      output_.set(each, row, sender == state_->connection.client());
+    if (!request) return;
+    output_.set(kExchange, row, request->exchange);
+    if (output_.wants(kRequest)) output_.set(kRequest, row, copy_packet(request->record.packet(), *output_.arena));
+  }
+
   static bool wants_any(const TrackerSetup& setup, std::initializer_list<Output> outputs) {
     return std::ranges::any_of(outputs, [&](Output output) { return setup.output.wants(output); });
   }
@@ -62,6 +111,10 @@ class MessagesTracker final : public ConnectionTracker {
   void add_packet(State& state, const TrackerInput& input, const Segment& segment, const Payload& payload,
                   bool) override {
     has_given_ = false;
+    if (files_) {
+      channel_ = input.args[1].nulls[input.row] ? Bytes{} : input.args[1].as<Bytes>()[input.row];
+      if (!channel_.empty()) take_as_bodies(state, protocol_of_channel(channel_));
+    }
     read_payload(state, input, segment, payload);
     if (has_given_ || !passes_others_ || (input.packet().layers.flags & kHasTcp)) return;
     const Row row = output_.add_record();
@@ -71,7 +124,7 @@ class MessagesTracker final : public ConnectionTracker {
   }
 
   void receive(const Found& found) override {
-    if (!found.is_end) return;
+    if (!found.is_end || (files_ && !ConnectionTracker::wants(*found.protocol))) return;
     has_given_ = true;
     const Message& message = found.message;
     const Packet& carrier = *found.carrier.packet;
@@ -109,6 +162,8 @@ class MessagesTracker final : public ConnectionTracker {
   const bool passes_others_;
   bool follows_datagrams_ = false;
   bool has_given_ = false;
+  std::optional<OpenFiles> files_;
+  Bytes channel_;  // what was announced of the packet that is being added
 };
 
 bool register_messages(const char* name, bool waits_for_bodies) {

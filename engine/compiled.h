@@ -1,6 +1,8 @@
 // What a Query holds.
 #pragma once
 
+#include <map>
+
 #include "engine/tq.h"
 #include "lang/compile.h"
 #include "optimizer/split.h"
@@ -13,8 +15,9 @@ struct Query::Compiled {
   bool reads_outer_endpoints = false;
   TimeZone zone;
   int64_t lateness = kSecond;
-  std::vector<std::string> paths;  // of the queries, their imports and their tables
-  size_t memory = 0;               // that the graph and its tables take
+  std::vector<std::string> paths;                  // of the queries, their imports and their tables
+  size_t memory = 0;                               // that the graph and its tables take
+  std::map<std::string, Preferences> preferences;  // by result
   Halves halves;
   uint64_t fingerprint = 0;  // of the whole graph, if it was split
   bool splits_by_key = false;

@@ -11,7 +11,9 @@ namespace {
 
 std::string block_title(const Presentation& presentation) {
   const Style& style = presentation.style;
-  if (!style.names_results || style.format == Format::Json || style.format == Format::Html) return {};
+  if (!style.names_results || style.format == Format::Json || style.format == Format::Html ||
+      style.format == Format::Zeek)
+    return {};
   const bool is_for_people = style.format == Format::Table || style.format == Format::Chart;
   return (is_for_people ? "\n" : "") + colored(style, "1;36", "# " + escaped(presentation.name)) + '\n';
 }
@@ -67,13 +69,18 @@ Sink& Outputs::open_stdout(const Route& route) {
 Sink& Outputs::open(const Route& route) {
   const Result& result = *route.result;
   const OutputFileOptions options{.buffer_size = context_.buffer_size, .is_visible = is_live()};
+  const auto check = [this](const std::string& name) { context_.protected_files.check<RunError>(name); };
   std::unique_ptr<SinkDestination> sink;
   if (route.path.empty()) {
     sink = open_export_sink(result.schema, context_.gathered_rows,
                             std::bind_front(context_.options.on_batch, result.name));
+  } else if (route.is_folder) {
+    sink = open_piece_sink(route.path, result.schema, check);
   } else if (result.path_keys.empty()) {
     if (!result.is_packets() || !result.path.empty()) make_parent_folders(route.path);
-    sink = open_file_sink(route.path, options, writer_factory(route));
+    sink = route.period ? open_rotating_sink(route.path, route.period, route.presentation.style.zone, options,
+                                             writer_factory(route))
+                        : open_file_sink(route.path, options, writer_factory(route));
   } else {
     const auto is_time = [](const Field& key) { return key.type->kind == Kind::Time; };
     KeyedPath path{.pattern = route.path,
@@ -81,7 +88,7 @@ Sink& Outputs::open(const Route& route) {
                    .first_key_column = result.schema.size(),
                    .rotates = is_live() && result.has_window_id && std::ranges::any_of(result.path_keys, is_time),
                    .zone = route.presentation.style.zone,
-                   .check = [this](const std::string& name) { context_.protected_files.check<RunError>(name); },
+                   .check = check,
                    .writer_memory = result.is_packets() ? 0 : memory_of_writer(route.presentation),
                    .temp_dir = context_.options.temp_dir};
     sink = open_keyed_sink(std::move(path), options, writer_factory(route), context_.budget, context_.counts);

@@ -121,6 +121,8 @@ Query::Query(const QueryOptions& options) {
                                     .on_file = [&](const std::string& path) { compiled->paths.push_back(path); },
                                     .before = options.before,
                                     .conditions = options.where,
+                                    .on_result = [&](const std::string& result,
+                                                     const Preferences& its) { compiled->preferences[result] = its; },
                                     .library = library_texts});
   compiled->reads_outer_endpoints = !options.loads_states && reads_outer_endpoints(*compiled->graph);
   split_query(options, *compiled);

@@ -8,25 +8,29 @@
 
 #include "base/file_name.h"
 #include "engine/option_values.h"
+#include "output/destination.h"
 #include "types/escape.h"
 
 namespace tq {
 namespace {
 
-Style style_of(const Query::Compiled& query, const RunOptions& options) {
+Style style_of(const Query::Compiled& query, const RunOptions& options, const Preferences& preferred) {
+  const std::string& time_name = options.time_style.empty() ? preferred.time : options.time_style;
+  const std::string& format_name = options.format.empty() ? preferred.format : options.format;
   const std::vector<std::string>& inputs = options.inputs.empty() ? options.interfaces : options.inputs;
   Style style{.header = options.header,
               .raw_strings = options.raw_strings,
               .is_live = options.inputs.empty(),
               .zone = query.zone};
   style.title = escaped(inputs[0]) + (inputs.size() > 1 ? fmt::format(" and {} more", inputs.size() - 1) : "");
-  if (!options.time_style.empty()) {
-    style.time = static_cast<TimeStyle>(choice_option("--time", options.time_style, {"iso", "epoch", "relative"}));
+  if (!time_name.empty()) {
+    style.time = static_cast<TimeStyle>(choice_option("--time", time_name, {"iso", "epoch", "relative"}));
   }
-  if (!options.format.empty()) {
-    const auto format = format_named(options.format);
+  if (!format_name.empty()) {
+    const auto format = format_named(format_name);
     if (!format)
-      choice_option("--format", options.format, {"table", "csv", "tsv", "json", "arrow", "feather", "chart", "html"});
+      choice_option("--format", format_name,
+                    {"table", "csv", "tsv", "json", "arrow", "feather", "chart", "html", "zeek"});
     style.format = *format;
   }
   return style;
@@ -48,10 +52,27 @@ std::string path_of(const Result& result, const RunOptions& options, Format form
                                  : options.output_folder + '/';
   if (!result.path.empty()) return result.path;
   if (result.is_packets()) return options.packet_file;
+  if (is_of_pieces(result.schema)) {
+    if (folder.empty()) throw UsageError("files are extracted into a folder\nhint: name it: -o DIR");
+    return folder;
+  }
   if (folder.empty()) return options.on_batch ? "" : "-";
   std::string name = result.name;
   std::ranges::replace(name, '/', '_');
   return fmt::format("{}{}.{}", folder, name, extension_of(format));
+}
+
+int64_t period_of(const RunOptions& options, const Preferences& preferred) {
+  const bool can_rotate = options.inputs.empty() && !options.output_folder.empty();
+  const std::string& text = options.rotate.empty() ? preferred.rotate : options.rotate;
+  const int64_t period = text.empty() || text == "0" ? 0 : duration_option("--rotate", text);
+  if (period != 0 && period < kSecond) throw UsageError("--rotate takes at least 1s, or 0s for never");
+  if (period != 0 && !can_rotate && !options.rotate.empty()) {
+    throw UsageError(
+        "--rotate is for the files of a live run, so it needs -i and -o\n"
+        "hint: to divide a capture's rows by their time, end the query with `window 1h | write \"{ts}.csv\"`");
+  }
+  return can_rotate ? period : 0;
 }
 
 void check_packet_file(const Outline& outline, const RunOptions& options) {
@@ -112,15 +133,23 @@ std::vector<Route> plan_routes(const Query::Compiled& query, const RunOptions& o
     throw UsageError("--partial writes no results, so it takes neither -o nor -w");
   }
   check_packet_file(query.outline(), options);
-  const Style style = style_of(query, options);
   std::vector<Route> routes;
   std::set<std::string> paths;
   for (const Result& result : query.outline().results) {
+    // A terminal is for people, whatever the query prefers.
+    const bool is_on_terminal = options.output_folder.empty() && result.path.empty() && terminal_size().width > 0;
+    const auto found = is_on_terminal ? query.preferences.end() : query.preferences.find(result.name);
+    const Preferences preferred = found == query.preferences.end() ? Preferences() : found->second;
+    const Style style = style_of(query, options, preferred);
     Route& route = routes.emplace_back(Route{&result, path_of(result, options, style.format)});
     route.presentation = {result.name, result.schema, style};
-    if (route.path == "-" || route.path.empty()) continue;
+    route.is_folder = result.path.empty() && is_of_pieces(result.schema);
+    if (const int64_t period = period_of(options, preferred); result.path.empty() && !result.is_packets())
+      route.period = period;
+    if (route.path == "-" || route.path.empty() || route.is_folder) continue;
     check_extension(route.path);
-    if (!result.path.empty()) route.presentation.style.format = format_of_path(result.path).value_or(Format::Csv);
+    const Format otherwise = style.format == Format::Zeek ? Format::Zeek : Format::Csv;
+    if (!result.path.empty()) route.presentation.style.format = format_of_path(result.path).value_or(otherwise);
     if (!paths.insert(route.path).second && route.path != "/dev/null") {
       throw UsageError(route.path + ": two results would be written to it");
     }

@@ -10,6 +10,8 @@ struct Route {
   const Result* result = nullptr;
   std::string path;           // "-" for stdout; empty for RunOptions::on_batch
   Presentation presentation;  // for rows
+  bool is_folder = false;     // of extracted files
+  int64_t period = 0;         // after which its file is rotated; 0 for never
 };
 
 // Throws UsageError if the options and the results do not fit together.

@@ -98,6 +98,7 @@ struct RunOptions {
   bool header = true;
   bool raw_strings = false;
   std::string output_folder;
+  std::string rotate;
   std::string packet_file;
   std::string partial_file;
   // If set, it gets the results that would be printed, as Arrow record batches: at least one of each. It must release

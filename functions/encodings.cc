@@ -1,4 +1,6 @@
 // Hashes, and the encodings in which protocols carry text.
+#include "functions/encodings.h"
+
 #include <iconv.h>
 
 #include <charconv>
@@ -44,17 +46,10 @@ class Utf16Decoder {
   iconv_t converter_;
 };
 
-std::optional<std::string> from_utf16(Bytes bytes) {
-  thread_local Utf16Decoder little("UTF-16LE");
-  thread_local Utf16Decoder big("UTF-16BE");
-  if (bytes.text().starts_with("\xfe\xff")) return big.decode(bytes.from(2));
-  return little.decode(bytes.from(bytes.text().starts_with("\xff\xfe") ? 2 : 0));
-}
-
 // A plus is a space only in a query: after the `?`, or anywhere in text that is no path or URL.
-std::string url_decoded(std::string_view text) {
+std::string url_decoded(std::string_view text, bool keeps_plus) {
   const bool is_url = text.starts_with('/') || text.find("://") < text.find('=');
-  const size_t query = is_url ? text.find('?') : 0;
+  const size_t query = keeps_plus ? text.npos : is_url ? text.find('?') : 0;
   std::string decoded;
   for (size_t i = 0; i < text.size(); ++i) {
     uint8_t byte = 0;
@@ -79,8 +74,18 @@ const bool kEncodingsDefined[] = {
            "The text in bytes of UTF-16, little-endian unless a mark says otherwise; null if it is malformed", {kBytes},
            kString, [](Bytes x) { return from_utf16(x); }, {.cost = 100}),
     define("url_decode(s)", "The text with each %XX decoded, and each + in its query as a space", {kBytes}, kString,
-           [](Bytes text) { return url_decoded(text.text()); }, {.cost = 100}),
+           [](Bytes text) { return url_decoded(text.text(), false); }, {.cost = 100}),
+    define("percent_decode(s)", "The text with each %XX decoded", {kBytes}, kString,
+           [](Bytes text) { return url_decoded(text.text(), true); }, {.cost = 100}),
 };
 
 }  // namespace
+
+std::optional<std::string> from_utf16(Bytes bytes) {
+  thread_local Utf16Decoder little("UTF-16LE");
+  thread_local Utf16Decoder big("UTF-16BE");
+  if (bytes.text().starts_with("\xfe\xff")) return big.decode(bytes.from(2));
+  return little.decode(bytes.from(bytes.text().starts_with("\xff\xfe") ? 2 : 0));
+}
+
 }  // namespace tq

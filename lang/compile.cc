@@ -8,6 +8,7 @@
 #include "lang/bind/trackers.h"
 #include "lang/declared/fields.h"
 #include "lang/tribeca/statements.h"
+#include "types/text.h"
 
 namespace tq {
 namespace {
@@ -113,6 +114,25 @@ void bind_item(const Declaration& item, const Env& env) {
   }
 }
 
+Preferences preferences_of(Program& program) {
+  Preferences preferences;
+  for (const Declaration* item : program.items) {
+    if (item->form != ItemForm::Prefer || program.imported.contains(item)) continue;
+    const std::string& name = item->name.text;
+    std::string* text = name == "format"   ? &preferences.format
+                        : name == "time"   ? &preferences.time
+                        : name == "rotate" ? &preferences.rotate
+                                           : nullptr;
+    if (!text) fail(item->name.span, "no preference " + quoted(name), "there is `format`, `time` and `rotate`");
+    const Expr value = bind_term(*item->value, {&program});
+    if (!value->is_constant() || value->type->kind != (name == "rotate" ? Kind::Duration : Kind::String))
+      fail(item->value->span, "this is no value of --" + name,
+           R"(write `prefer format = "json"`, or `prefer rotate = 1h`)");
+    *text = to_text(value->constant) + (name == "rotate" ? "s" : "");
+  }
+  return preferences;
+}
+
 // A result's name is also its file's, so a repeated one is qualified by its query, or numbered.
 void make_names_unique(std::vector<Result>& results, const std::vector<std::string>& queries) {
   std::map<std::string, std::set<std::string>> users;
@@ -161,10 +181,12 @@ std::shared_ptr<Graph> compile(const std::vector<QueryText>& queries, const Comp
   apply_preamble(compilation, programs);
 
   std::vector<std::string> query_of_result;
+  std::vector<Preferences> preferences;
   for (Program& program : programs) {
     source_stream({&program});
     for (const Declaration* item : program.items) bind_item(*item, {&program});
     query_of_result.resize(graph.outline.results.size(), program.name);
+    preferences.resize(graph.outline.results.size(), preferences_of(program));
   }
   if (graph.outline.results.empty()) {
     if (!graph.outline.input.records) {
@@ -178,6 +200,7 @@ std::shared_ptr<Graph> compile(const std::vector<QueryText>& queries, const Comp
     query_of_result.push_back(env.program->name);
   }
   make_names_unique(graph.outline.results, query_of_result);
+  for (size_t i = 0; i < preferences.size(); ++i) options.on_result(graph.outline.results[i].name, preferences[i]);
   if (!options.only.empty()) keep_only(options.only, graph);
   graph.tidy();
   add_field_trackers(graph);

@@ -19,6 +19,13 @@ struct QueryText {
   std::string text;
 };
 
+// What a query file says with `prefer`: the values of --format, --time and --rotate where those are not given.
+struct Preferences {
+  std::string format;
+  std::string time;
+  std::string rotate;
+};
+
 struct CompileOptions {
   std::vector<std::pair<std::string, std::string>> params;  // -P NAME=VALUE
   std::string record_type;                                  // --type
@@ -30,6 +37,7 @@ struct CompileOptions {
   std::function<void(const std::string& path)> on_file = [](const std::string&) {};  // each table and import
   std::vector<std::string> before;                                                   // --before
   std::vector<std::string> conditions;                                               // -Y
+  std::function<void(const std::string& result, const Preferences&)> on_result = [](auto&&...) {};
   // The shipped queries, which are operators too.
   std::function<std::vector<QueryText>()> library = [] { return std::vector<QueryText>(); };
 };

@@ -23,6 +23,20 @@ class SinkDestination : public Sink, public Destination {};
 std::unique_ptr<SinkDestination> open_file_sink(const std::string& path, const OutputFileOptions& options,
                                                 const WriterFactory& make_writer);
 
+// `a.pcap.zst` as `a.1.pcap.zst`, `a.2.pcap.zst` and so on, until no such file exists.
+std::string unused_path(const std::string& path);
+
+// A live result in a file for each period, with the period's start before the path's extension.
+std::unique_ptr<SinkDestination> open_rotating_sink(const std::string& path, int64_t period, const TimeZone& zone,
+                                                    const OutputFileOptions& options, WriterFactory make_writer);
+
+// Whether a result is `file.uid, file.piece, save_as`. A row with no piece ends its file, which is kept if it has a
+// name.
+bool is_of_pieces(const Schema& schema);
+// Such a result as files in a folder, whose path ends in a slash. `check` throws for a path that must not be written.
+std::unique_ptr<SinkDestination> open_piece_sink(const std::string& folder, const Schema& schema,
+                                                 std::function<void(const std::string& path)> check);
+
 struct KeyedPath {
   std::string pattern;  // with a {NAME} for each key
   Schema keys;

@@ -14,17 +14,6 @@
 namespace tq {
 namespace {
 
-// `a.pcap.zst` as `a.1.pcap.zst`, `a.2.pcap.zst` and so on, until no such file exists.
-std::string unused_path(const std::string& path) {
-  const size_t extension = std::min(path.size(), path.rfind('.', path.size() - (path.ends_with(".zst") ? 5 : 1)));
-  const size_t split = path.find('/', extension) == std::string::npos ? extension : path.size();
-  std::string candidate = path;
-  for (int n = 1; access(candidate.c_str(), F_OK) == 0; ++n) {
-    candidate = fmt::format("{}.{}{}", path.substr(0, split), n, path.substr(split));
-  }
-  return candidate;
-}
-
 class KeyedSink final : public SinkDestination {
  public:
   KeyedSink(KeyedPath path, const OutputFileOptions& options, WriterFactory make_writer, Budget& budget, Report& report)
@@ -196,6 +185,16 @@ class KeyedSink final : public SinkDestination {
 };
 
 }  // namespace
+
+std::string unused_path(const std::string& path) {
+  const size_t extension = std::min(path.size(), path.rfind('.', path.size() - (path.ends_with(".zst") ? 5 : 1)));
+  const size_t split = path.find('/', extension) == std::string::npos ? extension : path.size();
+  std::string candidate = path;
+  for (int n = 1; access(candidate.c_str(), F_OK) == 0; ++n) {
+    candidate = fmt::format("{}.{}{}", path.substr(0, split), n, path.substr(split));
+  }
+  return candidate;
+}
 
 std::unique_ptr<SinkDestination> open_keyed_sink(KeyedPath path, const OutputFileOptions& options,
                                                  WriterFactory make_writer, Budget& budget, Report& report) {

@@ -22,6 +22,7 @@ constexpr FormatEntry kFormatEntries[] = {
     {Format::Html, "html", "html", make_html_writer},
     {Format::Feather, "feather", "feather", make_arrow_writer},
     {Format::Chart, "chart", "txt", make_chart_writer},
+    {Format::Zeek, "zeek", "log", make_zeek_writer},
 };
 
 const FormatEntry& entry_of(Format format) { return *std::ranges::find(kFormatEntries, format, &FormatEntry::format); }
@@ -37,6 +38,8 @@ std::optional<Format> format_of_path(std::string_view path) {
   const std::string extension = format_extension(path);
   if (extension == "jsonl" || extension == "ndjson") return Format::Json;
   if (extension == "arrows") return Format::Arrow;
+  // Before there was Zeek's format, a path that ends in .log got CSV.
+  if (extension == "log") return std::nullopt;
   const auto* found = std::ranges::find(kFormatEntries, extension, &FormatEntry::extension);
   return found == std::end(kFormatEntries) ? std::nullopt : std::optional(found->format);
 }
@@ -52,6 +55,7 @@ size_t memory_of_writer(const Presentation& presentation) {
   const Format format = presentation.style.format;
   // A live run flushes many times a second, which leaves rows only with a page or a chart.
   const bool is_streamed = format == Format::Csv || format == Format::Tsv || format == Format::Json ||
+                           format == Format::Zeek ||
                            (presentation.style.is_live && format != Format::Html && format != Format::Chart);
   return presentation.schema.size() * kColumnMemory + (is_streamed ? 0 : presentation.memory);
 }

@@ -10,7 +10,7 @@
 
 namespace tq {
 
-enum class Format : uint8_t { Table, Csv, Tsv, Json, Arrow, Feather, Chart, Html };
+enum class Format : uint8_t { Table, Csv, Tsv, Json, Arrow, Feather, Chart, Html, Zeek };
 enum class TimeStyle : uint8_t { Iso, Epoch, Relative };
 
 struct Style {

@@ -9,5 +9,6 @@ foreach(path ${declarations})
 endforeach()
 file(CONFIGURE OUTPUT declarations.inc CONTENT "@entries@" @ONLY)
 
-tq_folder(protocols)
+find_package(ZLIB REQUIRED)
+tq_folder(protocols ZLIB::ZLIB)
 target_include_directories(tq_protocols PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -21,6 +21,8 @@ def run_planted(name, folder, *flags):
     taps = {"a.pcap": PLANTED[name].packets, "b.pcap": PLANTED[name].second_tap}
     for file, lines in taps.items():
         (folder / file).write_bytes(pcap(sorted(packets("\n".join(lines)), key=lambda packet: packet.ts)))
+    for file, text in PLANTED[name].files.items():
+        (folder / file).write_text(text)
     return tq(
         name, "-r", *(file for file, lines in taps.items() if lines), *PLANTED[name].flags.split(), *flags, cwd=folder
     )
@@ -76,7 +78,8 @@ def test_split_connections_writes_every_packet_with_ports(tmp_path):
 @needs_shared
 @pytest.mark.parametrize("capture", CAPTURES, ids=[path.name for path in CAPTURES])
 def test_the_whole_library_runs(capture, tmp_path):
-    outcome = run(*NAMES, "-r", capture, "-o", "results", cwd=tmp_path)
+    (tmp_path / "list.txt").write_text("192.168.0.0/16\ngoogle.com\n")
+    outcome = run(*NAMES, "-P", "list=list.txt", "-r", capture, "-o", "results", cwd=tmp_path)
     assert outcome.status in (0, 3) and "error" not in outcome.stderr, outcome.stderr
     assert len(list((tmp_path / "results").iterdir())) >= len(NAMES)
 

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "functions/calendar.h"
+#include "lang/bind/indicators.h"
 #include "lang/bind/names.h"
 #include "lang/bind/stages.h"
 #include "lang/bind/terms.h"
@@ -169,6 +170,7 @@ Expr bind_call(const Term& term, const Env& env, Type expected) {
   if (name == "time" && args.size() == 1 && args[0]->type->kind == Kind::String) return time_from_text(args[0], env);
   // A function that came later than the user's enum of that name must not take its place.
   if (is_users_enum && !resolve_call(env.pool(), name, args)) return bind_cast(term, env);
+  if (name == "indicator") return bind_indicator(args, term, env);
   std::vector<Type> types;
   for (const Expr arg : args) types.push_back(arg->type);
   if (auto zoned = overload_in_zone(name, types, env.compilation().options.zone))

@@ -5,6 +5,7 @@
 #include "base/ascii.h"
 #include "lang/limits.h"
 #include "lang/syntax/token.h"
+#include "records/indicator_list.h"
 
 namespace tq {
 
@@ -64,6 +65,20 @@ std::shared_ptr<const LookupTable> Compilation::load_table(const std::string& pa
 Expr Compilation::list_of_column(const LookupTable& table, const LookupTable::Column& column) {
   Expr& list = table_lists_[&column];
   return list ? list : list = graph_->exprs.constant(list_column(table, column, table_memory_left_));
+}
+
+std::shared_ptr<const IndicatorList> Compilation::load_indicators(const std::string& path) {
+  std::shared_ptr<const IndicatorList>& list = indicator_lists_[path];
+  if (list) return list;
+  options.on_file(path);
+  list = std::make_shared<IndicatorList>(path, table_memory_left_);
+  const std::string hint =
+      "\nhint: an indicator is an address, a net, a domain, a URL, a JA3 or JA4, or an MD5, SHA-1 or SHA-256; start a "
+      "comment with #";
+  if (list->empty())
+    throw UsageError(path + ": " + (list->complaint().empty() ? "the list is empty" : list->complaint()) + hint);
+  if (!list->complaint().empty()) graph_->outline.warnings.push_back(path + ": warning: " + list->complaint() + hint);
+  return list;
 }
 
 std::string Compilation::date_ambiguity_of(const std::string& name) const {

@@ -11,6 +11,8 @@
 
 namespace tq {
 
+class IndicatorList;
+
 class Compilation {
  public:
   // The graph starts with its source.
@@ -26,9 +28,10 @@ class Compilation {
   // Both keep the file and its tree until the compilation ends.
   const std::vector<Declaration>& parse_text(std::string path, std::string text);
   const Declaration* find_built_in(std::string_view name, Declaration::Form form, const Protocol* near = nullptr);
-  // Each of these is made once, and the two of tables draw on the options' `table_memory`.
+  // Each of these is made once, and the first three draw on the options' `table_memory`.
   std::shared_ptr<const LookupTable> load_table(const std::string& path, Span span);
   Expr list_of_column(const LookupTable& table, const LookupTable::Column& column);
+  std::shared_ptr<const IndicatorList> load_indicators(const std::string& path);
   Type enum_of(const Declaration& declaration, const std::function<Type()>& make);
   // Why a table's column of this name, with or without its table's, is text and not times; or else empty.
   std::string date_ambiguity_of(const std::string& name) const;
@@ -65,6 +68,7 @@ class Compilation {
   std::map<const Protocol*, const std::vector<Declaration>*> built_ins_;
   std::map<std::string, std::shared_ptr<const LookupTable>> tables_;  // by path
   std::map<const LookupTable::Column*, Expr> table_lists_;
+  std::map<std::string, std::shared_ptr<const IndicatorList>> indicator_lists_;
   size_t table_memory_left_ = options.table_memory;
   std::map<const Declaration*, Type> enums_;
   std::map<std::pair<const Declaration*, const void*>, std::shared_ptr<const ApplicationProtocol>> applications_;

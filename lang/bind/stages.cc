@@ -144,7 +144,7 @@ void apply_rewriter(const RewriterKind& kind, const Stage& stage, Stream& stream
     std::ranges::copy(env.program->names_of(form), std::back_inserter(names));
   }
   // These came after a release, so a stream may have their names.
-  names.insert(names.end(), {"messages", "message_heads", "tag_fragments", "transfers"});
+  names.insert(names.end(), {"messages", "message_heads", "tag_fragments", "transfers", "zeek_conns"});
   std::ranges::copy(query_operator_names(env), std::back_inserter(names));
   std::string hint = operator_hint(name);
   if (hint.empty() && !find_aggregates(name).empty()) hint = "aggregates go after `agg`";

@@ -14,7 +14,7 @@ std::vector<std::string> bind_protocols(const TrackerKind& kind, const Stage& st
   const bool takes_protocols = kind.parses_messages && kind.gives == TrackerKind::Gives::Records;
   if (!takes_protocols && !stage.items.empty())
     fail(stage.items[0].value->span, quoted(kind.name) + " takes no arguments");
-  std::vector<std::string> known;
+  std::vector<std::string> known = {"file", "file_piece"};
   for (const ApplicationProtocol* protocol : application_protocols()) {
     if (protocol->make_parser && !protocol->name.empty()) known.emplace_back(protocol->name);
   }
@@ -33,6 +33,7 @@ std::vector<std::string> bind_protocols(const TrackerKind& kind, const Stage& st
     }
     names.insert(term.head.text);
   }
+  if (names.contains("file_piece")) names.insert("file");
   return {names.begin(), names.end()};
 }
 
@@ -57,15 +58,18 @@ Port port_for(const TrackerKind& kind, const Stream& stream) {
 void append_tracker(TrackSpec spec, const Name& verb, Stream& stream, const Env& env) {
   const TrackerKind& kind = *spec.kind;
   ExprPool& pool = env.pool();
+  const bool gives_files = std::ranges::count(spec.protocols, "file") > 0;
   Node node{.spec = std::move(spec), .inputs = {port_for(kind, stream)}};
   Port& port = node.input();
   const Expr key = resolve_call(pool, kind.key, {stream.packet});
   if (!std::ranges::count(port.keys, key)) port.keys.push_back(key);
   port.args = {stream.packet};
+  if (gives_files || kind.name == "zeek_conns")
+    port.args.push_back(resolve_call(pool, "_data_channel", {stream.packet}));
   for (const TrackerKind::Output& output : kind.outputs) {
     const Expr column = node.outputs.emplace_back(pool.column(output.name, output.type, output.bits));
-    const bool is_named =
-        column != node.outputs[0] && output.name.find("_message") == std::string::npos && output.name[0] != '_';
+    const bool is_named = column != node.outputs[0] && output.name.find("_message") == std::string::npos &&
+                          output.name[0] != '_' && (gives_files || !output.name.starts_with("file"));
     if (is_named && output.type->kind == Kind::Packet) {
       stream.request = column;
     } else if (is_named) {
@@ -91,8 +95,10 @@ void apply_tracker(const TrackerKind& kind, const Stage& stage, Stream& stream, 
   check_can_keep_state(stage.head, stream);
   if (!kind.follows.empty()) append_tracker({find_tracker(kind.follows)}, stage.head, stream, env);
   TrackSpec spec{&kind, protocols};
+  std::set<std::string> parsed(protocols.begin(), protocols.end());
+  if (parsed.contains("file")) parsed.insert({"smb2", "smtp"});
   if (kind.parses_messages && kind.gives == TrackerKind::Gives::Records)
-    spec.declared = declared_applications(env, {protocols.begin(), protocols.end()});
+    spec.declared = declared_applications(env, parsed);
   append_tracker(std::move(spec), stage.head, stream, env);
 }
 

@@ -65,7 +65,7 @@ TermPtr operator_term(Span span, Name symbol, Terms args) {
 %token <Name> AND OR NOT IN NOT_IN IS WHERE TRUE FALSE NULL_WORD "`null`"
 %token <Name> SELECT SET DEMUX WINDOW CONNS AGG MUX JOIN TOP SORT HEAD DISTINCT UNNEST SAMPLE WRITE LEFT SEMI ANTI
 %token <Name> STEP FILL ROWS MOVING IDLE MAX FROM UNTIL ONE BIT
-%token <Name> OUT STREAM PARAM DEF OP TABLE TYPE ENUM IMPORT DECODE
+%token <Name> OUT STREAM PARAM DEF OP TABLE TYPE ENUM IMPORT DECODE PREFER
 %token <Name> BY ON AS ASC DESC LAST NEXT WITHIN ALL EXTENDS WHEN RECORD SYNC AT LE
 
 %left OR
@@ -108,6 +108,7 @@ declaration:
 | DEF name parameters '=' expr { $$ = {.form = Form::Def, .name = $2, .parameters = $3, .value = $5}; }
 | OP name parameters '=' pipeline { $$ = {.form = Form::Op, .name = $2, .parameters = $3, .pipeline = $5}; }
 | TABLE name '=' STRING { $$ = {.form = Form::Table, .name = $2, .value = literal_term(Kind::String, $4)}; }
+| PREFER name '=' expr { $$ = {.form = Form::Prefer, .name = $2, .value = $4}; }
 | IMPORT STRING { $$ = {.form = Form::Import, .name = $2}; }
 | TYPE name type_clauses '{' members '}' { $$ = with_body({.form = Form::Type, .name = $2, .clauses = $3}, $5); }
 | ENUM name '{' members '}' { $$ = with_body({.form = Form::Enum, .name = $2}, $4); }
@@ -276,7 +277,7 @@ trailing_comma: %empty | ',';
 /* Names */
 
 plain_name:
-  NAME | OUT | STREAM | PARAM | DEF | OP | TABLE | TYPE | ENUM | IMPORT | DECODE
+  NAME | OUT | STREAM | PARAM | DEF | OP | TABLE | TYPE | ENUM | IMPORT | DECODE | PREFER
 | BY | ON | AS | ASC | DESC | LAST | NEXT | WITHIN | ALL | EXTENDS | WHEN | RECORD | SYNC | AT | LE
 ;
 window_word: STEP | FILL | ROWS | MOVING | IDLE | MAX | FROM | UNTIL;

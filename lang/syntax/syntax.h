@@ -115,7 +115,21 @@ struct Word {
 };
 
 struct Declaration {
-  enum class Form : uint8_t { Pipeline, Out, Stream, Param, Def, Op, Table, Type, Enum, Import, Decode, Statement };
+  enum class Form : uint8_t {
+    Pipeline,
+    Out,
+    Stream,
+    Param,
+    Def,
+    Op,
+    Table,
+    Type,
+    Enum,
+    Import,
+    Decode,
+    Statement,
+    Prefer
+  };
 
   Form form = Form::Pipeline;
   Name name;

@@ -60,6 +60,7 @@ int word_kind(std::string_view word) {
       {"by", Tok::BY}, {"on", Tok::ON}, {"as", Tok::AS}, {"asc", Tok::ASC}, {"desc", Tok::DESC}, {"last", Tok::LAST},
       {"next", Tok::NEXT}, {"within", Tok::WITHIN}, {"all", Tok::ALL}, {"extends", Tok::EXTENDS}, {"when", Tok::WHEN},
       {"record", Tok::RECORD}, {"sync", Tok::SYNC}, {"at", Tok::AT}, {"bit", Tok::BIT}, {"le", Tok::LE},
+      {"prefer", Tok::PREFER},
   };
   // clang-format on
   const auto found = keywords.find(word);

@@ -12,6 +12,27 @@ size_t skip_dns_name(Bytes message, size_t at) {
   return message[at] == 0 ? at + 1 : message[at] >= 0xc0 ? at + 2 : message.size + 1;
 }
 
+std::optional<Bytes> read_dns_name(Bytes message, size_t at, Arena& arena) {
+  constexpr size_t kLongestDnsName = 255;
+  uint8_t name[kLongestDnsName + 1];
+  size_t size = 0;
+  for (size_t jumps = 0; at < message.size && jumps <= kLongestDnsName / 2;) {
+    const size_t length = message[at];
+    if (length == 0) return size ? arena.copy(Bytes{name, size - 1}) : Bytes::of("<Root>");
+    if (length >= 0xc0 && message.has(at, 2)) {
+      at = load_be16(message.data + at) & 0x3fff;
+      ++jumps;
+      continue;
+    }
+    if (length >= 64 || !message.has(at + 1, length) || size + length + 1 > kLongestDnsName) break;
+    std::memcpy(name + size, message.data + at + 1, length);
+    size += length;
+    name[size++] = '.';
+    at += length + 1;
+  }
+  return std::nullopt;
+}
+
 bool starts_dns_in_stream(Bytes bytes, bool is_expected) {
   const size_t size = load_be16(bytes.data);
   const size_t questions = load_be16(bytes.data + 6);
@@ -25,7 +46,6 @@ bool starts_dns_in_stream(Bytes bytes, bool is_expected) {
 
 namespace {
 
-constexpr size_t kLongestDnsName = 255;
 constexpr uint16_t kDnsOptType = 41;
 
 bool uses_dns_port(const Packet& packet) {
@@ -52,26 +72,6 @@ std::optional<Bytes> first_dns_message(const Call& call, const Packet& packet) {
   const Bytes stream = uses_dns_port(packet) ? messages_of(packet, measure_dns, call.report) : stream_bytes(packet);
   if (!stream.has(0, 3) || !measure_dns(stream, 0, packet).size) return std::nullopt;
   return unless_empty(stream.from(2).first(load_be16(stream.data)));
-}
-
-std::optional<Bytes> read_dns_name(Bytes message, size_t at, Arena& arena) {
-  uint8_t name[kLongestDnsName + 1];
-  size_t size = 0;
-  for (size_t jumps = 0; at < message.size && jumps <= kLongestDnsName / 2;) {
-    const size_t length = message[at];
-    if (length == 0) return size ? arena.copy(Bytes{name, size - 1}) : Bytes::of("<Root>");
-    if (length >= 0xc0 && message.has(at, 2)) {
-      at = load_be16(message.data + at) & 0x3fff;
-      ++jumps;
-      continue;
-    }
-    if (length >= 64 || !message.has(at + 1, length) || size + length + 1 > kLongestDnsName) break;
-    std::memcpy(name + size, message.data + at + 1, length);
-    size += length;
-    name[size++] = '.';
-    at += length + 1;
-  }
-  return std::nullopt;
 }
 
 struct DnsRecord {
@@ -249,6 +249,8 @@ type dns at _dns_message(_packet) when sport in [53, 5353, 5355] or dport in [53
   svcb.svcparam.port = present(_bindings.parameters.port)              # Their ports
   svcb.svcparam.ipv4hint.ip = present(_bindings.parameters.v4)         # Their IPv4 addresses
   svcb.svcparam.ipv6hint.ip = present(_bindings.parameters.v6)         # Their IPv6 addresses
+  answers = if(flags.response, _dns_answers(this), null)   # The answers as text, as in Zeek's dns.log
+  answer_ttls = if(flags.response, _dns_answer_ttls(this), null)   # Their times to live
   time = _ts(_packet) - _time_of_request(_dns_replies(_packet), _message_seq(_packet) ?? -1)   # Of a response: time since its query
 })"}),
 };

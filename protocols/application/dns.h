@@ -1,7 +1,9 @@
 // The syntax of DNS messages (RFC 1035), for its fields and its parser.
 #pragma once
 
-#include "base/bytes.h"
+#include <optional>
+
+#include "base/arena.h"
 
 namespace tq {
 
@@ -9,6 +11,8 @@ constexpr size_t kDnsHeaderSize = 12;
 
 // The offset after a name; beyond the message if it is cut or malformed.
 size_t skip_dns_name(Bytes message, size_t at);
+// With dots, or `<Root>`. Nothing if it is cut or malformed.
+std::optional<Bytes> read_dns_name(Bytes message, size_t at, Arena& arena);
 
 // Whether a header, with the length before it, makes sense in a stream: more so if DNS is not `expected` there.
 bool starts_dns_in_stream(Bytes bytes, bool is_expected);

@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "base/saturate.h"
+#include "protocols/application/files/http_body.h"
 #include "protocols/application/http.h"
 #include "protocols/application/http_queue.h"
 
@@ -46,7 +47,7 @@ std::string_view without_port(std::string_view host) {
 
 class HttpParser final : public MessageParser {
  public:
-  explicit HttpParser(Heap& heap) : queue_(heap) {}
+  explicit HttpParser(Heap& heap) : bodies_{HttpBody(heap), HttpBody(heap)}, queue_(heap) {}
 
   ParseStep data(Bytes bytes, ParseContext& context) override {
     Direction& own = from_[context.side];
@@ -56,6 +57,10 @@ class HttpParser final : public MessageParser {
       case Expects::Trailer: return trailer(bytes, context);
       default: return head(bytes, context);
     }
+  }
+
+  void body(Bytes bytes, uint64_t missing, ParseContext& context) override {
+    missing ? bodies_[context.side].miss(missing) : bodies_[context.side].add(bytes, context);
   }
 
   void skipped(Skipped body, ParseContext& context) override {
@@ -81,6 +86,8 @@ class HttpParser final : public MessageParser {
                                             : own.expects == Expects::End ? std::optional(passed)
                                                                           : std::nullopt;
       const bool ends_here = why == Break::Cut || (why == Break::Closed && own.expects == Expects::End);
+      bodies_[context.side].close(own.expects == Expects::Trailer ||
+                                  (why == Break::Closed && own.expects == Expects::End));
       finish_body(length, ends_here, context);
     }
     if (why == Break::Gap && !speaks_responses) queue_.lose_requests();
@@ -173,6 +180,7 @@ class HttpParser final : public MessageParser {
     if (is_whole && !message.has_body) facts.values[kBodyMissed] = 0;
     message.facts = facts.bytes();
     context.add(message);
+    if (message.has_body) bodies_[context.side].open(head, message.pair, context);
     step.skip = own.expects == Expects::Body ? own.length : own.expects == Expects::End ? ParseStep::kToTheEnd : 0;
     return step;
   }
@@ -227,10 +235,12 @@ class HttpParser final : public MessageParser {
     NumberFacts<kFactCount> facts('H');
     if (length) facts.values = {*length, *length ? own.missed : 0};
     own.expects = Expects::Head;
+    bodies_[context.side].close(true);
     context.end_body(facts.bytes(), ends_here);
   }
 
   Direction from_[2];
+  HttpBody bodies_[2];
   HttpQueue queue_;
 };
 

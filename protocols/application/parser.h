@@ -63,6 +63,9 @@ struct Message {
   bool has_body = false;         // it is whole only at end_body()
 };
 
+class CarriedFile;
+struct FileStart;
+
 // What a parser can do and ask, while it has the bytes of one side.
 class ParseContext {
  public:
@@ -76,6 +79,8 @@ class ParseContext {
   virtual void name_server(Bytes name) = 0;
   // Counts a message that is lost.
   virtual void give_up() = 0;
+  // Null unless it `reads_files`, and perhaps then. See files/carried_file.h.
+  virtual CarriedFile* open_file(const FileStart& /*start*/) { return nullptr; }
 
   const Packet* packet = nullptr;  // that brought the bytes
   Side side = 0;
@@ -85,6 +90,7 @@ class ParseContext {
   uint32_t ack = 0;  // the same, as on the wire
   bool starts_segment = false;
   bool from_client = false;
+  bool reads_files = false;
 };
 
 // What a parser did with the bytes at the front of a stream.
@@ -130,6 +136,8 @@ class MessageParser {
   virtual ~MessageParser() = default;
   // `bytes` are not empty. Of a datagram, they are all that was captured, and the result is ignored.
   virtual ParseStep data(Bytes bytes, ParseContext& context) = 0;
+  // Bytes that a skip passes over; or, with none, how many of them were not captured.
+  virtual void body(Bytes /*bytes*/, uint64_t /*missing*/, ParseContext& /*context*/) {}
   // A skip has ended.
   virtual void skipped(Skipped /*body*/, ParseContext& /*context*/) {}
   // The side's next bytes, if any, start a message. `held` are those that it was waiting on, and `body` is of a skip

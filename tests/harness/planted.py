@@ -1,5 +1,6 @@
 """For each shipped query, a trace with a planted answer and a near miss, and the cells that it must give."""
 
+import hashlib
 import random
 import struct
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ class Planted:
     rows: list[str]  # the cells of those columns, with spaces between; `-` is null
     second_tap: list[str] = field(default_factory=list)
     flags: str = ""
+    files: dict[str, str] = field(default_factory=dict)
 
 
 def dns(
@@ -32,6 +34,31 @@ def talk(time: float, client: str, server: str, *segments: str, step: float = 0.
     """Each segment is `>` from the client or `<` to it, then its flags and any other keys."""
     ends = {">": f"{client} > {server}", "<": f"{server} > {client}"}
     return [f"{time + i * step:.6f} tcp {ends[each[0]]} flags={each[1:]}" for i, each in enumerate(segments)]
+
+
+def exchange(time: float, client: str, server: str, question: bytes, answer: bytes) -> list[str]:
+    """A whole connection, in which each side speaks once."""
+    asked, answered = 1 + len(question), 1 + len(answer)
+    segments = [">S", "<SA ack=1", f">A seq=1 ack=1 hex={question.hex()}", f"<A seq=1 ack={asked} hex={answer.hex()}"]
+    return talk(
+        time, client, server, *segments, f">FA seq={asked} ack={answered}", f"<FA seq={answered} ack={asked + 1}"
+    )
+
+
+PDF = b"%PDF-1.4 planted"
+PDF_SHA256 = hashlib.sha256(PDF).hexdigest()
+# The second body lacks its end.
+DOWNLOADS = [
+    line
+    for i, body in enumerate([PDF, PDF[:10]])
+    for line in exchange(
+        1 + i,
+        f"{A}:400{i}",
+        f"{S}:80",
+        b"GET /%d.pdf HTTP/1.1\r\nHost: a.example\r\n\r\n" % i,
+        b"HTTP/1.1 200 OK\r\nContent-Length: 16\r\n\r\n" + body,
+    )
+]
 
 
 def crowd(count: int, line: str) -> list[str]:
@@ -378,6 +405,36 @@ PLANTED = {
         ],
         "port bytes repeated_bytes",
         ["80 4000 1000"],
+    ),
+    "files": Planted(
+        DOWNLOADS,
+        "name type size complete missing sha256 url",
+        [
+            f"0.pdf application/pdf 16 true 0 {PDF_SHA256} http://a.example/0.pdf",
+            "1.pdf application/pdf 10 false 6 - http://a.example/1.pdf",
+        ],
+    ),
+    "extract-files": Planted(
+        DOWNLOADS, "name saved_as", [f"0.pdf {PDF_SHA256}"], flags="--only extracted -P partial=false"
+    ),
+    "zeek": Planted(
+        DOWNLOADS[:6] + talk(2, f"{B}:5000", f"{S}:22", ">S", "<RA ack=1"),
+        "id.orig_h id.resp_p service orig_bytes resp_bytes conn_state history",
+        [f"{A} 80 http 40 55 SF ShDdFf", f"{B} 22 - 0 0 REJ Sr"],
+        flags="--only conn --format csv",
+    ),
+    "indicators": Planted(
+        DOWNLOADS + dns(3, B, 1, "WWW.Evil.example") + dns(4, B, 2, "notevil.example"),
+        "client place seen entry",
+        [f"{A} file {PDF_SHA256} {PDF_SHA256.upper()}", f"{B} dns query WWW.Evil.example evil[.]example"],
+        flags="-P list=list.txt",
+        files={"list.txt": f"evil[.]example\n{PDF_SHA256.upper()}\n192.0.2.128/25\n"},
+    ),
+    "cleartext-logins": Planted(
+        exchange(1, f"{A}:4000", f"{S}:21", b"USER alice\r\nPASS secret\r\n", b"331 More\r\n230 In\r\n")
+        + exchange(2, f"{B}:4000", f"{S}:21", b"USER bob\r\nQUIT\r\n", b"530 Use TLS\r\n221 Bye\r\n"),
+        "client server protocol user exposed times",
+        [f"{A} {S} ftp alice password 1"],
     ),
     "dependencies": Planted(services(), "service depends_on delay", [f"tcp/{T}/443 tcp/{S}/88 0.12"]),
 }
