@@ -93,8 +93,7 @@ class OpenFiles::File final : public CarriedFile {
     set(FileOutput::IsFile, row, true);
     set_text(FileOutput::Source, row, start_.source);
     set_text(FileOutput::Name, row, name_);
-    if (wants(FileOutput::Type) && !is_encoded_)
-      set_text(FileOutput::Type, row, start_.is_mail ? "message/rfc822" : file_type_of(first_bytes_));
+    if (wants(FileOutput::Type) && !is_encoded_) set_text(FileOutput::Type, row, file_type_of(first_bytes_));
     set(FileOutput::Size, row, size_);
     set(FileOutput::Announced, row, inflater_ ? std::nullopt : announced_);
     set(FileOutput::Missing, row, missing_ + lacking);

@@ -136,19 +136,31 @@ struct MeasuredConnection {
   ServiceGuess service;
   const ApplicationProtocol* channel;
   uint32_t payloads;
-  bool turns_to_tls;
+  ServiceGuess inner;
+  bool is_tunnel;
+  const char* login;
   KeptPacket* first;
 };
 
 class ZeekConns final : public ZeekTracker<MeasuredConnection> {
  public:
-  enum Output : uint8_t { kFirstPacket, kService, kTurnsToTls, kDuration, kState, kHistory, kMissed, kFirstOfSides };
+  enum Output : uint8_t {
+    kFirstPacket,
+    kService,
+    kInnerService,
+    kLogin,
+    kDuration,
+    kState,
+    kHistory,
+    kMissed,
+    kFirstOfSides
+  };
 
   static std::vector<TrackerKind::Output> outputs() {
-    return {{"packet", kPacket},     {"service", kString},    {"turns_to_tls", kBool}, {"duration", tq::kDuration},
-            {"conn_state", kString}, {"history", kString},    {"missed_bytes", kInt},  {"orig_bytes", kInt},
-            {"orig_pkts", kInt},     {"orig_ip_bytes", kInt}, {"resp_bytes", kInt},    {"resp_pkts", kInt},
-            {"resp_ip_bytes", kInt}};
+    return {{"packet", kPacket},         {"service", kString},    {"inner_service", kString}, {"login", kString},
+            {"duration", tq::kDuration}, {"conn_state", kString}, {"history", kString},       {"missed_bytes", kInt},
+            {"orig_bytes", kInt},        {"orig_pkts", kInt},     {"orig_ip_bytes", kInt},    {"resp_bytes", kInt},
+            {"resp_pkts", kInt},         {"resp_ip_bytes", kInt}};
   }
 
   explicit ZeekConns(const TrackerSetup& setup) : heap_(setup.heap), output_(setup.output), probes_(setup.declared) {}
@@ -168,6 +180,9 @@ class ZeekConns final : public ZeekTracker<MeasuredConnection> {
   int64_t stop_waiting(void* state, int64_t /*deadline*/) override { return end(state), kEmpty; }
 
  private:
+  // Enough for what comes before a STARTTLS.
+  static constexpr uint32_t kMostPayloads = 24;
+
   void note(MeasuredConnection& state, const TrackerInput& input, const Segment& segment, Bytes payload,
             bool opens) override {
     const Packet& packet = input.packet();
@@ -179,18 +194,33 @@ class ZeekConns final : public ZeekTracker<MeasuredConnection> {
     ++state.packets[segment.side];
     state.ip_bytes[segment.side] += std::max<int64_t>(0, ip_length(packet));
     if (packet.layers.flags & kHasTcp) note_gaps(state, segment);
-    // Enough for what comes before a STARTTLS.
-    constexpr uint32_t kMostPayloads = 24;
-    if (payload.empty() || state.payloads == kMostPayloads || !output_.wants(kService) || segment.has(Segment::kRst))
-      return;
+
+    if (payload.empty() || state.payloads == kMostPayloads || !names_services_ || segment.has(Segment::kRst)) return;
     ++state.payloads;
     if (!input.args[1].nulls[input.row]) state.channel = &protocol_of_channel(input.args[1].as<Bytes>()[input.row]);
-    if (state.service.protocol()) {
-      state.turns_to_tls |= segment.flags && payload.has(0, 10) && load_be16(payload.data) == 0x1603 &&
-                            payload[5] == 1 && payload[9] == 3;
-    } else if (!state.channel) {
-      state.service.add(segment.side, sample_of(packet, payload, segment.length), probes_);
+    if (state.channel) return;
+    const PayloadSample sample = sample_of(packet, payload, segment.length);
+    if (!state.service.protocol()) state.service.add(segment.side, sample, probes_);
+    if (state.service.protocol() && sample.is_tcp) note_what_is_inside(state, segment.side, sample);
+  }
+
+  // What follows a STARTTLS or goes through a proxy, and how the client logs in.
+  void note_what_is_inside(MeasuredConnection& state, Side side, const PayloadSample& sample) const {
+    using namespace std::string_view_literals;
+    const std::string_view service = state.service.protocol()->name;
+    const std::string_view text = sample.text();
+    if (service == "tls") return void(state.payloads = kMostPayloads);
+    state.is_tunnel |= service == "socks" || text.starts_with("CONNECT ");
+    if (!state.inner.protocol() &&
+        (state.is_tunnel || (text.size() > 9 && text.starts_with("\x16\x03") && text[5] == 1))) {
+      state.inner.add(side, sample, probes_);
+      if (state.inner.protocol() == state.service.protocol()) state.inner = {};
     }
+    if (state.login || (service != "ldap" && service != "smb" && service != "dcerpc")) return;
+    // The object identifier of Kerberos, and the number of a request's token (RFC 4121).
+    state.login = text.find("NTLMSSP\0"sv) != text.npos                ? "ntlm"
+                  : text.find("\x86\xf7\x12\1\2\2\1\0"sv) != text.npos ? "kerberos"
+                                                                       : nullptr;
   }
 
   // A gap is certain once its receiver has acknowledged it.
@@ -210,7 +240,8 @@ class ZeekConns final : public ZeekTracker<MeasuredConnection> {
     if (output_.wants(kFirstPacket)) output_.set(kFirstPacket, row, copy_packet(state.first->packet(), *output_.arena));
     const ApplicationProtocol* service = state.channel ? state.channel : state.service.protocol();
     if (service) output_.set(kService, row, Bytes::of(service->name));
-    output_.set(kTurnsToTls, row, state.turns_to_tls && service && service->name != "tls");
+    if (state.inner.protocol()) output_.set(kInnerService, row, Bytes::of(state.inner.protocol()->name));
+    if (state.login) output_.set(kLogin, row, Bytes::of(state.login));
     output_.set(kDuration, row, connection.duration());
     output_.set(kState, row, Bytes::of(connection.state(state.first->packet().layers.proto)));
     if (!connection.history().empty()) output_.set(kHistory, row, output_.arena->copy(connection.history()));
@@ -227,6 +258,7 @@ class ZeekConns final : public ZeekTracker<MeasuredConnection> {
   Heap& heap_;
   TrackerOutput& output_;
   ServiceProbes probes_;
+  const bool names_services_ = output_.wants(kService) || output_.wants(kInnerService) || output_.wants(kLogin);
 };
 
 const bool kZeekConnsRegistered[] = {

@@ -16,6 +16,7 @@ import pytest
 
 from harness import TQ, packets, pcap, read_pcap, tq
 from harness.marks import needs_programs
+from harness.messages import dns_query
 from harness.network import private_network
 from harness.terminal import Terminal
 from harness.traces import trace
@@ -159,6 +160,23 @@ def test_files_rotate_while_the_run_goes_on(network, capture, folder):
     assert [packet.data for packet in finished] == [packet.data for packet in stream]
     assert len(os.listdir("out")) > 2
     finish(process)
+
+
+def test_zeek_logs_rotate_by_the_wall_clock(network, capture, folder):
+    process = capture("-i", "a1", "zeek", "-o", "out", "--rotate", "1s", "--only", "conn", "--only", "dns")
+    network.replay(pcap(packets(f"1 udp 10.0.0.1:7 > 10.0.0.2:53 hex={dns_query(1, 'a.example').hex()}")))
+    for _ in range(300):
+        if len(list(folder.glob("out/conn.*Z.log"))) >= 2:
+            break
+        time.sleep(0.1)
+    assert len(list(folder.glob("out/conn.*Z.log"))) >= 2
+    finish(process)
+    assert not list(folder.glob("out/*.part"))
+    # The test's `capture` leaves out the header lines.
+    (conn,), (dns,) = (
+        "".join(map(Path.read_text, folder.glob(f"out/{log}.*"))).splitlines() for log in ("conn", "dns")
+    )
+    assert conn.split("\t")[:6] == dns.split("\t")[:6] and "\ta.example\t" in dns
 
 
 def test_an_interface_that_goes_down_is_waited_for(network, capture):

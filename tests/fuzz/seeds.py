@@ -12,12 +12,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import test_cases
+import test_indicators
 import test_lookup_tables
 import test_model
 import test_protocols
 import test_query_errors
 from harness import ROOT, Packet, erf, ethernet, ip, packets, pcap, pcapng, tcp, tq, udp
 from harness.captures import block, erf_record, interface_block, packet_block, section_block
+from harness.carried import examples
 from harness.handshakes import certificate_message, dtls_client_hello, dtls_fragment, quic_initial, ssh_start
 from harness.messages import client_hello, dns_query, sized, tls_record
 from harness.traces import trace
@@ -149,6 +151,14 @@ def protocol_seeds(_: Path) -> Iterator[bytes]:
     yield seed(2, [b"\0\0\2\x10" + aal5[:48], b"\0\0\2\x12" + aal5[48:]], 0xFF02)
 
 
+def file_seeds(_: Path) -> Iterator[bytes]:
+    return (b"|PKT".join(b"\0\1\1\0" + frame for frame in frames) for frames in examples(b"%PDF-1.4\n.\n" * 8).values())
+
+
+def indicator_seeds(_: Path) -> Iterator[bytes]:
+    return (line.encode() for line, *_ in test_indicators.SPELLINGS)
+
+
 def query_seeds(_: Path) -> Iterator[bytes]:
     texts = [case.parts.get("query", "") for case in test_cases.CASES]
     texts += [re.sub(r"(?m)^#.*\n", "", path.read_text()) for path in sorted((ROOT / "queries").rglob("*.tq"))]
@@ -190,6 +200,8 @@ SEEDS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "erf": erf_seeds,
     "pcap": pcap_seeds,
     "protocols": protocol_seeds,
+    "files": file_seeds,
+    "indicators": indicator_seeds,
 }
 
 

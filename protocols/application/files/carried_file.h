@@ -13,8 +13,8 @@ struct FileStart {
   Bytes name;               // as its sender gave it; may be empty
   Bytes encoding;           // HTTP's Content-Encoding, which is to be undone
   bool is_range = false;    // only a part of the file was asked for
-  bool is_part = false;     // of a mail or a form, which is a file too
-  bool is_mail = false;
+  bool is_part = false;     // of a mail or a form
+
   std::optional<uint64_t> pair;  // of the message that carries it
   bool is_in_request = false;
 };

@@ -1,4 +1,4 @@
-// Each mail of an SMTP connection is a file, and so is each of its attachments (RFC 5321, 3030).
+// The attachments of the mails of an SMTP connection (RFC 5321, 3030).
 #include "base/ascii.h"
 #include "protocols/application/files/file_parsers.h"
 #include "protocols/application/files/mime.h"
@@ -11,10 +11,7 @@ class SmtpFiles final : public WatchingParser {
   using WatchingParser::WatchingParser;
 
   void body(Bytes bytes, uint64_t missing, ParseContext& context) override {
-    if (!mail_ || context.side != sender_) return;
-    if (!missing) return add(bytes, context);
-    mail_->miss(missing);
-    parts_->miss(missing);
+    if (mail_ && context.side == sender_) missing ? mail_->miss(missing) : mail_->add(bytes, context);
   }
   void skipped(Skipped /*body*/, ParseContext& context) override {
     if (is_last_chunk_ && context.side == sender_) close(true);
@@ -28,10 +25,10 @@ class SmtpFiles final : public WatchingParser {
     if (place_ != Place::Commands) return context.side == sender_ ? add_stuffed(bytes, context) : void();
     const std::string line = lower_case(bytes.first(64).text());
     if (line.starts_with("data") && line.find_first_not_of(" \r\n", 4) == line.npos) {
-      open(context);
+      open(context.side);
       place_ = Place::LineStart;
     } else if (line.starts_with("bdat ")) {
-      if (!mail_) open(context);
+      if (!mail_) open(context.side);
       is_last_chunk_ = line.find("last") != line.npos;
       if (is_last_chunk_ && skip == 0) close(true);
     } else if (line.starts_with("rset") || line.starts_with("mail from")) {
@@ -39,12 +36,10 @@ class SmtpFiles final : public WatchingParser {
     }
   }
 
+  // After a gap, the declared parser no longer knows that it is in a mail. So the later attachments are lost too.
   void broke(Break why, ParseContext& context) override {
-    if (context.side != sender_) return;
-    if (mail_ && (why == Break::Gap || why == Break::Cut)) {
-      mail_->miss(0);
-      parts_->miss(0);
-    }
+    if (!mail_ || context.side != sender_) return;
+    if (why == Break::Gap || why == Break::Cut) mail_->miss(0);
     close(false);
   }
 
@@ -58,9 +53,9 @@ class SmtpFiles final : public WatchingParser {
       } else if (place_ == Place::AfterDotAndReturn && bytes[0] == '\n') {
         return close(true);
       } else {
-        if (place_ == Place::AfterDotAndReturn) add(Bytes::of("\r"), context);
+        if (place_ == Place::AfterDotAndReturn) mail_->add(Bytes::of("\r"), context);
         const Bytes line = bytes.first(std::min(bytes.text().find('\n'), bytes.size) + 1);
-        add(line, context);
+        mail_->add(line, context);
         place_ = line.text().ends_with('\n') ? Place::LineStart : Place::InLine;
         used = line.size;
       }
@@ -68,26 +63,18 @@ class SmtpFiles final : public WatchingParser {
     }
   }
 
-  void open(ParseContext& context) {
+  void open(Side sender) {
     close(false);
-    const FileStart start{.source = "SMTP", .is_mail = true};
-    sender_ = context.side;
-    if ((mail_ = context.open_file(start))) parts_.emplace(start, heap_);
-  }
-  void add(Bytes bytes, ParseContext& context) {
-    if (!mail_) return;
-    mail_->add(bytes);
-    parts_->add(bytes, context);
+    sender_ = sender;
+    mail_.emplace(FileStart{.source = "SMTP"}, heap_);
   }
   void close(bool has_ended) {
     place_ = Place::Commands;
-    if (!mail_) return;
-    parts_->close(has_ended);
-    std::exchange(mail_, nullptr)->close(has_ended);
+    if (mail_) mail_->close(has_ended);
+    mail_.reset();
   }
 
-  CarriedFile* mail_ = nullptr;
-  std::optional<MimeReader> parts_;  // while there is a mail
+  std::optional<MimeReader> mail_;
   Side sender_ = 0;
   Place place_ = Place::Commands;
   bool is_last_chunk_ = false;

@@ -172,7 +172,21 @@ void decode_packets(std::string_view input) {
   }
 }
 
-const bool has_protocol_target = add_target("protocols", decode_packets);
+// The input is packets, as above.
+void find_files(std::string_view input) {
+  static const Query query = compile_text(R"(
+out files = messages(file_piece) | select conn.uid, file.uid, file.name, file.type, file.size, file.missing, file.problem,
+                                          file.piece, file.md5, request.http.host
+out summaries = zeek_conns | select conn.uid, service, inner_service, login, conn_state, history, orig_bytes, missed_bytes)");
+  PacketsTwoWays packets(input);
+  Results apart(query);
+  Results together(query);
+  packets.run_apart(query, apart.sinks());
+  packets.run_together(query, together.sinks());
+  require(apart.finish() == together.finish(), "both ways give the same files and connections");
+}
+
+const bool has_protocol_targets = add_target("protocols", decode_packets) && add_target("files", find_files);
 
 }  // namespace
 }  // namespace tq::fuzz

@@ -1,4 +1,5 @@
-// What users write: queries, declared types and lookup tables.
+// What users write: queries, declared types, lookup tables and lists of indicators.
+#include "records/indicator_list.h"
 #include "records/lookup_table.h"
 #include "tests/fuzz/support.h"
 
@@ -16,7 +17,7 @@ void run_text(std::string_view text) {
 
   // A query may rightly make a row for each nanosecond that passes.
   const RunOptions options{.inputs = {mentions(text, "fill") || mentions(text, "step") ? "brief.pcap" : "mixed.pcap"}};
-  const uint64_t hash = run_query(query, options, static_cast<Format>(text.size() % 7));
+  const uint64_t hash = run_query(query, options, static_cast<Format>(text.size() % 9));
   require(hash == run_query(compile_text(text, {.optimizes = false}), options), "the optimizer changes no result");
   compile_text(text, {.stores_states = true});
 }
@@ -40,8 +41,18 @@ void load_table(std::string_view input) {
   }
 }
 
-const bool has_query_targets =
-    add_target("query", run_text) && add_target("types", read_records) && add_target("table", load_table);
+// Each word is also looked up, as text from a packet would be.
+void load_indicators(std::string_view input) {
+  const MemoryFile file(input);
+  size_t memory_left = 64 << 20;
+  const IndicatorList list(file.path(), memory_left);
+  for (const std::string_view word : split(input, "\n"))
+    require(!list.empty() || !list.find(word), "an empty list has no hit");
+  for (const std::string_view word : split(input, " ")) list.find(word);
+}
+
+const bool has_query_targets = add_target("indicators", load_indicators) && add_target("query", run_text) &&
+                               add_target("types", read_records) && add_target("table", load_table);
 
 }  // namespace
 }  // namespace tq::fuzz
