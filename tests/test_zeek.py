@@ -2,6 +2,7 @@
 
 import base64
 import json
+import random
 import struct
 
 import pytest
@@ -13,7 +14,6 @@ from harness.handshakes import certificate_message, quic_initial, server_hello, 
 from harness.marks import needs_module
 from harness.messages import client_hello, dns_query, dns_response, sized, tls_record
 from harness.planted import A, S, talk
-from harness.traces import trace
 from test_cases import VARIANTS
 
 LOGS = "conn dns http ssl x509 ssh quic dhcp files smb_files kerberos ntlm".split()
@@ -48,13 +48,21 @@ def test_states_and_histories():
         for line in talk(1, f"{A}:{5000 + i}", f"{S}:80", *each, step=0.1)
     ]
     capture = pcap(sorted(packets("\n".join(lines)), key=lambda packet: packet.ts))
-    query = "zeek_conns | sort conn.orig_p, ts | select conn.orig_p, conn_state, history, orig_bytes, resp_bytes, missed_bytes"
+    query = "zeek_conns | sort conn.orig_p, ts"
+    query += " | select conn.orig_p, conn_state, history, orig_bytes, resp_bytes, missed_bytes"
     expected = [[str(5000 + i), *row.split()] for i, (_, each) in enumerate(CONNECTIONS) for row in each.split(", ")]
     assert rows("-e", query, "-r", "-", stdin=capture) == expected
 
 
 def test_each_packet_of_random_traffic_is_in_one_connection():
-    capture = pcap(trace(3000))
+    chance, time, lines = random.Random(1), 0.0, []
+    for _ in range(1000):
+        time += chance.choice([0.001] * 20 + [0.5, 4, 70])
+        ends = chance.sample([f"{A}:{chance.randrange(5000, 5004)}", f"{S}:{chance.choice([53, 80])}"], 2)
+        numbers = f"seq={chance.randrange(3)} ack={chance.randrange(3)} pay={chance.randrange(3)}"
+        rest = chance.choice(["", *(f"flags={each} {numbers}" for each in ["S", "SA", "A", "A", "A", "FA", "R", "SF"])])
+        lines.append(f"{time:.3f} {'tcp' if rest else 'udp'} {ends[0]} > {ends[1]} {rest}")
+    capture = pcap(packets("\n".join(lines)))
     query = "out a = where conn | agg count() by conn.uid | sort conn.uid\n"
     query += "out b = zeek_conns | select conn.uid, count = orig_pkts + resp_pkts"
     by_packets = rows("-e", query, "--only", "a", "-r", "-", stdin=capture)
