@@ -36,7 +36,7 @@ def talk(time: float, client: str, server: str, *segments: str, step: float = 0.
     return [f"{time + i * step:.6f} tcp {ends[each[0]]} flags={each[1:]}" for i, each in enumerate(segments)]
 
 
-def exchange(time: float, client: str, server: str, question: bytes, answer: bytes) -> list[str]:
+def whole_connection(time: float, client: str, server: str, question: bytes, answer: bytes) -> list[str]:
     """A whole connection, in which each side speaks once."""
     asked, answered = 1 + len(question), 1 + len(answer)
     segments = [">S", "<SA ack=1", f">A seq=1 ack=1 hex={question.hex()}", f"<A seq=1 ack={asked} hex={answer.hex()}"]
@@ -51,7 +51,7 @@ PDF_SHA256 = hashlib.sha256(PDF).hexdigest()
 DOWNLOADS = [
     line
     for i, body in enumerate([PDF, PDF[:10]])
-    for line in exchange(
+    for line in whole_connection(
         1 + i,
         f"{A}:400{i}",
         f"{S}:80",
@@ -431,8 +431,8 @@ PLANTED = {
         files={"list.txt": f"evil[.]example\n{PDF_SHA256.upper()}\n192.0.2.128/25\n"},
     ),
     "cleartext-logins": Planted(
-        exchange(1, f"{A}:4000", f"{S}:21", b"USER alice\r\nPASS secret\r\n", b"331 More\r\n230 In\r\n")
-        + exchange(2, f"{B}:4000", f"{S}:21", b"USER bob\r\nQUIT\r\n", b"530 Use TLS\r\n221 Bye\r\n"),
+        whole_connection(1, f"{A}:4000", f"{S}:21", b"USER alice\r\nPASS secret\r\n", b"331 More\r\n230 In\r\n")
+        + whole_connection(2, f"{B}:4000", f"{S}:21", b"USER bob\r\nQUIT\r\n", b"530 Use TLS\r\n221 Bye\r\n"),
         "client server protocol user exposed times",
         [f"{A} {S} ftp alice password 1"],
     ),
