@@ -288,7 +288,7 @@ const bool kZeekConnsRegistered[] = {
         .parses_messages = true,
         .lifetime = kShortMemory,
     }),
-    register_protocol({"conn", R"(
+    register_yielding_protocol({"conn", R"(
 type conn at _frame(_packet) when _conn_id(_packet) is not null {   # The packet's connection, as Zeek would draw it
   uid = _conn_uid(_conn_id(_packet))           # Its name, which is the same in every run
   starts = _conn_starts(_packet)               # This is its first packet
