@@ -2,76 +2,122 @@
 
 #include <fmt/core.h>
 #include <openssl/evp.h>
+#include <unistd.h>
 
+#include <array>
 #include <memory>
-
-#include "base/crypto.h"
 
 namespace tq {
 namespace {
 
-constexpr size_t kAesBlockSize = 16;
+constexpr const char* kCipherNames[] = {"AES-128-GCM", "AES-256-GCM", "ChaCha20-Poly1305", "AES-128-CCM",
+                                        "AES-256-CCM", "AES-128-CBC", "AES-256-CBC",       "AES-128-ECB"};
 
-const EVP_CIPHER* fetch_cipher(const char* name) {
-  const EVP_CIPHER* cipher = TQ_SYMBOL(libcrypto(), EVP_CIPHER_fetch)(nullptr, name, nullptr);
-  if (!cipher) throw RunError(fmt::format("this system's OpenSSL does not offer {}", name));
-  return cipher;
-}
+class CipherContext {
+ public:
+  // The first call for an object chooses its cipher.
+  EVP_CIPHER_CTX* get(CipherKind kind, bool encrypts, const uint8_t* key = nullptr) {
+    if (context_) return context_.get();
+    const char* name = kCipherNames[static_cast<size_t>(kind)];
+    EVP_CIPHER* cipher = TQ_SYMBOL(libcrypto(), EVP_CIPHER_fetch)(nullptr, name, nullptr);
+    if (!cipher) throw RunError(fmt::format("this system's OpenSSL does not offer {}", name));
+    Owner made(TQ_SYMBOL(libcrypto(), EVP_CIPHER_CTX_new)(), TQ_SYMBOL(libcrypto(), EVP_CIPHER_CTX_free));
+    const bool is_made =
+        made && TQ_SYMBOL(libcrypto(), EVP_CipherInit_ex2)(made.get(), cipher, key, nullptr, encrypts, nullptr);
+    TQ_SYMBOL(libcrypto(), EVP_CIPHER_free)(cipher);
+    if (!is_made) throw std::bad_alloc();
+    if (kind >= CipherKind::Aes128Cbc) TQ_SYMBOL(libcrypto(), EVP_CIPHER_CTX_set_padding)(made.get(), 0);
+    context_ = std::move(made);
+    return context_.get();
+  }
+
+ private:
+  using Owner = std::unique_ptr<EVP_CIPHER_CTX, void (*)(EVP_CIPHER_CTX*)>;
+  Owner context_{nullptr, nullptr};
+};
 
 // One for each thread and cipher, since making one costs more than a packet's worth of work.
-using CipherContext = std::unique_ptr<EVP_CIPHER_CTX, void (*)(EVP_CIPHER_CTX*)>;
-CipherContext make_context(const EVP_CIPHER* cipher, bool encrypts) {
-  CipherContext context(TQ_SYMBOL(libcrypto(), EVP_CIPHER_CTX_new)(), TQ_SYMBOL(libcrypto(), EVP_CIPHER_CTX_free));
-  if (!context ||
-      !TQ_SYMBOL(libcrypto(), EVP_CipherInit_ex2)(context.get(), cipher, nullptr, nullptr, encrypts, nullptr))
-    throw std::bad_alloc();
-  return context;
+EVP_CIPHER_CTX* decrypting_context(CipherKind kind) {
+  thread_local CipherContext contexts[std::size(kCipherNames)];
+  return contexts[static_cast<size_t>(kind)].get(kind, false);
 }
 
-uint8_t* bytes_in(std::string& text) { return reinterpret_cast<uint8_t*>(text.data()); }
+bool set_cipher_key(EVP_CIPHER_CTX* context, const uint8_t* key, const uint8_t* iv) {
+  return TQ_SYMBOL(libcrypto(), EVP_CipherInit_ex2)(context, nullptr, key, iv, -1, nullptr);
+}
+
+bool run_cipher(EVP_CIPHER_CTX* context, Bytes in, uint8_t* out) {
+  int size = 0;
+  return TQ_SYMBOL(libcrypto(), EVP_CipherUpdate)(context, out, &size, in.data, static_cast<int>(in.size)) > 0;
+}
+
+void apply_process_key(std::span<uint8_t> blocks, bool encrypts) {
+  static const auto key = [] {
+    std::array<uint8_t, kAesBlockSize> random{};
+    if (getentropy(random.data(), random.size()) != 0) throw RunError("the system gives no random bytes");
+    return random;
+  }();
+  thread_local CipherContext contexts[2];
+  run_cipher(contexts[encrypts].get(CipherKind::Aes128Ecb, encrypts, key.data()), {blocks.data(), blocks.size()},
+             blocks.data());
+}
 
 }  // namespace
 
 // By RFC 2104's definition. OpenSSL's own HMAC looks its hash up by name at each call, which takes five times as long.
-std::string hmac_sha256(Bytes key, Bytes data) {
-  constexpr size_t kBlockSize = 64;
-  const auto hash_after_key = [block = key.size > kBlockSize
-                                           ? hash_of(HashKind::Sha256, key)
-                                           : std::string(key.text())](char pad, std::string_view rest) {
-    std::string text(kBlockSize, pad);
+std::string hmac(HashKind kind, Bytes key, Bytes data) {
+  const size_t block_size = kind == HashKind::Sha384 ? 128 : 64;
+  const std::string block = key.size > block_size ? hash_of(kind, key) : std::string(key.text());
+  const auto hash_after_key = [&](char pad, std::string_view rest) {
+    std::string text(block_size, pad);
     for (size_t i = 0; i < block.size(); ++i) text[i] = static_cast<char>(text[i] ^ block[i]);
-    return hash_of(HashKind::Sha256, Bytes::of(text.append(rest)));
+    return hash_of(kind, Bytes::of(text.append(rest)));
   };
   return hash_after_key(0x5c, hash_after_key(0x36, data.text()));
 }
 
-std::string encrypt_aes128_block(Bytes key, Bytes block) {
-  static const EVP_CIPHER* cipher = fetch_cipher("AES-128-ECB");
-  thread_local const CipherContext context = make_context(cipher, true);
-  std::string encrypted(2 * kAesBlockSize, 0);
-  int size = 0;
-  TQ_SYMBOL(libcrypto(), EVP_CipherInit_ex2)(context.get(), nullptr, key.data, nullptr, 1, nullptr);
-  TQ_SYMBOL(libcrypto(), EVP_CipherUpdate)(context.get(), bytes_in(encrypted), &size, block.data, kAesBlockSize);
-  encrypted.resize(kAesBlockSize);
-  return encrypted;
+std::string expand_label(HashKind kind, Bytes secret, std::string_view label, size_t size) {
+  std::string info{0, static_cast<char>(size), static_cast<char>(6 + label.size())};
+  info.append("tls13 ").append(label).append({0, 1});
+  return hmac(kind, secret, Bytes::of(info)).substr(0, size);
 }
 
-std::optional<std::string> open_aes128_gcm(Bytes key, Bytes nonce, Bytes associated, Bytes sealed) {
-  static const EVP_CIPHER* cipher = fetch_cipher("AES-128-GCM");
-  thread_local const CipherContext owner = make_context(cipher, false);
-  if (sealed.size < kAesBlockSize) return std::nullopt;
-  EVP_CIPHER_CTX* context = owner.get();
-  std::string plain(sealed.size - kAesBlockSize, 0);
-  std::string tag(sealed.from(plain.size()).text());
-  const auto update = TQ_SYMBOL(libcrypto(), EVP_CipherUpdate);
-  int size = 0;
-  const bool is_authentic =
-      TQ_SYMBOL(libcrypto(), EVP_CipherInit_ex2)(context, nullptr, key.data, nonce.data, 0, nullptr) &&
-      update(context, nullptr, &size, associated.data, static_cast<int>(associated.size)) &&
-      update(context, bytes_in(plain), &size, sealed.data, static_cast<int>(plain.size())) &&
-      TQ_SYMBOL(libcrypto(), EVP_CIPHER_CTX_ctrl)(context, EVP_CTRL_AEAD_SET_TAG, kAesBlockSize, tag.data()) &&
-      TQ_SYMBOL(libcrypto(), EVP_CipherFinal_ex)(context, bytes_in(tag), &size);
-  return is_authentic ? std::optional(std::move(plain)) : std::nullopt;
+std::string encrypt_aes128_block(Bytes key, Bytes block) {
+  thread_local CipherContext owner;
+  EVP_CIPHER_CTX* context = owner.get(CipherKind::Aes128Ecb, true);
+  uint8_t encrypted[2 * kAesBlockSize];
+  set_cipher_key(context, key.data, nullptr);
+  run_cipher(context, block.first(kAesBlockSize), encrypted);
+  return std::string(Bytes{encrypted, kAesBlockSize}.text());
 }
+
+bool open_sealed(CipherKind kind, const uint8_t* key, const uint8_t* nonce, Bytes associated, Bytes data, Bytes tag,
+                 uint8_t* plain) {
+  constexpr size_t kNonceSize = 12;
+  EVP_CIPHER_CTX* context = decrypting_context(kind);
+  const auto control = [context](int what, size_t size, const uint8_t* bytes) {
+    return TQ_SYMBOL(libcrypto(), EVP_CIPHER_CTX_ctrl)(context, what, static_cast<int>(size),
+                                                       const_cast<uint8_t*>(bytes)) > 0;
+  };
+  // CCM must know all the sizes first, and checks the tag as it decrypts.
+  if (kind == CipherKind::Aes128Ccm || kind == CipherKind::Aes256Ccm) {
+    return control(EVP_CTRL_AEAD_SET_IVLEN, kNonceSize, nullptr) &&
+           control(EVP_CTRL_AEAD_SET_TAG, tag.size, tag.data) && set_cipher_key(context, key, nonce) &&
+           run_cipher(context, {nullptr, data.size}, nullptr) && run_cipher(context, associated, nullptr) &&
+           run_cipher(context, data, plain);
+  }
+  int size = 0;
+  return set_cipher_key(context, key, nonce) && run_cipher(context, associated, nullptr) &&
+         run_cipher(context, data, plain) && control(EVP_CTRL_AEAD_SET_TAG, tag.size, tag.data) &&
+         TQ_SYMBOL(libcrypto(), EVP_CipherFinal_ex)(context, plain, &size) > 0;
+}
+
+void decrypt_blocks(CipherKind kind, const uint8_t* key, const uint8_t* iv, Bytes data, uint8_t* plain) {
+  EVP_CIPHER_CTX* context = decrypting_context(kind);
+  if (!set_cipher_key(context, key, iv) || !run_cipher(context, data, plain)) throw RunError("OpenSSL cannot decrypt");
+}
+
+void hide_secret(std::span<uint8_t> blocks) { apply_process_key(blocks, true); }
+void reveal_secret(std::span<uint8_t> blocks) { apply_process_key(blocks, false); }
 
 }  // namespace tq

@@ -13,7 +13,7 @@ const SharedLibrary& libcrypto() {
 
 std::string hash_of(HashKind kind, Bytes message) {
   const auto fetch = [](const char* name) { return TQ_SYMBOL(libcrypto(), EVP_MD_fetch)(nullptr, name, nullptr); };
-  static const EVP_MD* const methods[] = {fetch("MD5"), fetch("SHA1"), fetch("SHA256")};
+  static const EVP_MD* const methods[] = {fetch("MD5"), fetch("SHA1"), fetch("SHA256"), fetch("SHA384")};
   const EVP_MD* method = methods[static_cast<size_t>(kind)];
   uint8_t digest[EVP_MAX_MD_SIZE];
   unsigned size = 0;

@@ -11,7 +11,7 @@ namespace tq {
 
 const SharedLibrary& libcrypto();
 
-enum class HashKind : uint8_t { Md5, Sha1, Sha256 };
+enum class HashKind : uint8_t { Md5, Sha1, Sha256, Sha384 };
 
 // The digest's bytes.
 std::string hash_of(HashKind kind, Bytes message);

@@ -72,6 +72,8 @@ constexpr Flag kFlags[] = {
     {"Input", 0, "from", "TIME", kReaders, "leave out earlier packets", set_run<&RunOptions::from>},
     {"Input", 0, "to", "TIME", kReaders, "leave out packets from this time on", set_run<&RunOptions::to>},
     {"Input", 0, "duration", "DURATION", kReaders, "stop after this much time", set_run<&RunOptions::duration>},
+    {"Input", 0, "keylog", "FILE", kReaders, "decrypt TLS with the secrets that SSLKEYLOGFILE gave",
+     set_run<&RunOptions::keylog>},
     {"Input", 0, "every", "SIZE", "index pack", "bytes of capture for each index entry (4MiB; pack 1MiB)",
      [](Arguments& a, Text text) { a.every = text; }},
 

@@ -1,15 +1,23 @@
 #include "connections/connection_tracker.h"
 
+#include <list>
+
+#include "connections/tls/decrypting_parser.h"
+
 namespace tq {
 
 // A message whose body is under way.
 struct ConnectionTracker::OpenMessage {
   explicit OpenMessage(Heap& heap) : bytes(&heap), facts(&heap), last(heap) {}
+  std::pair<Side, uint32_t> place() const { return {side, stream}; }
 
   std::pmr::string bytes;
   std::pmr::string facts;
   Message::Role role = Message::Role::Other;
   std::optional<uint64_t> pair;
+  Side side = 0;
+  bool is_decrypted = false;
+  uint32_t stream = 0;
   uint32_t seq = 0;
   uint32_t tag = 0;
   const ApplicationProtocol* protocol = nullptr;
@@ -19,16 +27,25 @@ struct ConnectionTracker::OpenMessage {
 };
 
 struct ConnectionTracker::Application {
-  explicit Application(Heap& heap) : streams(heap), dialogue(heap), requests(heap), given(&heap) {}
+  explicit Application(Heap& heap)
+      : streams(heap), dialogue(heap), open(&heap), requests(heap), given(&heap), paused(&heap) {}
 
   TcpStreams streams;
   Dialogue dialogue;
-  OpenMessage* open[2] = {};
+  std::pmr::vector<OpenMessage*> open;  // by side, then by stream
   PendingRequests requests;
   std::pmr::set<std::pair<Side, int64_t>> given;  // where the messages start that were read out of their stream
+  // Live, the segments after a hello wait for its keys.
+  std::pmr::list<std::pair<Segment, KeptPacket>> paused;
+  size_t paused_bytes = 0;
+  int64_t next_look = kForever;  // for those keys
 };
 
 namespace {
+
+constexpr int64_t kPatienceForKeys = 2 * kSecond;
+constexpr int64_t kBetweenLooksForKeys = kSecond / 10;
+constexpr size_t kMostPausedBytes = 4 << 20;
 
 template <class T>
 void destroy_in(Heap& heap, T*& object) {
@@ -42,7 +59,10 @@ ConnectionTracker::ConnectionTracker(const TrackerSetup& setup, const Options& o
       output_(setup.output),
       report_(setup.report),
       options_(options),
-      protocols_(setup.protocols.begin(), setup.protocols.end()) {
+      protocols_(setup.protocols.begin(), setup.protocols.end()),
+      identity_(setup.identity) {
+  keys = options.decrypts ? setup.keys : nullptr;
+  if (keys) keys->add_reader();
   takes_late = options.takes_late;
   takes_other_side = !options.guesses_early;
 }
@@ -91,7 +111,15 @@ bool ConnectionTracker::read_payload(State& state, const TrackerInput& input, co
       if (application.streams.is_anchored(each) || !state.connection.knows_start(each)) continue;
       application.streams.synchronize(each, state.connection.base(each).value_or(0) + 1);
     }
-    application.streams.add(segment, payload.captured, carrier, *this);
+    if (keys && (!application.paused.empty() || awaits_keys(*input.packet().origin))) [[unlikely]] {
+      KeptPacket& kept = application.paused.emplace_back(segment, KeptPacket(heap)).second;
+      kept.keep(input.packet(), input.clock);
+      save_row(kept.row);
+      application.paused_bytes += kept.size();
+      resume(input.clock);
+    } else {
+      application.streams.add(segment, payload.captured, carrier, *this);
+    }
   } else if (!payload.captured.empty()) {
     move_to({segment.side}, carrier);
     is_cut = payload.captured.size < segment.length;
@@ -99,6 +127,47 @@ bool ConnectionTracker::read_payload(State& state, const TrackerInput& input, co
   }
   if (application.dialogue.is_opaque()) make_opaque(state);
   return has_read_;
+}
+
+bool ConnectionTracker::decrypts() const {
+  // TLS within TLS is how a browser speaks through a secure proxy.
+  constexpr uint8_t kDeepest = 2;
+  return keys && !is_alone_ && depth < kDeepest && keys->may_have_keys(*packet->origin);
+}
+
+void ConnectionTracker::count_tls(TlsOutcome outcome, int64_t change) {
+  keys->source.outcomes.add(identity_, options_.takes_late, outcome, change);
+}
+
+bool ConnectionTracker::awaits_keys(const Origin& origin) {
+  DecryptingParser* parser = keys->source.is_live ? state_->application->dialogue.decrypting() : nullptr;
+  return parser && options_.takes_late && parser->awaits_keys(*keys, origin);
+}
+
+void ConnectionTracker::resume(int64_t clock) {
+  Application& application = *state_->application;
+  application.next_look = kForever;
+  for (; !application.paused.empty(); application.paused.pop_front()) {
+    const auto& [segment, kept] = application.paused.front();
+    if (awaits_keys(*kept.packet().origin)) {
+      if (clock < saturated_add(kept.carrier().clock, kPatienceForKeys) &&
+          application.paused_bytes < kMostPausedBytes) {
+        application.next_look = saturated_add(clock, kBetweenLooksForKeys);
+        return;
+      }
+      application.dialogue.decrypting()->stop_awaiting();
+    }
+    application.paused_bytes -= kept.size();
+    resumed_row_ = kept.carrier().row;
+    application.streams.add(segment, payload_of(kept.packet()).captured, kept.carrier(), *this);
+    resumed_row_.reset();
+    carrier_ = {};
+    packet = nullptr;
+  }
+}
+
+void ConnectionTracker::save_row(std::pmr::string& into) {
+  resumed_row_ ? void(into = resumed_row_->text()) : output_.save_row(into);
 }
 
 const Dialogue* ConnectionTracker::dialogue_of(const State& state) const {
@@ -113,15 +182,16 @@ void ConnectionTracker::take_as_bodies(State& state, const ApplicationProtocol& 
 
 const PendingRequest* ConnectionTracker::find_request(Side asker, uint64_t pair) const {
   if (!state_->application) return nullptr;
-  const OpenMessage* response = state_->application->open[1 - asker];
-  return response && response->request && response->pair == pair ? &*response->request
-                                                                 : state_->application->requests.find(asker, pair);
+  for (const OpenMessage* response : state_->application->open) {
+    if (response->side != asker && response->request && response->pair == pair) return &*response->request;
+  }
+  return state_->application->requests.find(asker, pair);
 }
 
 void ConnectionTracker::make_opaque(State& state) {
   state.is_opaque = true;
   if (!state.application) return;
-  for (const Side each : {0, 1}) close_message(each, std::nullopt, nullptr);
+  close_messages(kForever);
   destroy_in(heap, state.application);
 }
 
@@ -129,9 +199,8 @@ int64_t ConnectionTracker::waiting_since(const void* memory) const {
   const Application* application = static_cast<const State*>(memory)->application;
   if (!application || !options_.takes_late) return kForever;
   int64_t since = application->streams.waiting_since();
-  for (const OpenMessage* open : application->open) {
-    if (open) since = std::min(since, open->last.carrier().clock);
-  }
+  for (const OpenMessage* open : application->open) since = std::min(since, open->last.carrier().clock);
+  if (!application->paused.empty()) since = std::min(since, application->paused.front().second.carrier().clock);
   return since;
 }
 
@@ -141,7 +210,8 @@ int64_t ConnectionTracker::deadline_of(const State& state) const {
   const int64_t since = ConnectionTracker::waiting_since(&state);
   // Time for the last packets counts from the close.
   const int64_t from = state.connection.is_closed() && since != kForever ? state.forget_at - kShortMemory : since;
-  return std::min({state.forget_at, state.application->streams.deadline(), saturated_add(from, patience)});
+  return std::min({state.forget_at, state.application->streams.deadline(), state.application->next_look,
+                   saturated_add(from, patience)});
 }
 
 int64_t ConnectionTracker::expire(void* memory, int64_t clock) {
@@ -149,21 +219,23 @@ int64_t ConnectionTracker::expire(void* memory, int64_t clock) {
   const int64_t deadline = deadline_of(state);
   if (clock < deadline || clock == kForever) return deadline;
   if (clock >= state.forget_at) return end(&state), kEmpty;
+  if (!state.application->paused.empty()) {
+    resume(clock);
+    if (!state.application->paused.empty()) return state.application->next_look;
+    if (clock < deadline_of(state)) return deadline_of(state);
+  }
   if (state.connection.is_closed()) return stop_waiting(&state, deadline);
   state.application->streams.expire(clock, *this);
-  for (const Side each : {0, 1}) {
-    const OpenMessage* open = state.application->open[each];
-    if (open && saturated_add(open->last.carrier().clock, TcpStreams::kPatience) <= clock)
-      close_message(each, std::nullopt, nullptr);
-  }
+  close_messages(saturated_subtract(clock, TcpStreams::kPatience));
   return deadline_of(state);
 }
 
 int64_t ConnectionTracker::stop_waiting(void* memory, int64_t /*deadline*/) {
   State& state = *(state_ = static_cast<State*>(memory));
   if (state.application) {
+    resume(kForever);
     state.application->streams.expire(kForever, *this);
-    for (const Side each : {0, 1}) close_message(each, std::nullopt, nullptr);
+    close_messages(kForever);
   }
   return state.forget_at;
 }
@@ -171,6 +243,7 @@ int64_t ConnectionTracker::stop_waiting(void* memory, int64_t /*deadline*/) {
 void ConnectionTracker::end(void* memory) {
   State& state = *(state_ = static_cast<State*>(memory));
   if (Application* application = state.application) {
+    resume(kForever);
     is_ending_ = true;
     application->streams.expire(kForever, *this);
     for (const Side each : {0, 1}) {
@@ -195,9 +268,14 @@ void ConnectionTracker::move_to(const Place& place, const Carrier& carrier) {
   is_cut = false;
 }
 
+ConnectionTracker::OpenMessage* ConnectionTracker::find_open(Side each, uint32_t number) const {
+  const auto& open = state_->application->open;
+  const auto found = std::ranges::lower_bound(open, std::pair(each, number), {}, &OpenMessage::place);
+  return found != open.end() && (*found)->place() == std::pair(each, number) ? *found : nullptr;
+}
+
 // The rest of a body may never come, and its record then needs a packet.
-void ConnectionTracker::keep_last_packet() {
-  OpenMessage* open = state_->application->open[side];
+void ConnectionTracker::keep_last_packet(OpenMessage* open) {
   if (!open || !options_.takes_late) return;
   open->last.keep(*carrier_.packet, carrier_.clock);
   if (carrier_.row) {
@@ -211,14 +289,16 @@ void ConnectionTracker::read(const Place& place, Bytes bytes, bool ends_cut, con
   move_to(place, carrier);
   is_cut = ends_cut;
   has_read_ = true;
+  if (takes_bytes(bytes, 0)) return;
   state_->application->dialogue.read(bytes, *this);
-  keep_last_packet();
+  keep_last_packet(find_open(side, 0));
 }
 
 void ConnectionTracker::miss(const Place& place, uint64_t count, bool was_cut, const Carrier& carrier) {
   move_to(place, carrier);
+  if (takes_bytes({}, count)) return;
   state_->application->dialogue.miss(count, was_cut, *this);
-  if (was_cut) keep_last_packet();
+  if (was_cut) keep_last_packet(find_open(side, 0));
 }
 
 void ConnectionTracker::finish(const Place& place, const Carrier& carrier) {
@@ -243,20 +323,24 @@ Fit ConnectionTracker::fit_as_start(Bytes bytes, const Packet& first) {
 void ConnectionTracker::start_anywhere(Side each) { state_->application->dialogue.lose_track(each); }
 
 bool ConnectionTracker::is_between_messages(Side each) const {
-  return state_->application->dialogue.is_between_messages(each);
+  return options_.drops_padding && state_->application->dialogue.is_between_messages(each);
 }
 
 void ConnectionTracker::give_up() {
   if (!is_alone_ && wants(*protocol)) ++report_.incomplete_messages;
 }
 
-void ConnectionTracker::note_request(PendingRequest& request, const Message& message, const Carrier& carrier) {
+void ConnectionTracker::note_request(PendingRequest& request, const Found& found) {
+  const Message& message = found.message;
+  const Carrier& carrier = found.carrier;
   request.ts = carrier.packet->ts;
   if (!options_.keeps_requests) return;
   scratch_.clear();
   const bool is_datagram = message.bytes.empty();
   request.record.keep(
-      is_datagram ? *carrier.packet : with_messages(*carrier.packet, message.bytes, {}, scratch_, message.tag), 0);
+      is_datagram ? *carrier.packet
+                  : with_messages(*carrier.packet, message.bytes, {}, scratch_, message.tag, found.is_decrypted),
+      0);
   request.facts = message.facts.text();
 }
 
@@ -267,7 +351,7 @@ void ConnectionTracker::add(const Message& message) {
   Application& application = *state_->application;
   if (is_alone_) {
     if (application.given.size() >= kMostGiven || !application.given.emplace(side, position).second) return;
-  } else if (!application.given.empty() && application.given.erase({side, position})) {
+  } else if (depth == 0 && !application.given.empty() && application.given.erase({side, position})) {
     return;
   }
   if (!packet || (is_ending_ && !options_.takes_late)) return give_up();
@@ -276,30 +360,35 @@ void ConnectionTracker::add(const Message& message) {
   const bool opens = message.has_body && options_.follows_bodies && !is_alone_;
   Found found{message, side, carrier_, is_tcp ? application.streams.seq_at(side, position) : 0, true, !opens};
   found.protocol = protocol;
+  found.is_decrypted = depth > 0;
+  const Side asker = message.role == Role::Request && !message.is_promise ? side : 1 - side;
   const std::optional<uint64_t> pair = options_.pairs && !is_alone_ ? message.pair : std::nullopt;
-  PendingRequest* request =
-      pair ? application.requests.find(message.role == Role::Request ? side : 1 - side, *pair) : nullptr;
+  PendingRequest* request = pair ? application.requests.find(asker, *pair) : nullptr;
   if (message.role == Role::Request && options_.pairs) {
     constexpr int64_t kLongestRetry = 30 * kSecond;
     const bool is_repeat = request && message.content && request->content == message.content &&
                            saturated_subtract(packet->ts, request->ts) <= kLongestRetry;
     found.exchange = is_repeat ? request->exchange : application.requests.next_exchange(*packet);
     if (pair && !is_repeat) {
-      request = &application.requests.add(side, *pair);
+      request = &application.requests.add(asker, *pair);
       request->exchange = *found.exchange;
       request->content = message.content;
-      note_request(*request, message, carrier_);
+      note_request(*request, found);
     }
   } else if (request) {
     found.request = request;
     found.exchange = request->exchange;
   }
-  if (opens) close_message(side, std::nullopt, nullptr);
+  if (opens) close_message(find_open(side, stream), std::nullopt, nullptr);
   receive(found);
 
   if (opens) {
-    OpenMessage& open =
-        *(application.open[side] = std::pmr::polymorphic_allocator<>(&heap).new_object<OpenMessage>(heap));
+    OpenMessage& open = **application.open.insert(
+        std::ranges::lower_bound(application.open, std::pair(side, stream), {}, &OpenMessage::place),
+        std::pmr::polymorphic_allocator<>(&heap).new_object<OpenMessage>(heap));
+    open.side = side;
+    open.stream = stream;
+    open.is_decrypted = found.is_decrypted;
     open.bytes = message.bytes.text();
     open.facts = message.facts.text();
     open.role = message.role;
@@ -309,18 +398,33 @@ void ConnectionTracker::add(const Message& message) {
     open.seq = found.seq;
     open.exchange = found.exchange;
     if (found.request) open.request.emplace(std::move(*request));
+    if (stream) keep_last_packet(&open);
   }
   if (pair && found.request && message.role == Role::Response) application.requests.erase(1 - side, *pair);
 }
 
 void ConnectionTracker::end_body(Bytes facts, bool ends_here) {
-  if (!is_alone_) close_message(side, facts, ends_here && packet ? &carrier_ : nullptr);
+  if (!is_alone_) close_message(find_open(side, stream), facts, ends_here && packet ? &carrier_ : nullptr);
+}
+
+void ConnectionTracker::extend_body(Bytes trailers) {
+  constexpr size_t kEmptyLine = 2;
+  OpenMessage* open = is_alone_ ? nullptr : find_open(side, stream);
+  if (!open) return;
+  if (open->bytes.size() + trailers.size <= MessageParser::kLargestMessage)
+    open->bytes.insert(open->bytes.size() - kEmptyLine, trailers.text());
+  keep_last_packet(open);
+}
+
+void ConnectionTracker::close_messages(int64_t clock) {
+  const auto& open = state_->application->open;
+  for (size_t i = 0; i < open.size();)
+    open[i]->last.carrier().clock <= clock ? close_message(open[i], std::nullopt, nullptr) : void(++i);
 }
 
 // With no `carrier`, the message ends in its latest packet.
-void ConnectionTracker::close_message(Side each, std::optional<Bytes> facts, const Carrier* carrier) {
+void ConnectionTracker::close_message(OpenMessage* open, std::optional<Bytes> facts, const Carrier* carrier) {
   Application& application = *state_->application;
-  OpenMessage*& open = application.open[each];
   if (!open) return;
   const Carrier last = carrier               ? *carrier
                        : !open->last.empty() ? open->last.carrier()
@@ -331,13 +435,17 @@ void ConnectionTracker::close_message(Side each, std::optional<Bytes> facts, con
                           .facts = facts.value_or(Bytes::of(open->facts)),
                           .role = open->role,
                           .tag = open->tag};
+    const Found found{message,        open->side,
+                      last,           open->seq,
+                      false,          true,
+                      open->exchange, open->request ? &*open->request : nullptr,
+                      open->protocol, open->is_decrypted};
     const bool is_request = open->role == Message::Role::Request && open->pair;
-    if (PendingRequest* request = is_request ? application.requests.find(each, *open->pair) : nullptr) {
-      note_request(*request, message, last);
-    }
-    receive({message, each, last, open->seq, false, true, open->exchange, open->request ? &*open->request : nullptr,
-             open->protocol});
+    if (PendingRequest* request = is_request ? application.requests.find(open->side, *open->pair) : nullptr)
+      note_request(*request, found);
+    receive(found);
   }
+  std::erase(application.open, open);
   destroy_in(heap, open);
 }
 

@@ -31,6 +31,8 @@ class ConnectionTracker : public Tracker, private StreamReader, protected Dialog
     bool pairs = false;
     bool keeps_requests = false;  // as packets
     bool knows_client = false;
+    bool decrypts = false;
+    bool drops_padding = true;  // a few zeros between messages may be no data
   };
 
   // A message, at its head or at its end or both.
@@ -44,6 +46,7 @@ class ConnectionTracker : public Tracker, private StreamReader, protected Dialog
     std::optional<int64_t> exchange;
     const PendingRequest* request = nullptr;  // of a response
     const ApplicationProtocol* protocol = nullptr;
+    bool is_decrypted = false;
   };
 
   struct Application;
@@ -64,12 +67,15 @@ class ConnectionTracker : public Tracker, private StreamReader, protected Dialog
   virtual void add_packet(State& state, const TrackerInput& input, const Segment& segment, const Payload& payload,
                           bool reopens) = 0;
   virtual void receive(const Found& found) = 0;
+  // Sees the next bytes of a TCP stream, or how many are missing, and says whether to keep them from the dialogue.
+  virtual bool takes_bytes(Bytes /*bytes*/, uint64_t /*missing*/) { return false; }
   // Frees and zeroes what a subclass keeps after the State.
   virtual void clear(State& /*state*/) {}
   bool wants(const ApplicationProtocol& protocol) const override;
   void note_facts(Bytes /*facts*/) override {}
   void name_server(Bytes /*name*/) override {}
   void give_up() override;
+  void add(const Message& message) final;
 
   // Calls receive() for each message that the packet completes. Returns whether any byte was new.
   bool read_payload(State& state, const TrackerInput& input, const Segment& segment, const Payload& payload);
@@ -97,20 +103,30 @@ class ConnectionTracker : public Tracker, private StreamReader, protected Dialog
   Fit fit_as_start(Bytes bytes, const Packet& packet) final;
   void start_anywhere(Side side) final;
   bool is_between_messages(Side side) const final;
-  void save_row(std::pmr::string& into) final { output_.save_row(into); }
+  void save_row(std::pmr::string& into) final;
 
-  void add(const Message& message) final;
   void end_body(Bytes facts, bool ends_here) final;
+  void extend_body(Bytes trailers) final;
+  bool decrypts() const final;
+  void count_tls(TlsOutcome outcome, int64_t change) final;
 
   void move_to(const Place& place, const Carrier& carrier);
-  void keep_last_packet();
-  void note_request(PendingRequest& request, const Message& message, const Carrier& carrier);
-  void close_message(Side side, std::optional<Bytes> facts, const Carrier* carrier);
+  void keep_last_packet(OpenMessage* open);
+  OpenMessage* find_open(Side side, uint32_t stream) const;
+  void note_request(PendingRequest& request, const Found& found);
+  void close_message(OpenMessage* open, std::optional<Bytes> facts, const Carrier* carrier);
+  // Those whose latest packet came at or before `clock`.
+  void close_messages(int64_t clock);
+  bool awaits_keys(const Origin& origin);
+  // Reads the segments that wait for keys, if those have come or have been waited for long enough.
+  void resume(int64_t clock);
   int64_t deadline_of(const State& state) const;
 
   const Options options_;
   std::vector<std::string> protocols_;
+  const void* identity_;
   Carrier carrier_;
+  std::optional<Bytes> resumed_row_;  // of the segment that resume() is reading
   Arena scratch_;
   bool is_alone_ = false;  // the bytes being read are out of their stream
   bool is_ending_ = false;

@@ -1,6 +1,9 @@
 #include "connections/dialogue.h"
 
+#include "base/ascii.h"
 #include "connections/segment.h"
+#include "connections/tls/decrypting_parser.h"
+#include "protocols/application/http.h"
 #include "protocols/application/messages.h"
 
 namespace tq {
@@ -35,8 +38,10 @@ void Dialogue::adopt(const ApplicationProtocol& protocol, DialogueContext& conte
   context.note_protocol(protocol);
   destroy_parser(std::exchange(parser_, nullptr), heap_);
   context.protocol = protocol_ = &protocol;
-  is_opaque_ = !context.wants(protocol) && !protocol.carries_others;
-  if (!is_opaque_) parser_ = context.parser_for(protocol);
+  static const ApplicationProtocol& tls = application_named("tls");
+  decrypts_ = &protocol == &tls && context.decrypts();
+  is_opaque_ = !decrypts_ && !context.wants(protocol) && !protocol.carries_others;
+  if (!is_opaque_) parser_ = decrypts_ ? make_parser<DecryptingParser>(heap_, heap_) : context.parser_for(protocol);
   // The other side has yet to show where its messages start.
   Framing& other = from_[1 - context.side];
   other.skip = other.need = 0;
@@ -48,13 +53,28 @@ void Dialogue::take_as_bodies(const ApplicationProtocol& protocol, DialogueConte
   for (Framing& each : from_) each.skip = ParseStep::kToTheEnd;
 }
 
+DecryptingParser* Dialogue::decrypting() const { return decrypts_ ? static_cast<DecryptingParser*>(parser_) : nullptr; }
+
+void Dialogue::switch_protocol(Bytes head, DialogueContext& context) {
+  destroy_parser(std::exchange(parser_, nullptr), heap_);
+  protocol_ = nullptr;
+  from_[1 - context.side].skip = from_[1 - context.side].need = 0;
+  const std::string name = lower_case(http_field(head, "upgrade").value_or(Bytes{}).text());
+  for (const ApplicationProtocol* protocol : context.parsed(true)) {
+    if (!name.empty() && protocol->upgrade == name) adopt(*protocol, context);
+  }
+}
+
 SearchResult Dialogue::find_message(Bytes bytes, size_t fresh, DialogueContext& context) {
   Framing& own = from_[context.side];
   const auto sample_from = [&](size_t at) {
-    return sample_of(*context.packet, bytes.from(at), bytes.size - at + context.is_cut);
+    PayloadSample sample = sample_of(*context.packet, bytes.from(at), bytes.size - at + context.is_cut);
+    sample.is_decrypted = context.depth > 0;
+    return sample;
   };
   const bool searches_all = own.is_lost && !parser_ && own.searches < kMostSearches;
   own.searches += searches_all;
+  const bool is_settled = decrypts_ || (protocol_ && !protocol_->upgrade.empty());
   SearchResult best{bytes.size};
   size_t kept = bytes.size;
   const ApplicationProtocol* found = nullptr;
@@ -66,7 +86,8 @@ SearchResult Dialogue::find_message(Bytes bytes, size_t fresh, DialogueContext& 
   };
   for (const ApplicationProtocol* protocol : context.parsed(true)) {
     if (found && best.offset == 0) break;
-    if (protocol->search && own.is_lost && (searches_all || protocol == protocol_)) {
+    if (is_settled && protocol != protocol_) continue;
+    if (protocol->search && own.is_lost && ((searches_all && protocol->upgrade.empty()) || protocol == protocol_)) {
       note(protocol, protocol->search(sample_from(0)));
       continue;
     }
@@ -145,11 +166,7 @@ size_t Dialogue::parse(Bytes bytes, size_t fresh, DialogueContext& context) {
     at += step.used;
     own.skip = step.skip;
     own.skipped = {};
-    if (step.next == ParseStep::Next::Switched) {
-      destroy_parser(std::exchange(parser_, nullptr), heap_);
-      protocol_ = nullptr;
-      from_[1 - context.side].skip = from_[1 - context.side].need = 0;
-    }
+    if (step.next == ParseStep::Next::Switched) switch_protocol(bytes.from(at - step.used).first(step.used), context);
   }
   return is_opaque_ ? bytes.size : at;
 }
@@ -191,8 +208,11 @@ void Dialogue::miss(uint64_t count, bool is_cut, DialogueContext& context) {
 }
 
 void Dialogue::close(Break why, DialogueContext& context) {
+  const int64_t end = context.position;
   context.protocol = protocol_;
   interrupt(why, context);
+  context.position = end;
+  if (decrypts_ && why != Break::Gap) decrypting()->close(why, context);
 }
 
 void Dialogue::read_datagram(Bytes bytes, size_t length, DialogueContext& context) {

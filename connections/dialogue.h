@@ -5,24 +5,34 @@
 
 #include <string>
 
+#include "connections/tls/key_source.h"
 #include "protocols/application/parser.h"
 
 namespace tq {
+
+class DecryptingParser;
+class KeyLog;
 
 // What a Dialogue needs of its operator.
 class DialogueContext : public ParseContext {
  public:
   DialogueContext(Heap& heap, std::span<const std::shared_ptr<const ApplicationProtocol>> declared);
 
-  virtual bool wants(const ApplicationProtocol& protocol) const = 0;
   virtual void note_protocol(const ApplicationProtocol& /*protocol*/) {}
   virtual MessageParser* parser_for(const ApplicationProtocol& each) { return each.make_parser(heap); }
+  // Whether TLS that starts with this packet is to be decrypted.
+  virtual bool decrypts() const = 0;
+  // The data of a record, once a parser has had it, if it `is_parsed`.
+  virtual void read_decrypted(Bytes /*data*/, bool /*is_parsed*/) {}
+  // So many bytes of data are lost, or of the records that held it.
+  virtual void miss_decrypted(uint64_t /*count*/) {}
+  virtual void count_tls(TlsOutcome outcome, int64_t change) = 0;
   // The protocols that have parsers.
   std::span<const ApplicationProtocol* const> parsed(bool is_tcp) const { return parsed_[is_tcp]; }
 
   Heap& heap;
-  const ApplicationProtocol* protocol = nullptr;  // whose parser is being called
-  bool is_cut = false;                            // the snap length ends the bytes
+  KeyLog* keys = nullptr;
+  bool is_cut = false;  // the snap length ends the bytes
 
  private:
   std::vector<const ApplicationProtocol*> parsed_[2];
@@ -49,6 +59,9 @@ class Dialogue {
 
   // Whether the rest is of a protocol that is not wanted.
   bool is_opaque() const { return is_opaque_; }
+  bool has_protocol() const { return protocol_; }
+  // Null unless it is TLS for which there may be keys.
+  DecryptingParser* decrypting() const;
   bool knows_all() const { return parser_ && parser_->knows_all(); }
   bool is_between_messages(Side side) const { return from_[side].held.empty() && from_[side].skip == 0; }
   uint64_t bytes_to_skip(Side side) const { return from_[side].skip; }
@@ -73,6 +86,8 @@ class Dialogue {
   SearchResult find_message(Bytes bytes, size_t fresh, DialogueContext& context);
   void adopt(const ApplicationProtocol& protocol, DialogueContext& context);
   uint64_t pass_over(Bytes bytes, uint64_t missing, bool ends_here, DialogueContext& context);
+  // `head` is the message after which another protocol follows.
+  void switch_protocol(Bytes head, DialogueContext& context);
   void interrupt(Break why, DialogueContext& context);
 
   Framing from_[2];
@@ -80,6 +95,7 @@ class Dialogue {
   MessageParser* parser_ = nullptr;
   const ApplicationProtocol* protocol_ = nullptr;  // the parser's
   bool is_opaque_ = false;
+  bool decrypts_ = false;
 };
 
 }  // namespace tq

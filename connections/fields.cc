@@ -31,6 +31,7 @@ class FieldTracker final : public ConnectionTracker {
     kService,
     kServerName,
     kTlsName,
+    kInnerService,
     kFacts,
   };
 
@@ -41,17 +42,20 @@ class FieldTracker final : public ConnectionTracker {
             {"_tcp_since_first", kDuration}, {"_tcp_relative_seq", kInt, 32},     {"_tcp_relative_ack", kInt, 32},
             {"_from_client", kBool},         {"_dns_replies", list_of(kInt)},     {"_http_replies", list_of(kInt)},
             {"_service", kString},           {"_server_name", kString},           {"_tls_name", kString},
-            {"_connection_facts", kBytes}};
+            {"_inner_service", kString},     {"_connection_facts", kBytes}};
   }
 
   explicit FieldTracker(const TrackerSetup& setup)
       : ConnectionTracker(setup, {.follows_bodies = setup.output.wants(kHttpReplies),
                                   .pairs = wants_any(setup.output, kDnsReplies, kHttpReplies),
-                                  .knows_client = setup.output.wants(kIsFromClient) || setup.output.wants(kFacts)}) {
-    if (output_.wants(kService)) probes_.emplace(setup.declared);
+                                  .knows_client = setup.output.wants(kIsFromClient) || setup.output.wants(kFacts),
+                                  .decrypts = wants_any(setup.output, kDnsReplies, kHttpReplies) ||
+                                              setup.output.wants(kInnerService)}) {
+    if (output_.wants(kService) || output_.wants(kInnerService)) probes_.emplace(setup.declared);
     const auto place = [&](bool is_wanted, size_t size) { return is_wanted ? std::exchange(size_, size_ + size) : 0; };
     times_at_ = place(wants_any(output_, kSincePrevious, kSinceFirst), sizeof(Times));
     names_at_ = place(wants_any(output_, kService, kFacts), sizeof(Names));
+    inner_at_ = place(output_.wants(kInnerService), sizeof(ServiceGuess));
     analysis_at_ = place(wants_any(output_, kFindings, kDuplicateNumber), sizeof(TcpAnalysis));
   }
 
@@ -169,6 +173,8 @@ class FieldTracker final : public ConnectionTracker {
     }
     if (const ApplicationProtocol* service = names.service.protocol())
       output_.set(kService, input.row, Bytes::of(service->name));
+    if (const ApplicationProtocol* inner = inner_at_ ? part<ServiceGuess>(state, inner_at_).protocol() : nullptr)
+      output_.set(kInnerService, input.row, Bytes::of(inner->name));
     // A later packet of the batch may change or free the state's copies.
     if (names.server.size && output_.wants(kServerName))
       output_.set(kServerName, input.row, output_.arena->copy(bytes_of(names.server)));
@@ -178,13 +184,14 @@ class FieldTracker final : public ConnectionTracker {
       output_.set(kFacts, input.row, output_.arena->copy(bytes_of(names.facts)));
   }
 
-  bool can_learn(const State& state, const Names& names, bool is_tcp) const {
+  bool can_learn(State& state, const Names& names, bool is_tcp) const {
     // Enough for any handshake, or for what comes before a STARTTLS.
     constexpr uint32_t kMostPayloads = 128;
     if (times_replies_) return true;
     if (names.payloads > kMostPayloads) return false;
     const ApplicationProtocol* service = names.service.protocol();
     if (output_.wants(kService) && is_tcp && names.service.is_open()) return true;
+    if (inner_at_ && is_tcp && part<ServiceGuess>(state, inner_at_).is_open()) return true;
     if (service && !is_tcp && !wants(*service) && !service->carries_others) return false;
     const Dialogue* dialogue = dialogue_of(state);
     if (dialogue && dialogue->knows_all()) return false;
@@ -193,9 +200,14 @@ class FieldTracker final : public ConnectionTracker {
   }
 
   void note_protocol(const ApplicationProtocol& each) override {
-    if (!names_at_) return;
-    ServiceGuess& service = part<Names>(*state_, names_at_).service;
+    if (depth ? !inner_at_ : !names_at_) return;
+    ServiceGuess& service = depth ? part<ServiceGuess>(*state_, inner_at_) : part<Names>(*state_, names_at_).service;
     if (!service.protocol()) service.settle(&each);
+  }
+
+  void read_decrypted(Bytes data, bool /*is_parsed*/) override {
+    if (inner_at_ && part<ServiceGuess>(*state_, inner_at_).is_open())
+      part<ServiceGuess>(*state_, inner_at_).add(side, sample_of(*packet, data, data.size), *probes_);
   }
 
   void receive(const Found& found) override {
@@ -232,6 +244,7 @@ class FieldTracker final : public ConnectionTracker {
   void clear(State& state) override {
     if (analysis_at_) part<TcpAnalysis>(state, analysis_at_).clear(heap);
     if (times_at_) part<Times>(state, times_at_) = {};
+    if (inner_at_) part<ServiceGuess>(state, inner_at_) = {};
     for (std::vector<Reply>& replies : replies_) replies.clear();
     if (!names_at_) return;
     Names& names = part<Names>(state, names_at_);
@@ -250,6 +263,7 @@ class FieldTracker final : public ConnectionTracker {
   // Where each part is in a state; 0 if it is not.
   size_t times_at_ = 0;
   size_t names_at_ = 0;
+  size_t inner_at_ = 0;
   size_t analysis_at_ = 0;
   Side side_of_row_ = 0;
   std::vector<Reply> replies_[2];
@@ -268,6 +282,8 @@ type _connection at _frame(_packet) {
   service = _service(_packet)             # The connection's application protocol, by its content; null while unknown
   server_name = _server_name(_packet)     # The name that its client asked for: in a TLS or QUIC hello, or HTTP's Host
   tls_name = _tls_name(_packet)           # The same, but only from a hello
+  inner_service = _inner_service(_packet) # The protocol inside TLS, where that is decrypted
+  decrypted = _is_decrypted(_packet)      # After `messages`: the message was inside TLS
   _answer = if(sport == 53 and dns.flags.response, _dns_message(_packet), null)
   _is_down = _from_client(_packet) == false or _answer is not null
   dns_name = _dns_name(_packet, if(_is_down, dst, src), if(_is_down, src, dst), _answer, _dns_question_name(_answer))   # The name that the client last resolved to the server's address

@@ -14,7 +14,7 @@ Packet copy_packet(const Packet& packet, Arena& arena) {
   return copy;
 }
 
-Packet with_messages(const Packet& packet, Bytes messages, Bytes part, Arena& arena, uint32_t tag) {
+Packet with_messages(const Packet& packet, Bytes messages, Bytes part, Arena& arena, uint32_t tag, bool is_decrypted) {
   constexpr size_t kRoom = Packet::kLargestAnnex - sizeof(AnnexTrailer);
   messages = messages.first(kRoom);
   const Bytes options = pcapng_options_of(packet).first(kRoom - messages.size);
@@ -22,7 +22,7 @@ Packet with_messages(const Packet& packet, Bytes messages, Bytes part, Arena& ar
   result.reassembled = true;
   result.annex_size = 0;
   if (messages.empty() && options.empty() && part.empty() && tag == 0) return result;
-  const AnnexTrailer trailer{static_cast<uint32_t>(options.size),
+  const AnnexTrailer trailer{static_cast<uint32_t>(options.size), is_decrypted,
                              static_cast<uint16_t>(part.empty() ? 0 : part.data - payload_of(packet).captured.data),
                              static_cast<uint16_t>(part.size), tag};
   result.annex_size = messages.size + options.size + sizeof trailer;

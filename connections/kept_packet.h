@@ -45,6 +45,7 @@ Packet copy_packet(const Packet& packet, Arena& arena);
 
 // The packet as `reassembled`, with these messages in its annex, as many of their bytes as fit. `part` is empty, or is
 // the part of its payload that it is to stand for. The result may point into `packet`.
-Packet with_messages(const Packet& packet, Bytes messages, Bytes part, Arena& arena, uint32_t tag = 0);
+Packet with_messages(const Packet& packet, Bytes messages, Bytes part, Arena& arena, uint32_t tag = 0,
+                     bool is_decrypted = false);
 
 }  // namespace tq

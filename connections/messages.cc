@@ -5,6 +5,7 @@
 #include "connections/replies.h"
 #include "functions/lift.h"
 #include "protocols/application/files/file_parsers.h"
+#include "protocols/application/made_messages.h"
 
 namespace tq {
 namespace {
@@ -48,7 +49,8 @@ class MessagesTracker final : public ConnectionTracker, private FileOwner {
                            .follows_bodies = waits_for_bodies,
                            .pairs = wants_any(setup, {kExchange, kRequest, kRequestFacts, kDnsReplies, kHttpReplies}),
                            .keeps_requests = wants_any(setup, {kRequest, kRequestFacts}),
-                           .knows_client = true}),
+                           .knows_client = true,
+                           .decrypts = true}),
         passes_others_(setup.protocols.empty()) {
     if (std::ranges::count(setup.protocols, "file"))
       files_.emplace(setup, kFirstOfFile, static_cast<FileOwner&>(*this));
@@ -123,6 +125,11 @@ class MessagesTracker final : public ConnectionTracker, private FileOwner {
       output_.set(each, row, state.connection.is_from_client(segment));
   }
 
+  // So that a type with no `frame` can read it, as it reads a segment.
+  void read_decrypted(Bytes data, bool is_parsed) override {
+    if (passes_others_ && !is_parsed) add({.bytes = data, .tag = kUnclaimedData});
+  }
+
   void receive(const Found& found) override {
     if (!found.is_end || (files_ && !ConnectionTracker::wants(*found.protocol))) return;
     has_given_ = true;
@@ -137,9 +144,10 @@ class MessagesTracker final : public ConnectionTracker, private FileOwner {
                               : message.bytes.data == payload.data && message.bytes.size == payload.size &&
                                     (carrier.layers.flags & kHasTcp) && !carrier.reassembled;
       output_.set(kRecord, row,
-                  !is_all || message.tag ? with_messages(carrier, message.bytes, message.part, arena, message.tag)
-                  : found.carrier.row    ? copy_packet(carrier, arena)
-                                         : carrier);
+                  !is_all || message.tag
+                      ? with_messages(carrier, message.bytes, message.part, arena, message.tag, found.is_decrypted)
+                  : found.carrier.row ? copy_packet(carrier, arena)
+                                      : carrier);
     }
     for (const Output each : {kIsFromClient, kIsFromClientField})
       output_.set(each, row, found.side == state_->connection.client());

@@ -1,7 +1,7 @@
 // `reassemble`: gives each packet the messages that it completes.
 #include "connections/connection_tracker.h"
 #include "functions/lift.h"
-#include "types/annex.h"
+#include "protocols/application/made_messages.h"
 
 namespace tq {
 namespace {
@@ -32,6 +32,8 @@ class ReassembleTracker final : public ConnectionTracker {
   }
 
   void receive(const Found& found) override {
+    // A packet can show only messages that are told by their bytes.
+    if (is_made_message(found.message.tag)) return;
     const Bytes bytes = found.message.bytes;
     if (joined_.empty() && bytes.data == in_place_.data + in_place_.size &&
         in_place_.size + bytes.size <= payload_.size) {

@@ -5,6 +5,7 @@
 
 #include "base/spill_file.h"
 #include "capture/live/live_source.h"
+#include "connections/tls/key_source.h"
 #include "engine/memory_plan.h"
 #include "engine/option_values.h"
 #include "engine/outputs.h"
@@ -90,6 +91,7 @@ class Run::State {
     };
     inputs_ = expand_input_paths(options_.inputs, report_.warn);
     for (const std::string& path : query_.compiled().paths) protected_files_.add(path);
+    protected_files_.add(options_.keylog);
     for (const InputPath& input : inputs_) {
       protected_files_.add(input.path);
       input_size_ += input.size;
@@ -102,6 +104,7 @@ class Run::State {
   void execute() {
     Budget budget(memory_.budget);
     const SourceContext context{budget, report_, stop_, memory_.threads};
+    open_keys(budget);
     if (halves().stores) return store_states(context);
     const std::unique_ptr<PacketSource> source = halves().loads ? open_states(context) : open_source(context);
     if (options_.before_reading) options_.before_reading();
@@ -131,6 +134,7 @@ class Run::State {
   }
 
   RunReport report() const {
+    const auto [decrypted, partial, no_key, failed] = keys_.outcomes.counts();
     return {.packets = report_.packets,
             .bytes = report_.bytes,
             .kernel_drops = report_.kernel_drops,
@@ -152,7 +156,11 @@ class Run::State {
             .is_live = is_live(),
             .is_input_incomplete = report_.input_incomplete,
             .has_reader_left = has_reader_left_,
-            .is_mostly_tunnelled = tunnels_.are_mostly_tunnelled()};
+            .is_mostly_tunnelled = tunnels_.are_mostly_tunnelled(),
+            .tls_decrypted = decrypted,
+            .tls_partial = partial,
+            .tls_no_key = no_key,
+            .tls_failed = failed};
   }
 
   void check_output(const std::string& path) const {
@@ -170,6 +178,20 @@ class Run::State {
     TunnelWatch watch(source, tunnels_);
     tq::execute(*query_.compiled().graph, query_.compiled().reads_outer_endpoints ? watch : source, sinks,
                 execute_options_, budget, report_);
+    if (!keys_.path.empty() && !keys_.has_reader) {
+      report_.warn(
+          "the key log was not used, as the query reads nothing that is decrypted\n"
+          "hint: start the query with `messages`, or give --before messages");
+    }
+  }
+
+  void open_keys(Budget& budget) {
+    execute_options_.keys = &keys_;
+    keys_.is_live = is_live();
+    keys_.may_grow = is_live() || std::ranges::any_of(inputs_, &InputPath::is_stream);
+    if (options_.keylog.empty()) return;
+    keys_.open(options_.keylog, budget.limit() / 4);
+    budget.charge(keys_.text.capacity(), "the key log");
   }
 
   void note_interruption(const PacketSource& source) {
@@ -225,6 +247,7 @@ class Run::State {
   std::vector<InputPath> inputs_;
   uint64_t input_size_ = 0;
   Report report_;
+  KeySource keys_;
   TunnelWatch::Counts tunnels_;
   StopSignal stop_;
   std::atomic<int64_t> earliest_ = 0;

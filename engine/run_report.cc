@@ -39,7 +39,7 @@ bool RunReport::is_incomplete() const {
 
 bool RunReport::is_noteworthy() const {
   return is_incomplete() || is_live || clock_restarts || incomplete_messages || overflows || skipped_bytes ||
-         is_mostly_tunnelled;
+         is_mostly_tunnelled || tls_partial || tls_no_key || tls_failed;
 }
 
 std::string RunReport::to_text() const {
@@ -58,6 +58,11 @@ std::string RunReport::to_text() const {
   line(incomplete_messages, "incomplete message", "(hint: `reassemble` or `defrag`)");
   for (const auto& [name, count] : evicted) line(count, "substream", "evicted by " + name);
   for (const auto& [name, count] : dropped) line(count, "record", "dropped by " + name);
+  const bool has_tls = tls_decrypted || tls_partial || tls_no_key || tls_failed;
+  line(tls_decrypted, "TLS connection", "decrypted", has_tls);
+  line(tls_partial, "TLS connection", "decrypted in part, as segments or some of the keys are missing");
+  line(tls_no_key, "TLS connection", "with no key, or whose hellos were not captured");
+  line(tls_failed, "TLS connection", "failed: a wrong key, a damaged record, or a cipher that tq lacks");
   line(overflows, "overflow", "gave null");
   line(skipped_bytes, "byte", "skipped as noise between records");
   line(spilled_bytes, "byte", "spilled to disk");
@@ -72,6 +77,10 @@ std::string RunReport::to_json() const {
   std::string details;
   if (total_of(evicted)) details += R"(,"evicted_by":)" + counts_as_json(evicted);
   if (total_of(dropped)) details += R"(,"dropped_by":)" + counts_as_json(dropped);
+  if (tls_decrypted || tls_partial || tls_no_key || tls_failed) {
+    details += fmt::format(R"(,"tls":{{"decrypted":{},"partial":{},"no_key":{},"failed":{}}})", tls_decrypted,
+                           tls_partial, tls_no_key, tls_failed);
+  }
   if (is_mostly_tunnelled) details += R"(,"mostly_tunnelled":true)";
   if (is_input_incomplete) details += R"(,"input_incomplete":true)";
   return fmt::format(

@@ -119,6 +119,8 @@ struct RunOptions {
   Probe* probe = nullptr;  // for the engine's own use
   // Called once the input is open and `user` is taken, before any output is opened. It may throw.
   std::function<void()> before_reading;
+
+  std::string keylog;  // a file of TLS secrets, as SSLKEYLOGFILE gives
 };
 
 // What a run has read, and everything that it has lost.
@@ -146,6 +148,12 @@ struct RunReport {
   bool is_input_incomplete = false;  // damaged, cut short or interrupted
   bool has_reader_left = false;      // stdout was closed
   bool is_mostly_tunnelled = false;  // and the query reads only the outer addresses or ports
+
+  // TLS connections, counted only if there are any keys.
+  uint64_t tls_decrypted = 0;
+  uint64_t tls_partial = 0;  // some of their records or keys are missing
+  uint64_t tls_no_key = 0;
+  uint64_t tls_failed = 0;  // a record is not authentic, or the cipher is not known
 
   // Whether the results lack something: exit status 3.
   bool is_incomplete() const;

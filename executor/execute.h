@@ -13,6 +13,7 @@
 namespace tq {
 
 struct Graph;
+struct KeySource;
 
 // What to do when state outgrows the budget.
 enum class Overflow : uint8_t { Spill, Evict, Drop, Fail };
@@ -27,6 +28,7 @@ struct ExecuteOptions {
   // For checking: if not 0, an operator overflows once it has so many groups, whatever the budget.
   size_t spill_after = 0;
   Profile* profile = nullptr;  // filled in, if given
+  KeySource* keys = nullptr;   // without it, nothing is decrypted
 };
 
 // `sinks` has one sink for each of the outline's results. All state comes from `budget`. Throws RunError.

@@ -10,5 +10,5 @@ endforeach()
 file(CONFIGURE OUTPUT declarations.inc CONTENT "@entries@" @ONLY)
 
 find_package(ZLIB REQUIRED)
-tq_folder(protocols ZLIB::ZLIB)
+tq_folder(protocols ZLIB::ZLIB PkgConfig::zstd)
 target_include_directories(tq_protocols PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,4 +1,5 @@
 // The fields that need no protocol's name, and are the same for IPv4 and IPv6.
+#include "protocols/application/made_messages.h"
 #include "protocols/declare.h"
 
 namespace tq {
@@ -89,6 +90,9 @@ const bool kShortFieldsDefined[] = {
     define_packet_field(
         "_transport_payload", kBytes,
         [](const Packet& p) {
+          if (const AnnexTrailer trailer = annex_trailer_of(p);
+              trailer.is_decrypted && !is_rewritten_message(trailer.tag)) [[unlikely]]
+            return Speculated<Bytes>{annexed_messages(p), true};
           const Payload payload = payload_of(p);
           return Speculated<Bytes>{payload.captured, payload.length >= 0};
         },
@@ -110,7 +114,9 @@ type _short at _frame(_packet) {
   communityid = community_id(src, dst, proto, sport ?? icmp.type ?? icmpv6.type, dport ?? icmp.code ?? icmpv6.code)   # Community ID of the flow
   _dns_info = concat(if(dns.flags.response, "DNS response ", "DNS query "), dns.qry.type, " ", dns.qry.name)
   _dns_outcome = concat(" ", dns.resp.addr[0]) ?? if(dns.flags.rcode > 0, concat(" rcode=", dns.flags.rcode), "")
-  _detail = _http_start_line(payload) ?? concat("TLS hello ", _tls_server_name(_tls_hello(_tls_handshake(payload))))
+  _http2_head = _made_message(_packet, 6)
+  _detail = if(_carries_messages(_packet) and _http2_head is not null, concat(_http_start(_http2_head, 0), " ", _http_start(_http2_head, 1)), _plain_detail)
+  _plain_detail = _http_start_line(payload) ?? concat("TLS hello ", _tls_server_name(_tls_hello(_tls_handshake(payload))))
   _info = _file_info ?? if(udp, concat(_dns_info, _dns_outcome), concat(_describe(_packet), " ", _detail)) ?? _describe(_packet)
 })"}),
 };

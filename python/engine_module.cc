@@ -93,6 +93,7 @@ void bind_options(nb::module_& module) {
       .def_rw("end", &RunOptions::to)
       .def_rw("memory", &RunOptions::memory)
       .def_rw("overflow", &RunOptions::overflow)
+      .def_rw("keylog", &RunOptions::keylog)
       .def_rw("temp_dir", &RunOptions::temp_dir)
       .def_rw("threads", &RunOptions::threads)
       .def_rw("partial_file", &RunOptions::partial_file);

@@ -38,6 +38,7 @@ def check_session(session, folder):
 def test_examples(page, tmp_path):
     (tmp_path / "sample.pcap").write_bytes((TQ.parent / "sample.pcap").read_bytes())
     (tmp_path / "build").symlink_to(TQ.parent)
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
     for info, text in re.findall(r"^```(.*)\n((?s:.*?))^```$", page.read_text(), re.MULTILINE):
         language, _, name = info.partition(" file=")
         if name or language == "tq":

@@ -41,6 +41,7 @@ def test_every_keyword_is_known(path):
         "reassemble",
         "messages",
         "message_heads",
+        "stream_data",
         "tag_fragments",
     }
     assert len(keywords) > 70

@@ -9,7 +9,8 @@
 namespace tq {
 
 struct AnnexTrailer {
-  uint32_t options_size = 0;
+  uint32_t options_size : 31 = 0;
+  uint32_t is_decrypted : 1 = 0;  // the messages were inside TLS
   // The part of a datagram's payload that the record stands for; all of it if the size is 0.
   uint16_t part_offset = 0;
   uint16_t part_size = 0;

@@ -17,6 +17,7 @@
 namespace tq {
 
 struct ApplicationProtocol;
+class KeyLog;
 // Protocols that a query declares. Each takes the place of a registered one of its name.
 using DeclaredProtocols = std::vector<std::shared_ptr<const ApplicationProtocol>>;
 
@@ -79,6 +80,8 @@ struct TrackerSetup {
   TrackerOutput& output;
   std::span<const std::string> protocols;  // to which the operator is limited; empty for all
   std::span<const std::shared_ptr<const ApplicationProtocol>> declared;
+  KeyLog* keys = nullptr;
+  const void* identity = nullptr;  // the same for the trackers that replay what this one spills
 };
 
 struct TrackerKind {

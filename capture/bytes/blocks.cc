@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/ciphers.h"
 #include "base/spill_list.h"
 #include "capture/bytes/decoder.h"
 #include "capture/bytes/read_ahead.h"
@@ -111,14 +112,15 @@ class DecodedBlocks final : public Blocks {
   std::string damage_;
 };
 
-// What other blocks gave, read back from a temporary file.
+// What other blocks gave, read back from a temporary file. A pcapng file may hold secrets, so it is encrypted there.
 class UnpackedBlocks final : public Blocks {
  public:
   UnpackedBlocks(Blocks& source, SpillFile& file, InputMemory& input_memory) : file_(file), reservation_(input_memory) {
     try {
       Block block(input_memory);
       for (source.load(0, block); !block.bytes().empty(); source.load(block.end_offset(), block)) {
-        pieces_.append(file_, block.bytes());
+        is_hidden_ |= block.end_offset() == block.bytes().size && block.bytes().text().starts_with("\n\r\r\n");
+        pieces_.append(file_, is_hidden_ ? Bytes::of(hidden(block.bytes())) : block.bytes());
         reservation_.grow_to(pieces_.memory());
       }
     } catch (const DamageError& error) {
@@ -129,15 +131,28 @@ class UnpackedBlocks final : public Blocks {
   void load(uint64_t, Block& block) override {
     std::string bytes;
     if (!pieces_.read(file_, bytes) && !damage_.empty()) throw DamageError(damage_);
+    if (is_hidden_ && !bytes.empty()) {
+      reveal_secret({reinterpret_cast<uint8_t*>(bytes.data()), bytes.size()});
+      bytes.resize(bytes.size() - bytes.back());
+    }
     std::ranges::copy(bytes, block.prepare(std::max<size_t>(bytes.size(), 1)));
     block.fill(position_, bytes.size());
     position_ = block.end_offset();
   }
 
  private:
+  // Each byte of the padding is its size.
+  static std::string hidden(Bytes bytes) {
+    const size_t padding = kAesBlockSize - bytes.size % kAesBlockSize;
+    std::string text = std::string(bytes.text()).append(padding, static_cast<char>(padding));
+    hide_secret({reinterpret_cast<uint8_t*>(text.data()), text.size()});
+    return text;
+  }
+
   SpillFile& file_;
   InputReservation reservation_;
   SpillList pieces_;
+  bool is_hidden_ = false;
   uint64_t position_ = 0;
   std::string damage_;
 };

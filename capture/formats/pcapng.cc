@@ -5,7 +5,7 @@
 #include "capture/formats/erf.h"
 #include "capture/formats/framer.h"
 #include "capture/formats/pcap_layout.h"
-#include "capture/formats/secrets.h"
+#include "types/secrets.h"
 #include "types/time_zone.h"
 
 namespace tq {

@@ -1,10 +1,10 @@
 #include <tuple>
 
 #include "capture/formats/pcap_layout.h"
-#include "capture/formats/secrets.h"
 #include "capture/write/packet_writer.h"
 #include "capture/write/stored_frame.h"
 #include "types/annex.h"
+#include "types/secrets.h"
 
 namespace tq {
 namespace {

@@ -37,8 +37,8 @@ class TrackOperator final : public KeyedOperator, private TrackerOutput {
       own_.push_back(columns[i]);
     }
     arena = emitter_ ? &emitter_->frame().arena : &arena_;
-    tracker_ =
-        kind_.make({heap_, runtime.report, *this, node.as<TrackSpec>()->protocols, node.as<TrackSpec>()->declared});
+    tracker_ = kind_.make({heap_, runtime.report, *this, node.as<TrackSpec>()->protocols,
+                           node.as<TrackSpec>()->declared, runtime.keys.get(), &node});
     state_size_ = round_up(tracker_->state_size(), 8);
     create_groups(sizeof(Slot) + state_size_);
   }

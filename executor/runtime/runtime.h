@@ -1,6 +1,7 @@
 // What the operators of one run share.
 #pragma once
 
+#include "connections/tls/key_log.h"
 #include "executor/runtime/memory_policy.h"
 #include "plan/graph.h"
 
@@ -13,6 +14,7 @@ struct Runtime {
   Report& report;
   std::span<Sink* const> sinks;
   MemoryPolicy memory{options, budget, report};
+  std::unique_ptr<KeyLog> keys = options.keys ? std::make_unique<KeyLog>(*options.keys, budget, report) : nullptr;
   std::mutex sink_mutex;  // held around any call of a sink
   std::atomic<size_t> open_results = 0;
 

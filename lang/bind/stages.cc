@@ -144,7 +144,7 @@ void apply_rewriter(const RewriterKind& kind, const Stage& stage, Stream& stream
     std::ranges::copy(env.program->names_of(form), std::back_inserter(names));
   }
   // These came after a release, so a stream may have their names.
-  names.insert(names.end(), {"messages", "message_heads", "tag_fragments", "transfers", "zeek_conns"});
+  names.insert(names.end(), {"messages", "message_heads", "stream_data", "tag_fragments", "transfers", "zeek_conns"});
   std::ranges::copy(query_operator_names(env), std::back_inserter(names));
   std::string hint = operator_hint(name);
   if (hint.empty() && !find_aggregates(name).empty()) hint = "aggregates go after `agg`";
@@ -167,7 +167,9 @@ void apply_named(const Stage& stage, Stream& stream, const Env& env) {
   } else if (const RewriterKind* kind = find_rewriter(stage.head.text)) {
     apply_rewriter(*kind, stage, stream, env);
   } else if (const TrackerKind* tracker = stage.head.text.starts_with('_') ? nullptr : find_tracker(stage.head.text)) {
-    apply_tracker(*tracker, stage, stream, env);
+    // Those that give records are newer than imports, and take over no file's name.
+    if (tracker->gives != TrackerKind::Gives::Records || !apply_query(QueryOrigin::Imported, stage, stream, env))
+      apply_tracker(*tracker, stage, stream, env);
   } else if (!apply_query(QueryOrigin::Imported, stage, stream, env) &&
              (find_stream(stage.head, env) || !apply_query(QueryOrigin::Shipped, stage, stream, env))) {
     fail_unknown_operator(stage, stream, env);

@@ -106,10 +106,15 @@ void add_declared_probes(Graph& graph, std::span<const Env> programs) {
   std::optional<std::unordered_map<const Node*, Demand>> demands;
   for (const auto& node : graph.nodes) {
     auto* track = node->as<TrackSpec>();
-    const auto service = std::ranges::find(node->outputs, "_service", &ExprNode::name);
-    if (!track || service == node->outputs.end()) continue;
+    const auto names_service = [](Expr output) {
+      return output->name == "_service" || output->name == "_inner_service";
+    };
+    if (!track || std::ranges::none_of(node->outputs, names_service)) continue;
     if (!demands) demands = demand_of(graph);
-    for (const Env& env : demands->at(node.get()).columns.contains(*service) ? programs : std::span<const Env>()) {
+    const bool is_read = std::ranges::any_of(node->outputs, [&](Expr output) {
+      return names_service(output) && demands->at(node.get()).columns.contains(output);
+    });
+    for (const Env& env : is_read ? programs : std::span<const Env>()) {
       for (const auto& protocol : declared_applications(env)) {
         if (!std::ranges::count(track->declared, protocol)) track->declared.push_back(protocol);
       }

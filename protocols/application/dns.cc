@@ -66,6 +66,7 @@ std::optional<Bytes> first_dns_message(const Call& call, const Packet& packet) {
     if ((packet.layers.flags & kIsFragment) && uses_dns_port(packet)) call.report.count_incomplete(packet.number);
     return unless_empty(payload_of(packet).captured);
   }
+  if (const Bytes inner = made_message(packet, kInnerDns); !inner.empty()) return inner.from(2);
   const bool is_length_alone = !packet.reassembled && payload_of(packet).length == 2;
   if (is_length_alone && uses_dns_port(packet)) call.report.count_incomplete(packet.number);
   // Away from its port, a message is not counted as incomplete: it may not be DNS at all.
@@ -199,7 +200,7 @@ type parameter {
 }
 type binding { priority: u16 at 10, target: text[..] until length == 0, parameters: parameter[..] }
 
-type dns at _dns_message(_packet) when sport in [53, 5353, 5355] or dport in [53, 5353, 5355] {   # Domain Name System
+type dns at _dns_message(_packet) when sport in [53, 5353, 5355] or dport in [53, 5353, 5355] or (_carries_messages(_packet) and _is_message_of(_packet, 2)) {   # Domain Name System
   id: u16                                             # Transaction identifier
   flags: u16                                          # All the flags
   flags.response: bits(1) at bit 16 as bool           # The message is a response

@@ -17,4 +17,8 @@ std::optional<Bytes> read_dns_name(Bytes message, size_t at, Arena& arena);
 // Whether a header, with the length before it, makes sense in a stream: more so if DNS is not `expected` there.
 bool starts_dns_in_stream(Bytes bytes, bool is_expected);
 
+// Whether the questions and records fill the message, or as much of it as was captured. Only a message with a question,
+// or an answer, is told so from other bytes.
+bool is_well_formed_dns(Bytes message, size_t length);
+
 }  // namespace tq

@@ -1,16 +1,12 @@
 // Cuts DNS over TCP into messages, and pairs queries and responses by their identifiers.
 #include "base/hash.h"
 #include "protocols/application/dns.h"
+#include "protocols/application/made_messages.h"
 #include "protocols/application/parser.h"
 #include "protocols/decode/layers.h"
 
 namespace tq {
-namespace {
 
-constexpr size_t kDnsLengthSize = 2;
-
-// Whether the questions and records fill the message, or as much of it as was captured. Only a message with a question,
-// or an answer, is told so from other bytes.
 bool is_well_formed_dns(Bytes message, size_t length) {
   if (!message.has(0, kDnsHeaderSize) || (message[2] >> 3 & 15) > 6) return false;
   const size_t questions = load_be16(message.data + 4);
@@ -30,6 +26,10 @@ bool is_well_formed_dns(Bytes message, size_t length) {
   return at == length;
 }
 
+namespace {
+
+constexpr size_t kDnsLengthSize = 2;
+
 Fit probe_dns_datagram(const PayloadSample& sample) {
   const Bytes bytes = sample.bytes;
   if (!bytes.has(0, kDnsHeaderSize) || (bytes[2] >> 3 & 15) > 6) return Fit::NotMine;
@@ -44,7 +44,7 @@ Fit probe_dns_datagram(const PayloadSample& sample) {
 Fit probe_dns(const PayloadSample& sample) {
   if (!sample.is_tcp) return probe_dns_datagram(sample);
   const Bytes bytes = sample.bytes;
-  const bool is_expected = sample.uses(53);
+  const bool is_expected = sample.uses(53) || (sample.is_decrypted && sample.uses(853));
   if (!bytes.has(0, kDnsLengthSize + kDnsHeaderSize)) return is_expected || bytes[0] <= 1 ? Fit::Unsure : Fit::NotMine;
   if (!starts_dns_in_stream(bytes, is_expected)) return Fit::NotMine;
   const size_t length = load_be16(bytes.data);
@@ -103,7 +103,8 @@ class DnsParser final : public MessageParser {
     context.add({.bytes = framed,
                  .role = is_response ? Message::Role::Response : Message::Role::Request,
                  .pair = load_be16(message.data),
-                 .content = is_response ? 0 : hash_bytes(question, 0) | 1});
+                 .content = is_response ? 0 : hash_bytes(question, 0) | 1,
+                 .tag = context.depth ? uint32_t{kInnerDns} : 0});
   }
 };
 

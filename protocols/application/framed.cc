@@ -15,6 +15,7 @@ std::optional<Bytes> framed_message(const Call& call, Bytes bytes, const Packet&
 const bool kFramedDefined[] = {
     define("_message_bytes", "", {kPacket}, kBytes,
            [](const Packet& packet) {
+             if (is_rewritten_message(annex_trailer_of(packet).tag)) return std::optional<Bytes>();
              const Bytes annexed = annexed_messages(packet);
              return unless_empty(annexed.empty() ? payload_of(packet).captured : annexed);
            },
@@ -26,6 +27,12 @@ const bool kFramedDefined[] = {
     define("_is_message_of", "", {kPacket, kInt}, kBool,
            [](const Packet& packet, int64_t tag) { return annex_trailer_of(packet).tag == tag; },
            {.reach = Reach::Record}),
+    define("_made_message", "", {kPacket, kInt}, kBytes,
+           [](const Packet& packet, int64_t tag) {
+             return unless_empty(made_message(packet, static_cast<MadeMessage>(tag)));
+           }),
+    define("_is_decrypted", "", {kPacket}, kBool,
+           [](const Packet& packet) { return annex_trailer_of(packet).is_decrypted != 0; }, {.reach = Reach::Record}),
     define("_tcp_or_udp_header", "", {kPacket}, kBytes,
            [](const Packet& packet) {
              return unless_empty(packet.layers.flags & (kHasTcp | kHasUdp) ? transport_bytes(packet) : Bytes());

@@ -78,6 +78,11 @@ std::string_view without_blanks(std::string_view value) {
   return value.substr(0, value.find_last_not_of(" \t") + 1);
 }
 
+std::string_view host_without_port(std::string_view host) {
+  if (host.starts_with('[')) return host.substr(1, host.find(']') - 1);
+  return host.find(':') == host.rfind(':') ? host.substr(0, host.find(':')) : host;
+}
+
 std::optional<Bytes> http_field(Bytes head, std::string_view name) {
   std::string_view rest = head.text();
   for (auto line = take_http_line(rest); line && !line->empty(); line = take_http_line(rest)) {
@@ -141,7 +146,10 @@ std::optional<Bytes> http_start_line(Bytes payload) {
 const bool kHttpDefined[] = {
     define("_http_start_line", "", {kBytes}, kString, [](Bytes payload) { return http_start_line(payload); }),
     define("_http_head", "", {kPacket}, kBytes,
-           [](const Call& call, const Packet& p) { return unless_empty(messages_of(p, measure_http, call.report)); },
+           [](const Call& call, const Packet& p) {
+             const Bytes made = made_message(p, kHttp2Head);
+             return unless_empty(made.empty() ? messages_of(p, measure_http, call.report) : made);
+           },
            {.cost = 15}),
     define("_http_start", "", {kBytes, kInt}, kString,
            [](Bytes head, int64_t part) { return http_start_part(head, part); }),
@@ -153,14 +161,15 @@ const bool kHttpDefined[] = {
     define("_http_lines", "", {kBytes}, kString, [](Bytes head) { return head.first(measure_http_lines(head).size); },
            {.cost = 50}),
     register_protocol({"http", R"(
-type http at _http_head(_packet) when proto == 6 {            # HTTP/1: a segment that starts a request or response
+type http at _http_head(_packet) when proto == 6 {            # HTTP: a segment that starts a request or response; after `messages`, HTTP/2's too
   response = string(slice(this, 0, 5)) == "HTTP/"             # The message is a response
   request = not response                                      # The message is a request
   request.method = if(request, _http_start(this, 0), null)    # Method
   request.uri = if(request, _http_start(this, 1), null)       # Target
   request.version = if(request, _http_start(this, 2), null)   # Version of a request
   host = _http_field(this, "host")                            # Host
-  request.full_uri = if(request.uri matches "^https?://", request.uri, concat("http://", host, request.uri))   # Target, with the host
+  _scheme = if(_carries_messages(_packet) and _is_decrypted(_packet), "https://", "http://")
+  request.full_uri = if(request.uri matches "^https?://", request.uri, concat(_scheme, host, request.uri))   # Target, with the host
   response.version = if(response, _http_start(this, 0), null)     # Version of a response
   response.code = if(response, int(_http_start(this, 1)), null)   # Status code
   response.phrase = if(response, _http_start(this, 2), null)      # Reason phrase
@@ -187,7 +196,8 @@ type http at _http_head(_packet) when proto == 6 {            # HTTP/1: a segmen
   time = _ts(_packet) - _time_of_request(_http_replies(_packet), _message_seq(_packet) ?? -1)   # Of a response: time since its request
   body_length = _fact(_message_facts(_packet), "H", 0)        # After `messages`: bytes in the body as it was sent, less its chunks' framing
   body_missed = _fact(_message_facts(_packet), "H", 1)        # After `messages`: those of them that were not captured
-  head = _http_lines(this)                                    # The whole head, for http_header()
+  head = _http_lines(this)                                    # The whole head, for http_header(); in HTTP/2, with the trailers
+  stream_id = _fact(_message_facts(_packet), "H", 2)          # In HTTP/2: its stream, which is even if the server pushed it
 })"}),
 };
 

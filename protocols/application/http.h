@@ -27,6 +27,7 @@ bool ends_common_method(std::string_view word);
 // The value of the first field of a name in the head.
 std::optional<Bytes> http_field(Bytes head, std::string_view name);
 std::string_view without_blanks(std::string_view value);
+std::string_view host_without_port(std::string_view host);
 std::optional<int64_t> http_number(std::string_view text, int base);
 
 }  // namespace tq

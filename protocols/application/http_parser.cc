@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "base/saturate.h"
+#include "protocols/application/dns_over_http.h"
 #include "protocols/application/files/http_body.h"
 #include "protocols/application/http.h"
 #include "protocols/application/http_queue.h"
@@ -40,14 +41,10 @@ struct HttpFraming {
   std::string_view host;
 };
 
-std::string_view without_port(std::string_view host) {
-  if (host.starts_with('[')) return host.substr(1, host.find(']') - 1);
-  return host.find(':') == host.rfind(':') ? host.substr(0, host.find(':')) : host;
-}
-
 class HttpParser final : public MessageParser {
  public:
-  explicit HttpParser(Heap& heap) : bodies_{HttpBody(heap), HttpBody(heap)}, queue_(heap) {}
+  explicit HttpParser(Heap& heap)
+      : bodies_{HttpBody(heap), HttpBody(heap)}, dns_{DnsOverHttp(heap), DnsOverHttp(heap)}, queue_(heap) {}
 
   ParseStep data(Bytes bytes, ParseContext& context) override {
     Direction& own = from_[context.side];
@@ -61,6 +58,7 @@ class HttpParser final : public MessageParser {
 
   void body(Bytes bytes, uint64_t missing, ParseContext& context) override {
     missing ? bodies_[context.side].miss(missing) : bodies_[context.side].add(bytes, context);
+    dns_[context.side].add(bytes);
   }
 
   void skipped(Skipped body, ParseContext& context) override {
@@ -152,7 +150,9 @@ class HttpParser final : public MessageParser {
           http_number(without_blanks(text.substr(std::min<size_t>(text.size(), 8), 8)), 10).value_or(0);
       const bool is_interim = status >= 100 && status < 200 && status != 101;
       const HttpQueue::Request request = queue_.answer(context, !is_interim);
-      message.role = is_interim ? Message::Role::InterimResponse : Message::Role::Response;
+      // The final response to a request that is upgraded to HTTP/2 comes in that protocol.
+      const bool goes_on = is_interim || (status == 101 && http_field(head, "upgrade") == Bytes::of("h2c"));
+      message.role = goes_on ? Message::Role::InterimResponse : Message::Role::Response;
       message.pair = request.pair;
       own.may_answer_head = request.is_head;
       if (status == 101 || (request.is_connect && status / 100 == 2)) step.next = ParseStep::Next::Switched;
@@ -170,7 +170,7 @@ class HttpParser final : public MessageParser {
       message.pair = queue_.add({.received = context.received,
                                  .is_head = text.starts_with("HEAD "),
                                  .is_connect = text.starts_with("CONNECT ")});
-      if (!framing.host.empty()) context.name_server(Bytes::of(without_port(framing.host)));
+      if (!framing.host.empty()) context.name_server(Bytes::of(host_without_port(framing.host)));
     }
     own.expects = is_whole ? body : Expects::Head;
     own.length = body == Expects::Body || body == Expects::BodyOrHead ? framing.length.value_or(0) : 0;
@@ -181,6 +181,7 @@ class HttpParser final : public MessageParser {
     message.facts = facts.bytes();
     context.add(message);
     if (message.has_body) bodies_[context.side].open(head, message.pair, context);
+    dns_[context.side].open(head, message.pair, context);
     step.skip = own.expects == Expects::Body ? own.length : own.expects == Expects::End ? ParseStep::kToTheEnd : 0;
     return step;
   }
@@ -236,11 +237,13 @@ class HttpParser final : public MessageParser {
     if (length) facts.values = {*length, *length ? own.missed : 0};
     own.expects = Expects::Head;
     bodies_[context.side].close(true);
+    dns_[context.side].close(length && !own.missed, context);
     context.end_body(facts.bytes(), ends_here);
   }
 
   Direction from_[2];
   HttpBody bodies_[2];
+  DnsOverHttp dns_[2];
   HttpQueue queue_;
 };
 

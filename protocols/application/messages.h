@@ -4,8 +4,8 @@
 #include <span>
 
 #include "base/report.h"
+#include "protocols/application/made_messages.h"
 #include "protocols/decode/layers.h"
-#include "types/annex.h"
 
 namespace tq {
 
@@ -39,9 +39,9 @@ size_t proxy_header_size(Bytes bytes);
 Bytes messages_of(const Packet& packet, MeasureMessage measure, Report& report);
 // The same bytes, whatever they start with.
 inline Bytes stream_bytes(const Packet& packet) {
-  return packet.reassembled              ? annexed_messages(packet)
-         : packet.layers.flags & kHasTcp ? payload_of(packet).captured
-                                         : Bytes{};
+  if (!packet.reassembled) return packet.layers.flags & kHasTcp ? payload_of(packet).captured : Bytes{};
+  const uint32_t tag = annex_trailer_of(packet).tag;
+  return is_made_message(tag) && tag != kInnerDns ? Bytes{} : annexed_messages(packet);
 }
 
 // A UDP packet's payload or, after `messages`, the part of it that the record stands for; else empty.

@@ -33,6 +33,10 @@ bool register_application(ApplicationProtocol protocol) {
   return true;
 }
 
+const ApplicationProtocol& application_named(std::string_view name) {
+  return **std::ranges::find(ranked_applications(), name, &ApplicationProtocol::name);
+}
+
 std::span<const ApplicationProtocol* const> application_protocols() { return ranked_applications(); }
 
 std::vector<const ApplicationProtocol*> application_protocols_with(

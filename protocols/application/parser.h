@@ -10,6 +10,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/heap.h"
@@ -25,6 +26,7 @@ struct PayloadSample {
   Bytes bytes;        // not empty
   size_t length = 0;  // of the datagram or segment on the wire
   bool is_tcp = false;
+  bool is_decrypted = false;
   uint16_t sport = 0;
   uint16_t dport = 0;
   bool is_first = false;           // the sender has sent nothing before, as far as the capture shows
@@ -61,10 +63,13 @@ struct Message {
   uint64_t content = 0;          // if not 0, a waiting request with the same pair and content is this one, sent before
   uint32_t tag = 0;              // if not 0, `messages` keeps it in the record's AnnexTrailer
   bool has_body = false;         // it is whole only at end_body()
+  bool is_promise = false;       // a request that the server has made on behalf of the client
 };
 
 class CarriedFile;
 struct FileStart;
+
+struct ApplicationProtocol;
 
 // What a parser can do and ask, while it has the bytes of one side.
 class ParseContext {
@@ -75,6 +80,9 @@ class ParseContext {
   virtual void add(const Message& message) = 0;
   // `ends_here` if the body ends in this segment, rather than in an earlier one.
   virtual void end_body(Bytes facts, bool ends_here) = 0;
+  // The body of `stream` goes on in this segment. `trailers` are lines for the end of its message's head.
+  virtual void extend_body(Bytes trailers) = 0;
+  virtual bool wants(const ApplicationProtocol& protocol) const = 0;
   virtual void note_facts(Bytes facts) = 0;
   virtual void name_server(Bytes name) = 0;
   // Counts a message that is lost.
@@ -82,8 +90,11 @@ class ParseContext {
   // Null unless it `reads_files`, and perhaps then. See files/carried_file.h.
   virtual CarriedFile* open_file(const FileStart& /*start*/) { return nullptr; }
 
-  const Packet* packet = nullptr;  // that brought the bytes
+  const Packet* packet = nullptr;                 // that brought the bytes
+  const ApplicationProtocol* protocol = nullptr;  // of the messages
   Side side = 0;
+  uint32_t stream = 0;   // tells the bodies of one side apart, where several can be under way
+  uint8_t depth = 0;     // how many layers of TLS were taken off the bytes
   int64_t position = 0;  // of the bytes in their stream
   // How far the sender had received the other side's stream, in its positions; nothing if no byte of that was seen.
   std::optional<int64_t> received;
@@ -91,6 +102,20 @@ class ParseContext {
   bool starts_segment = false;
   bool from_client = false;
   bool reads_files = false;
+};
+
+// While it lives, a parser's messages are those of another protocol, which its own carries.
+class ReadingAs {
+ public:
+  ReadingAs(const ApplicationProtocol& protocol, ParseContext& context)
+      : context_(context), outer_(std::exchange(context.protocol, &protocol)) {}
+  ReadingAs(const ReadingAs&) = delete;
+  ReadingAs& operator=(const ReadingAs&) = delete;
+  ~ReadingAs() { context_.protocol = outer_; }
+
+ private:
+  ParseContext& context_;
+  const ApplicationProtocol* outer_;
 };
 
 // What a parser did with the bytes at the front of a stream.
@@ -178,7 +203,10 @@ struct ApplicationProtocol {
   std::string_view fields;  // the protocol whose fields its messages have, if that is another
   bool gives_facts = false;
   bool names_server = false;
-  bool carries_others = false;  // its parser can switch to another protocol
+  bool carries_others = false;  // its parser can switch to another protocol, or give its messages
+  // Its name in HTTP's Upgrade, if it has one. Such a protocol lasts to the end of its connection, so no other is
+  // looked for after a gap, and its `search` serves only for that.
+  std::string_view upgrade;
 
   bool has_fields_of(std::string_view other) const { return name == other || fields == other; }
   bool runs_over(bool is_tcp) const { return transports & (is_tcp ? kOverTcp : kOverUdp); }
@@ -195,6 +223,8 @@ constexpr uint8_t kOverTcp = ApplicationProtocol::kOverTcp;
 constexpr uint8_t kOverUdp = ApplicationProtocol::kOverUdp;
 
 bool register_application(ApplicationProtocol protocol);
+// There must be one.
+const ApplicationProtocol& application_named(std::string_view name);
 // In order of rank, then of name.
 std::span<const ApplicationProtocol* const> application_protocols();
 // The same with some that a query declares, each in place of a registered one of its name.

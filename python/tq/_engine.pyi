@@ -46,6 +46,7 @@ class RunOptions:
     end: str
     memory: str
     overflow: str
+    keylog: str
     temp_dir: str
     threads: int
     partial_file: str

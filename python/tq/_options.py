@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
     start: str | datetime  # --from
     end: str | datetime  # --to
     duration: str | timedelta
+    keylog: Path
     interface: str | Iterable[str]
     snap_length: int
     buffer: str | int  # -B
@@ -99,6 +100,6 @@ def run_options(inputs: Paths | None, options: Options) -> _engine.RunOptions:
     result.promiscuous = options.get("promiscuous", True)
     result.count = options.get("count")
     result.threads = options.get("threads") or 0
-    for name in ("filter", "start", "end", "duration", "memory", "overflow", "temp_dir"):
+    for name in ("filter", "start", "end", "duration", "keylog", "memory", "overflow", "temp_dir"):
         setattr(result, name, as_text(options.get(name)))
     return result

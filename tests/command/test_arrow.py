@@ -172,3 +172,9 @@ def test_a_naive_datetime_is_in_the_zone_of_the_run(tq):
 
 def test_where_and_before(tq):
     assert tq.run("top-talkers", "in", where="icmpv6 or icmp", before="decap")["src"].to_pylist() == ["2001:db8::1"]
+
+
+def test_python_takes_a_key_log(tq):
+    examples = ROOT / "docs" / "examples"
+    table = tq.run("http-requests", examples / "secure.pcap", keylog=examples / "secure.keys")
+    assert table["uri"].to_pylist() == ["/hello.txt", "/missing", "/shop.Stock/Count"]

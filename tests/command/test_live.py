@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import TQ, packets, pcap, read_pcap, tq
+from harness import ROOT, TQ, packets, pcap, read_pcap, tq
 from harness.marks import needs_programs
 from harness.messages import dns_query
 from harness.network import private_network
@@ -272,3 +272,19 @@ def test_stats_that_the_user_cannot_write_stop_the_run_at_once(network, open_fol
     environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}
     done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=30, env=environment)
     assert done.returncode == 1 and "stats.json: cannot write" in done.stderr
+
+
+def test_a_connection_waits_for_keys_that_are_written_after_its_packets(network, capture, folder):
+    """The datagram comes after both connections, so its row shows that tq has read them without their keys."""
+    examples = ROOT / "docs" / "examples"
+    lines = (examples / "secure.keys").read_text().splitlines(True)
+    (folder / "keys").write_text(lines[0][:100])
+    query = "messages | where udp or http.request | select http.request.uri ?? string(dport)"
+    process = capture("-i", "a1", "--keylog", "keys", "-e", query)
+    network.replay((examples / "secure.pcap").read_bytes() + pcap(packets("9 udp 10.0.0.1:1 > 10.0.0.2:9"))[24:])
+    assert process.stdout.readline() == b"9\n"
+    with (folder / "keys").open("a") as keys:
+        keys.write("".join(lines[:5])[100:])
+    assert [process.stdout.readline() for _ in range(2)] == [b"/hello.txt\n", b"/missing\n"]
+    rest, report = finish(process)
+    assert not rest and "1 TLS connection decrypted\n  1 TLS connection with no key" in report and "line" not in report

@@ -7,11 +7,13 @@ import re
 import shutil
 import struct
 import subprocess
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import test_cases
+import test_http2
 import test_indicators
 import test_lookup_tables
 import test_model
@@ -20,7 +22,15 @@ import test_query_errors
 from harness import ROOT, Packet, erf, ethernet, ip, packets, pcap, pcapng, tcp, tq, udp
 from harness.captures import block, erf_record, interface_block, packet_block, section_block
 from harness.carried import examples
-from harness.handshakes import certificate_message, dtls_client_hello, dtls_fragment, quic_initial, ssh_start
+from harness.handshakes import (
+    CERTIFICATE,
+    certificate_message,
+    dtls_client_hello,
+    dtls_fragment,
+    quic_initial,
+    server_hello,
+    ssh_start,
+)
 from harness.messages import client_hello, dns_query, sized, tls_record
 from harness.traces import trace
 from harness.wire import SECOND
@@ -190,6 +200,51 @@ def partial_seeds(folder: Path) -> Iterator[bytes]:
         yield bytes([i | 0x80]) + part[-128:-8] + rows * 2
 
 
+def keylog_seeds(_: Path) -> Iterator[bytes]:
+    text = (ROOT / "docs" / "examples" / "secure.keys").read_text() + f"# a\nCLIENT_RANDOM {0:064} {1:096}\nRSA 0 1"
+    for encoding in ("ascii", "utf-8-sig", "utf-16"):
+        yield from (bytes([grows]) + text.encode(encoding) for grows in (0, 1))
+
+
+def segments(*said: tuple[int, bytes]) -> bytes:
+    """Each has its first byte, as targets/decryption.cc reads it."""
+    return b"|SEG".join(bytes([first]) + data for first, data in said)
+
+
+def tls_seeds(_: Path) -> Iterator[bytes]:
+    hello = (0, tls_record(client_hello("a.example")))
+    early = (0, hello[1].replace(b"\0\x15\0\0", b"\0\x2a\0\0"))
+    request, response = b"GET / HTTP/1.1\r\n\r\n\x17", b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nab\x17"
+    chain = b"\0" + sized(3, sized(3, CERTIFICATE) + b"\0\0")
+    packed = b"\x19" + sized(3, b"\0\1" + len(chain).to_bytes(3) + sized(3, zlib.compress(chain)))
+    answer = [(1, tls_record(server_hello(0x1301))), (9, b"\x08\0\0\2\0\0\x16"), (9, packed + b"\x16\0")]
+    yield segments(hello, *answer, (12, request), (13, response), (15, b"c\x17"), (13, b"de\x17"), (13, b"\1\0\x15"))
+    yield segments(early, (4, request), *answer, (9, b"\x0b" + sized(3, chain) + b"\x16"), (12, b"\x18\0\0\1\0\x16"))
+    for suite in (0x1304, 0x002F, 0xC028, 0xC02F, 0xC0A0, 0xCCA8, 0x0005):
+        sealed = tls_record(b"\1", 20) + tls_record(bytes(80)) + tls_record(bytes(range(96)), 23)
+        yield segments(hello, (1, tls_record(server_hello(suite, is_13=False))), (0, sealed), (3, b"x"), (1, sealed))
+
+
+def http2_seeds(_: Path) -> Iterator[bytes]:
+    frame, literal, message = test_http2.frame, test_http2.literal, test_http2.web_socket_frame
+    start = [(0, test_http2.PREFACE + frame(4, 0, 0, b"\0\1\0\1\0\0")), (1, frame(4, 1, 0) + frame(6, 0, 0, bytes(8)))]
+    for kind in ("application/grpc", "application/dns-message", "multipart/form-data; boundary=a"):
+        head = b"\x83" + literal(":path", "/a/b?dns=AAAB", 0x40) + literal("content-type", kind, 0x40)
+        asked = frame(1, 0x28, 1, b"\1" + bytes(5) + head[:9] + b"\0") + frame(9, 4, 1, head[9:])
+        answered = frame(5, 4, 1, b"\0\0\0\2\x82\x84") + frame(1, 4, 1, b"\x88") + frame(0, 8, 1, b"\1ab\0")
+        ends = frame(1, 5, 1, literal("grpc-status", "5")) + frame(3, 0, 3, bytes(4)) + frame(7, 0, 0, bytes(9))
+        said = [(0, asked + frame(0, 1, 1, dns_query(0, "a.example"))), (1, answered), (1, ends), (2, b"lost")]
+        yield segments(*start, *said, (0, frame(1, 5, 3, b"\x82\xbe\xbf")))
+    chat = (
+        message(0x01, b"a", b"mask") + message(0x89, b"") + message(0x80, bytes(200)) + b"\xc1\7\xf2H\xcd\xc9\xc9\7\0"
+    )
+    connect = frame(1, 4, 1, literal(":method", "CONNECT") + literal(":protocol", "websocket"))
+    yield segments(*start, (0, connect), (1, frame(1, 4, 1, b"\x88") + frame(0, 0, 1, chat)))
+    yield segments(
+        *((piece.side, piece.data) for piece in test_http2.upgraded().pieces), (1, chat), (3, b"x"), (1, chat)
+    )
+
+
 SEEDS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "query": query_seeds,
     "partial": partial_seeds,
@@ -202,6 +257,9 @@ SEEDS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "protocols": protocol_seeds,
     "files": file_seeds,
     "indicators": indicator_seeds,
+    "keylog": keylog_seeds,
+    "tls": tls_seeds,
+    "http2": http2_seeds,
 }
 
 

@@ -44,11 +44,8 @@ std::string_view quic_salt_of(uint32_t version) {
   return "\x7f\xbc\xdb\x0e\x7c\x66\xbb\xe9\x19\x3a\x96\xcd\x21\x51\x9e\xbd\x7a\x02\x64\x4a"sv;
 }
 
-// HKDF-Expand-Label of RFC 8446, for at most one block and no context.
-std::string expand_label(const std::string& secret, const std::string& label, size_t size) {
-  const std::string info = std::string{0, static_cast<char>(size), static_cast<char>(6 + label.size())} + "tls13 " +
-                           label + std::string{0, 1};
-  return hmac_sha256(Bytes::of(secret), Bytes::of(info)).substr(0, size);
+std::string expand_quic_label(const std::string& secret, const std::string& label, size_t size) {
+  return expand_label(HashKind::Sha256, Bytes::of(secret), label, size);
 }
 
 std::optional<Bytes> take_connection_id(Bytes& bytes) {
@@ -115,12 +112,12 @@ std::optional<QuicPacket> QuicPacket::read(Bytes bytes) {
 }
 
 QuicInitialKeys::QuicInitialKeys(uint32_t version, Bytes connection_id, bool is_client) {
-  const std::string initial = hmac_sha256(Bytes::of(quic_salt_of(version)), connection_id);
-  const std::string secret = expand_label(initial, is_client ? "client in" : "server in", 32);
+  const std::string initial = hmac(HashKind::Sha256, Bytes::of(quic_salt_of(version)), connection_id);
+  const std::string secret = expand_quic_label(initial, is_client ? "client in" : "server in", 32);
   const std::string prefix = is_quic_2(version) ? "quicv2 " : "quic ";
-  std::ranges::copy(expand_label(secret, prefix + "key", key_.size()), key_.begin());
-  std::ranges::copy(expand_label(secret, prefix + "iv", nonce_.size()), nonce_.begin());
-  std::ranges::copy(expand_label(secret, prefix + "hp", header_key_.size()), header_key_.begin());
+  std::ranges::copy(expand_quic_label(secret, prefix + "key", key_.size()), key_.begin());
+  std::ranges::copy(expand_quic_label(secret, prefix + "iv", nonce_.size()), nonce_.begin());
+  std::ranges::copy(expand_quic_label(secret, prefix + "hp", header_key_.size()), header_key_.begin());
 }
 
 std::optional<std::string> QuicInitialKeys::open(const QuicPacket& packet) const {
@@ -140,8 +137,13 @@ std::optional<std::string> QuicInitialKeys::open(const QuicPacket& packet) const
     byte = static_cast<char>(byte ^ mask[1 + i]);
     nonce[nonce.size() - number_size + i] ^= static_cast<uint8_t>(byte);
   }
-  return open_aes128_gcm({key_.data(), key_.size()}, {nonce.data(), nonce.size()}, Bytes::of(header),
-                         packet.bytes.from(header.size()));
+  const Bytes sealed = packet.bytes.from(header.size());
+  if (sealed.size < kAesBlockSize) return std::nullopt;
+  std::string plain(sealed.size - kAesBlockSize, 0);
+  const bool is_authentic =
+      open_sealed(CipherKind::Aes128Gcm, key_.data(), nonce.data(), Bytes::of(header), sealed.first(plain.size()),
+                  sealed.from(plain.size()), reinterpret_cast<uint8_t*>(plain.data()));
+  return is_authentic ? std::optional(std::move(plain)) : std::nullopt;
 }
 
 // After its name, the hello has a count, and for each tag the offset at which its value ends. Numbers are

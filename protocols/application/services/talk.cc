@@ -20,10 +20,6 @@ Fit probe_bittorrent(const PayloadSample& sample) {
   return certain_if(answers_syn || text.substr(20, 64).find(kHandshake) != text.npos);
 }
 
-Fit probe_http2(const PayloadSample& sample) {
-  return certain_if(sample.text().starts_with("PRI * HTTP/2.0\r\n\r\nSM"));
-}
-
 Fit probe_imap(const PayloadSample& sample) {
   const std::string_view text = sample.text();
   if (starts_with_any(text, {"* OK ", "* PREAUTH ", "* CAPABILITY IMAP"})) return Fit::Certain;
@@ -86,7 +82,6 @@ Fit probe_rtp(const PayloadSample& sample) {
 const bool kTalkRegistered[] = {
     register_service("rtp", kOverUdp, {}, probe_rtp),
     register_service("bittorrent", kOverTcp | kOverUdp, {6881}, probe_bittorrent),
-    register_service("http2", kOverTcp, {}, probe_http2),
     register_service("imap", kOverTcp, {143}, probe_imap),
     register_service("irc", kOverTcp, {6667}, probe_irc),
     register_service("pop", kOverTcp, {110}, probe_pop),

@@ -1,4 +1,6 @@
 // The names of TLS's numbers, from IANA's registries of TLS parameters. A number with no name is shown in hex.
+#include "protocols/application/tls/names.h"
+
 #include <fmt/core.h>
 
 #include <charconv>
@@ -170,13 +172,21 @@ TlsNames read_tls_names(std::string_view text, std::string_view prefix) {
   return names;
 }
 
-Bytes tls_name_of(Bytes kind, int64_t number, Arena& arena) {
+}  // namespace
+
+std::string_view known_tls_name(std::string_view kind, int64_t number) {
   static const std::map<std::string_view, TlsNames> kinds = {{"version", read_tls_names(kTlsVersionNames, "")},
                                                              {"group", read_tls_names(kTlsGroupNames, "")},
                                                              {"alert", read_tls_names(kTlsAlertNames, "")},
                                                              {"cipher", read_tls_names(kTlsCipherNames, "TLS_")}};
-  if (const auto names = kinds.find(kind.text()); names != kinds.end() && names->second.contains(number))
-    return Bytes::of(names->second.at(number));
+  const auto names = kinds.find(kind);
+  return names != kinds.end() && names->second.contains(number) ? names->second.at(number) : std::string_view();
+}
+
+namespace {
+
+Bytes tls_name_of(Bytes kind, int64_t number, Arena& arena) {
+  if (const std::string_view name = known_tls_name(kind.text(), number); !name.empty()) return Bytes::of(name);
   if (is_grease(static_cast<uint16_t>(number))) return Bytes::of("GREASE");
   const bool is_draft = kind.text() == "version" && number >> 8 == 0x7f;
   return arena.copy(is_draft ? fmt::format("TLS 1.3 draft {}", number & 0xff) : fmt::format("{:#06x}", number));

@@ -1,6 +1,4 @@
-// Cuts a TLS connection into messages: each record, or the run of records over which a handshake message is split.
-#include "protocols/application/tls/session.h"
-#include "protocols/application/tls/syntax.h"
+#include "protocols/application/tls/parser.h"
 
 namespace tq {
 namespace {
@@ -31,71 +29,6 @@ size_t size_of_handshake_run(Bytes bytes) {
     if (left == 0 && header_size == 0) return at;
   }
 }
-
-class TlsParser final : public MessageParser {
- public:
-  ParseStep data(Bytes bytes, ParseContext& context) override {
-    if (!starts_tls_record(bytes)) return ParseStep::foreign();
-    if (!bytes.has(0, kTlsRecordHeader)) return ParseStep::wait_for(kTlsRecordHeader);
-    size_t size = tls_record_size(bytes);
-    const Bytes body = bytes.first(size).from(kTlsRecordHeader);
-    if (bytes[0] == kTlsData) {
-      session_.note_data(size - kTlsRecordHeader, context);
-      if (size <= bytes.size) return add(bytes.first(size), size, context);
-      headers_[context.side] = header_of(bytes);
-      return {.used = kTlsRecordHeader, .skip = size - kTlsRecordHeader};
-    }
-    if (size > bytes.size) return ParseStep::wait_for(size);
-    if (bytes[0] == kTlsChangeCipherSpec) session_.note_change_cipher_spec(context);
-    if (bytes[0] != kTlsHandshake) return add(bytes.first(size), size, context);
-    // A hello may follow a ChangeCipherSpec in TLS 1.3.
-    if (session_.is_encrypted(context.side) && !starts_tls_hello(body))
-      return add({header_of(bytes).data(), kTlsRecordHeader}, size, context);
-    size = std::max(size, size_of_handshake_run(bytes));
-    if (size > bytes.size) return ParseStep::wait_for(size);
-    add_handshake(bytes.first(size), context);
-    return {.used = size};
-  }
-
-  void skipped(Skipped body, ParseContext& context) override {
-    body.missing ? context.give_up() : void(add({headers_[context.side].data(), kTlsRecordHeader}, 0, context));
-  }
-
-  // A hello is worth having even if the certificate after it in its record is not whole.
-  void interrupt(Break why, Bytes held, std::optional<Skipped> body, ParseContext& context) override {
-    if (body || loses_message(why, held)) context.give_up();
-    if (!context.packet || !has_tls_record(held) || held[0] != kTlsHandshake || session_.is_encrypted(context.side))
-      return;
-    const Bytes first = held.from(kTlsRecordHeader);
-    if (why == Break::Cut || (starts_tls_hello(first) && handshake_size(first) <= first.size))
-      add_handshake(held, context);
-  }
-
-  bool knows_all() const override { return session_.is_established(); }
-
- private:
-  using Header = std::array<uint8_t, kTlsRecordHeader>;
-
-  static Header header_of(Bytes record) {
-    auto header = load<Header>(record.data);
-    header[0] |= kTlsBodyLeftOut;
-    return header;
-  }
-
-  ParseStep add(Bytes records, size_t used, ParseContext& context) const {
-    context.add({.bytes = records, .facts = session_.facts()});
-    return {.used = used};
-  }
-
-  void add_handshake(Bytes records, ParseContext& context) {
-    Arena arena;
-    session_.note_handshake(handshake_bytes(records, arena).value_or(Bytes{}), context);
-    add(records, 0, context);
-  }
-
-  TlsSession session_;
-  Header headers_[2] = {};  // of the records that are being passed over
-};
 
 // One header is too little to go by in other protocols' data, so the next must follow if it is there.
 Fit probe_tls(const PayloadSample& sample) {
@@ -142,4 +75,64 @@ const bool kTlsParserRegistered = register_application({
 });
 
 }  // namespace
+
+ParseStep TlsParser::data(Bytes bytes, ParseContext& context) {
+  if (!starts_tls_record(bytes)) return ParseStep::foreign();
+  if (!bytes.has(0, kTlsRecordHeader)) return ParseStep::wait_for(kTlsRecordHeader);
+  size_t size = tls_record_size(bytes);
+  const Bytes body = bytes.first(size).from(kTlsRecordHeader);
+  if (bytes[0] == kTlsData) {
+    session_.note_data(size - kTlsRecordHeader, context);
+    if (size <= bytes.size) return add(bytes.first(size), size, context);
+    headers_[context.side] = header_of(bytes);
+    return {.used = kTlsRecordHeader, .skip = size - kTlsRecordHeader};
+  }
+  if (size > bytes.size) return ParseStep::wait_for(size);
+  if (bytes[0] == kTlsChangeCipherSpec) session_.note_change_cipher_spec(context);
+  if (bytes[0] != kTlsHandshake) return add(bytes.first(size), size, context);
+  // A hello may follow a ChangeCipherSpec in TLS 1.3.
+  if (session_.is_encrypted(context.side) && !starts_tls_hello(body))
+    return add({header_of(bytes).data(), kTlsRecordHeader}, size, context);
+  size = std::max(size, size_of_handshake_run(bytes));
+  if (size > bytes.size) return ParseStep::wait_for(size);
+  add_handshake(bytes.first(size), context);
+  return {.used = size};
+}
+
+void TlsParser::skipped(Skipped body, ParseContext& context) {
+  body.missing ? context.give_up() : void(add({headers_[context.side].data(), kTlsRecordHeader}, 0, context));
+}
+
+// A hello is worth having even if the certificate after it in its record is not whole.
+void TlsParser::interrupt(Break why, Bytes held, std::optional<Skipped> body, ParseContext& context) {
+  if (body || loses_message(why, held)) context.give_up();
+  if (!context.packet || !has_tls_record(held) || held[0] != kTlsHandshake || session_.is_encrypted(context.side))
+    return;
+  const Bytes first = held.from(kTlsRecordHeader);
+  if (why == Break::Cut || (starts_tls_hello(first) && handshake_size(first) <= first.size))
+    add_handshake(held, context);
+}
+
+void TlsParser::add_opened(Bytes records, ParseContext& context) {
+  if (records[0] == kTlsHandshake) session_.note_opened(records.from(kTlsRecordHeader), context);
+  add(records, 0, context);
+}
+
+TlsParser::Header TlsParser::header_of(Bytes record) {
+  auto header = load<Header>(record.data);
+  header[0] |= kTlsBodyLeftOut;
+  return header;
+}
+
+ParseStep TlsParser::add(Bytes records, size_t used, ParseContext& context) const {
+  context.add({.bytes = records, .facts = session_.facts()});
+  return {.used = used};
+}
+
+void TlsParser::add_handshake(Bytes records, ParseContext& context) {
+  Arena arena;
+  session_.note_handshake(handshake_bytes(records, arena).value_or(Bytes{}), context);
+  add(records, 0, context);
+}
+
 }  // namespace tq

@@ -48,6 +48,14 @@ void TlsSession::note_handshake(Bytes messages, ParseContext& context) {
   context.note_facts(facts());
 }
 
+// Only a renegotiation agrees anything new, and its records stay encrypted.
+void TlsSession::note_opened(Bytes message, ParseContext& context) {
+  if (is_version_13() || !server_) return;
+  const uint8_t changed = changed_;
+  note_handshake(message, context);
+  changed_ = changed;
+}
+
 // In TLS 1.3 it means nothing. Before that, the server sends it first only if it resumes a session.
 void TlsSession::note_change_cipher_spec(ParseContext& context) {
   if (is_version_13()) return;

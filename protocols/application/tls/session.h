@@ -9,6 +9,8 @@ class TlsSession {
  public:
   // Each also tells the context what it learns. `messages` may end in part of one.
   void note_handshake(Bytes messages, ParseContext& context);
+  // The same for one that was decrypted.
+  void note_opened(Bytes message, ParseContext& context);
   void note_change_cipher_spec(ParseContext& context);
   void note_data(size_t size, ParseContext& context);
   void note_established(ParseContext& context);

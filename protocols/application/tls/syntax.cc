@@ -77,9 +77,17 @@ TlsHello::TlsHello(Bytes hello) {
     take_tls_vector(rest, 1);
   } else {
     cipher_suites = rest.first(2);
+    compresses = !is_draft && rest.has(0, 3) && rest[2];
     rest = rest.from(is_draft ? 2 : 3);
   }
   extensions = take_tls_vector(rest, 2);
+}
+
+TlsHello TlsHello::of_encrypted_extensions(Bytes message) {
+  Bytes body = message.from(4);
+  TlsHello parts(Bytes{});
+  parts.extensions = take_tls_vector(body, 2);
+  return parts;
 }
 
 std::optional<Bytes> TlsHello::extension(int64_t type) const {

@@ -20,6 +20,7 @@ constexpr uint8_t kTlsBodyLeftOut = 0x80;
 
 constexpr uint8_t kClientHello = 1;
 constexpr uint8_t kServerHello = 2;
+constexpr uint8_t kEncryptedExtensions = 8;
 constexpr uint8_t kTlsCertificate = 11;
 constexpr uint8_t kServerKeyExchange = 12;
 
@@ -54,6 +55,8 @@ Bytes take_tls_vector(Bytes& bytes, size_t width);
 // The parts of a hello, as much of each as there is.
 struct TlsHello {
   explicit TlsHello(Bytes hello);
+  // It has only extensions.
+  static TlsHello of_encrypted_extensions(Bytes message);
 
   // Nothing unless all of it is there.
   std::optional<Bytes> extension(int64_t type) const;
@@ -63,6 +66,7 @@ struct TlsHello {
 
   bool is_client = false;
   bool is_whole = false;
+  bool compresses = false;  // of a ServerHello
   uint16_t version = 0;
   Bytes random;
   Bytes cipher_suites;

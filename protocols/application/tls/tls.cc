@@ -100,18 +100,33 @@ std::optional<List> tls_alerts(const Call& call, Bytes records, int64_t offset) 
   return list.finish();
 }
 
-// Those that are whole. TLS 1.3 encrypts them.
+// Those that are whole.
 std::optional<List> tls_certificates(const Call& call, Bytes messages) {
   ListBuilder<Bytes> list(call.arena);
   for (; starts_handshake_message(messages); messages = messages.from(handshake_size(messages))) {
     Bytes body = messages[0] == kTlsCertificate ? messages.first(handshake_size(messages)).from(4) : Bytes{};
-    for (Bytes rest = take_tls_vector(body, 3); rest.has(0, 4) && rest.has(3, load_be32(rest.data) >> 8);)
+    // TLS 1.3 has a context before the list, and extensions after each certificate.
+    const size_t size = handshake_size(messages) - 4;
+    const bool is_13 = body.has(0, 4) && load_be32(body.data) >> 8 != size - 3 && body.has(body[0], 4) &&
+                       body[0] + handshake_size(body.from(body[0])) == size;
+    if (is_13) take_tls_vector(body, 1);
+    for (Bytes rest = take_tls_vector(body, 3); rest.has(0, 4) && rest.has(3, load_be32(rest.data) >> 8);) {
       list.add(take_tls_vector(rest, 3));
+      if (is_13) take_tls_vector(rest, 2);
+    }
   }
   return list.finish();
 }
 
+// TLS 1.3 has the server's answer in EncryptedExtensions.
+std::optional<Bytes> tls_alpn_extension(Bytes messages) {
+  constexpr int kAlpn = 16;
+  if (!starts_handshake_message(messages) || messages[0] != kEncryptedExtensions) return std::nullopt;
+  return TlsHello::of_encrypted_extensions(messages).extension(kAlpn);
+}
+
 const bool kTlsDefined[] = {
+    define("_tls_encrypted_alpn", "", {kBytes}, kBytes, [](Bytes x) { return tls_alpn_extension(x); }),
     define("_tls_alerts", "", {kBytes, kInt}, list_of(kInt),
            [](const Call& call, Bytes records, int64_t offset) { return tls_alerts(call, records, offset); }),
     define("_tls_certificates", "", {kBytes}, list_of(kBytes),
@@ -144,13 +159,15 @@ type tls at _tls_for_hello(_packet) when proto == 6 or _carries_messages(_packet
   record.length = _tls_record_field(_records, 3)                 # Lengths of the records
   handshake.type = _tls_handshake_types(_tls_handshake(_tls_for_handshake(_packet)))   # Handshake messages: 1 ClientHello, 2 ServerHello
   _hello = _tls_hello(_tls_handshake(this))
+  _alpn = _tls_extension(_hello, 16)
+  _is_opened = _carries_messages(_packet) and _is_decrypted(_packet)
   handshake.version = _number_at(_hello, 4, 2)                   # Version in a hello: 0x0303 is 1.2, or 1.3
   handshake.random = if(length(_hello) >= 38, slice(_hello, 6, 32), null)   # Random bytes of a hello
   handshake.session_id_length = _hello[38]                       # Length of the session identifier
   handshake.ciphersuite = _tls_numbers(_tls_cipher_suites(_hello))   # Cipher suites offered, or the one chosen
   handshake.extension.type = _tls_extension_types(_hello)        # Types of a hello's extensions
   handshake.extensions_server_name = _tls_server_name(_hello)    # Server name (SNI)
-  handshake.extensions_alpn_str = _tls_alpn_names(_tls_extension(_hello, 16))             # Application protocols (ALPN)
+  handshake.extensions_alpn_str = _tls_alpn_names(if(_is_opened, _tls_encrypted_alpn(_tls_handshake(this)) ?? _alpn, _alpn))   # Application protocols (ALPN)
   handshake.extensions.supported_version = _tls_numbers(slice(_tls_extension(_hello, 43), 2 - _hello[0]))   # Versions offered, or the one chosen
   handshake.extensions_supported_group = _tls_numbers(slice(_tls_extension(_hello, 10), 2))   # Key exchange groups offered
   handshake.version_name = _name_in_tls("version", handshake.version)   # Its name

@@ -1,4 +1,4 @@
-// The decryption secrets blocks of one pcapng file. Its framer adds to them while writers on other threads read them.
+// The decryption secrets blocks of one pcapng file. Its framer adds to them while other threads read them.
 #pragma once
 
 #include <memory>
