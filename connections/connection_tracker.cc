@@ -43,7 +43,7 @@ struct ConnectionTracker::Application {
 
 namespace {
 
-constexpr int64_t kPatienceForKeys = 2 * kSecond;
+constexpr int64_t kPatienceForKeys = 3 * kSecond;
 constexpr int64_t kBetweenLooksForKeys = kSecond / 10;
 constexpr size_t kMostPausedBytes = 4 << 20;
 

@@ -82,7 +82,9 @@ class MessagesTracker final : public ConnectionTracker, private FileOwner {
   }
   CarriedFile* open_file(const FileStart& start) override {
     const Carrier first = carrier_in_stream();
-    return files_ && first.packet ? files_->open(files_of(state_), start, side, first) : nullptr;
+    FileStart marked = start;
+    marked.is_decrypted = depth > 0;
+    return files_ && first.packet ? files_->open(files_of(state_), marked, side, first) : nullptr;
   }
   void clear(State& state) override {
     if (files_) files_->close_all(files_of(&state));
@@ -90,8 +92,13 @@ class MessagesTracker final : public ConnectionTracker, private FileOwner {
 
   const PendingRequest* request_of(Side asker, uint64_t pair) const override { return find_request(asker, pair); }
   int64_t packet_time() const override { return packet ? packet->ts : kLongAgo; }
-  void describe_file(Row row, const Packet& first, Side sender, const PendingRequest* request) override {
-    if (output_.wants(kRecord)) output_.set(kRecord, row, copy_packet(first, *output_.arena));
+  void describe_file(Row row, const Packet& first, Side sender, bool is_decrypted,
+                     const PendingRequest* request) override {
+    if (output_.wants(kRecord)) {
+      Arena& arena = *output_.arena;
+      output_.set(kRecord, row,
+                  is_decrypted ? with_messages(first, {}, {}, arena, kUnclaimedData, true) : copy_packet(first, arena));
+    }
     for (const Output each : {kIsFromClient, kIsFromClientField})
       output_.set(each, row, sender == state_->connection.client());
     if (!request) return;

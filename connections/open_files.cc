@@ -142,7 +142,7 @@ class OpenFiles::File final : public CarriedFile {
 
   Row add_record() {
     const Row row = all_.output_.add_record(Bytes::of(first.row));
-    all_.owner_.describe_file(row, first.packet(), sender_, request_ ? &*request_ : nullptr);
+    all_.owner_.describe_file(row, first.packet(), sender_, start_.is_decrypted, request_ ? &*request_ : nullptr);
     set_text(FileOutput::Uid, row, uid_text('F', id_));
     return row;
   }

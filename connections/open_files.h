@@ -15,7 +15,8 @@ class FileOwner {
   // Of the packet whose bytes are being read.
   virtual int64_t packet_time() const = 0;
   // Fills in the outputs that every message has.
-  virtual void describe_file(Row row, const Packet& first, Side sender, const PendingRequest* request) = 0;
+  virtual void describe_file(Row row, const Packet& first, Side sender, bool is_decrypted,
+                             const PendingRequest* request) = 0;
 
  protected:
   ~FileOwner() = default;

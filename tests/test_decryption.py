@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import pcap, pcapng, rows, run
+from harness import ROOT, pcap, pcapng, rows, run, tq
 from harness.captures import block, section_block
 from harness.conversations import Conversation, disturbed, timed
 from harness.handshakes import CERTIFICATE, seal, server_hello, xor
@@ -30,7 +30,7 @@ CBC = ["AES128-SHA", "ECDHE-RSA-AES256-SHA", "ECDHE-RSA-AES128-SHA256", "AES256-
 SUITES_12 = ["ECDHE-RSA-AES128-GCM-SHA256", "AES256-GCM-SHA384", "ECDHE-RSA-CHACHA20-POLY1305"]
 SUITES_12 += ["AES128-CCM", "AES256-CCM", "AES128-CCM8", "AES256-CCM8", *CBC]
 EXCHANGES = "messages(http) | where http.response | select dport, request.http.request.uri, http.response.code"
-BODIES = "messages(file) | select dport, request.http.request.uri, file.sha256"
+BODIES = "messages(file) | where decrypted | select dport, request.http.request.uri, file.sha256"
 
 
 def body_of(path: str, size: int = 40_000) -> bytes:
@@ -291,6 +291,31 @@ def test_a_record_that_was_changed_is_never_shown(traffic, name):
     frames = whole.frames([changed if each == request else each for each in whole.pieces])
     found, counts, *_ = decrypt(traffic, "messages(http) | where from_client | select http.request.uri", frames=frames)
     assert (found, counts) == ([["/a"], ["/c"]], {"failed": 1})
+
+
+def test_tls_13_needs_only_the_start_of_the_clients_hello(traffic):
+    whole = traffic.conversation("first-tls1_3")
+    hello, answer, *rest = whole.pieces
+    query = "messages(http) | where from_client | select http.request.uri"
+    for start in ([replace(hello, data=hello.data[:100]), answer], [hello]):
+        found, counts, *_ = decrypt(traffic, query, frames=whole.frames(start + rest))
+        assert (found, counts) == ([["/a"], ["/b"], ["/c"]], {"partial": 1})
+
+
+def test_tls_after_a_proxys_connect(traffic):
+    talk = Conversation(3128).say(0, b"CONNECT tq.example:443 HTTP/1.1\r\n\r\n").say(1, b"HTTP/1.1 200 OK\r\n\r\n")
+    for piece in traffic.conversation("first-tls1_3").pieces[:-2]:
+        talk.say(piece.side, piece.data)
+    found = decrypt(traffic, EXCHANGES, frames=talk.frames())[0]
+    assert [row[1] for row in found] == ["tq.example:443", "/a", "/b", "/c"]
+
+
+def test_zeeks_logs_have_what_was_decrypted(tmp_path):
+    example = ROOT / "docs" / "examples" / "secure"
+    tq("zeek", "-r", f"{example}.pcap", "--keylog", f"{example}.keys", "--format", "json", "-o", tmp_path)
+    http, ssl = ([*map(json.loads, (tmp_path / f"{name}.json").read_text().splitlines())] for name in ("http", "ssl"))
+    assert [(row["uri"], row["status_code"]) for row in http[:2]] == [("/hello.txt", 200), ("/missing", 404)]
+    assert http[0]["response_body_len"] == len("Hello.\n") and [row["next_protocol"] for row in ssl] == ["h2", "h2"]
 
 
 def lines_of(traffic, name):

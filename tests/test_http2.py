@@ -286,6 +286,14 @@ def test_a_field_that_a_lost_block_set_is_unknown_and_never_another():
     later = [["5", "<unknown>"], ["7", "/new"], ["9", "/new"]]
     assert results(talk, query, talk.pieces[:3] + talk.pieces[4:]) == [["1", "/first"], *later]
     assert results(talk, query, talk.pieces[4:], handshake=False) == later
+    found = results(talk, "messages(http) | select http.request.uri", talk.pieces[4:], handshake=False)
+    assert found == [[target] for _, target in later]
+
+
+def test_a_query_of_packets_is_told_that_it_needs_messages():
+    for name in ("http2", "grpc.status", "websocket.opcode"):
+        assert f"`{name}` is of messages" in run("check", "-e", f"select {name}").stderr
+        assert "warning" not in run("check", "-e", f"messages | select {name}, request.{name}").stderr
 
 
 def test_a_field_cannot_pose_as_another_and_cookies_are_joined():

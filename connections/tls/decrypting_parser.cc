@@ -112,7 +112,9 @@ void DecryptingParser::note_hellos(Bytes messages, DialogueContext& context) {
   constexpr int kEncryptThenMac = 22;
   for (; starts_handshake_message(messages); messages = messages.from(handshake_size(messages))) {
     const TlsHello hello(messages.first(handshake_size(messages)));
-    if (!starts_tls_hello(messages) || !hello.is_whole || hello.random.size < sizeof(TlsRandom)) continue;
+    // Of the client's, the start is enough.
+    if (!starts_tls_hello(messages) || !(hello.is_whole || hello.is_client) || hello.random.size < sizeof(TlsRandom))
+      continue;
     const auto random = load<TlsRandom>(hello.random.data);
     if (hello.is_client) {
       awaits_keys_ |= random != client_random_;

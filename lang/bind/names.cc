@@ -74,13 +74,27 @@ Expr find_field(const std::string& name, Span span, const Env& env) {
   return packet ? find_packet_field(name, packet, span, env) : nullptr;
 }
 
+// Whether the field's protocol is read only from what a parser makes, as HTTP/2 is.
+bool is_of_made_messages(const std::string& name, Expr packet, const Env& env) {
+  bool is_made = false;
+  if (const Expr presence = find_yielding_field(name.substr(0, name.find('.')), packet, env))
+    visit_parts(presence, [&](Expr part) { return !(is_made |= part->is_call("_made_message")); });
+  return is_made;
+}
+
 // What `conns` and `messages` add, and the fields of a connection. These came after a release, so they are looked up
 // last, and take no name that a query already used.
 Expr find_implied(const std::string& name, Span span, const Env& env) {
   if (const Expr value = env.stream ? find_value(env.stream->implied, name) : nullptr) return value;
   const Expr packet = env.stream ? env.stream->packet : env.packet;
   if (const Expr value = packet ? find_connection_field(name, packet, env) : nullptr) return value;
-  if (const Expr value = packet ? find_yielding_field(name, packet, env) : nullptr) return value;
+  if (const Expr value = packet ? find_yielding_field(name, packet, env) : nullptr) {
+    if (packet == env.compilation().source_packet() && !env.layout && is_of_made_messages(name, packet, env)) {
+      env.compilation().warn(span, quoted(name) + " is of messages, and no packet has it",
+                             "start the query with `messages`, or give --before messages");
+    }
+    return value;
+  }
   return find_request_field(name, span, env);
 }
 

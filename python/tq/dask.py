@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 FAN_IN = 8
-READING_OPTIONS = ("filter", "start", "end")
+READING_OPTIONS = ("filter", "start", "end", "keylog")
 
 
 @dataclass

@@ -17,6 +17,7 @@ struct FileStart {
 
   std::optional<uint64_t> pair;  // of the message that carries it
   bool is_in_request = false;
+  bool is_decrypted = false;  // set by the tracker
 };
 
 // It comes from ParseContext::open_file(), and lasts until close() or the end of its connection.

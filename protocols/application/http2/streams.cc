@@ -48,7 +48,8 @@ struct Http2Fields {
     std::string text;
     if (!is_request()) return text.append("HTTP/2 ").append(status).append("\r\n").append(others).append("\r\n");
     text.append(method).append(" ");
-    for (const char c : path.empty() && method == "CONNECT" ? authority : path) c == ' ' ? text += "%20" : text += c;
+    const std::string_view target = path.empty() && method == "CONNECT" ? authority : path;
+    for (const char c : target.empty() ? HeaderDecoder::kUnknown : target) c == ' ' ? text += "%20" : text += c;
     text += " HTTP/2\r\n";
     if (!authority.empty()) text.append("host: ").append(authority).append("\r\n");
     if (!protocol.empty()) text.append("upgrade: ").append(protocol).append("\r\n");
