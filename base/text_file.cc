@@ -40,7 +40,9 @@ std::string from_utf8_or_windows_1252(Bytes bytes) {
   std::string text;
   text.reserve(bytes.size);
   while (!bytes.empty()) {
-    const size_t size = first_character(bytes.text()).size;
+    size_t size = 0;
+    while (size < bytes.size && bytes.data[size] < 0x80) ++size;
+    if (size == 0) size = first_character(bytes.text()).size;
     if (size == 0) append_utf8(bytes[0] < 0xa0 ? kFrom0x80[bytes[0] - 0x80] : bytes[0], text);
     text += bytes.first(size).text();
     bytes = bytes.from(std::max<size_t>(size, 1));
@@ -83,10 +85,11 @@ std::string read_text_file(const std::string& path, size_t limit) {
   text = encoding ? from_wide(std::move(text), encoding, path) : from_utf8_or_windows_1252(Bytes::of(text));
 
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  size_t size = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
+  size_t size = std::min({text.find('\r'), text.find(kByteOrderMark), text.size()});
+  for (size_t i = size; i < text.size(); ++i) {
     // Files that were joined with cat have a mark at the start of each.
-    if ((size == 0 || text[size - 1] == '\n') && text.compare(i, 3, kByteOrderMark) == 0) {
+    if (text[i] == kByteOrderMark[0] && (size == 0 || text[size - 1] == '\n') &&
+        text.compare(i, 3, kByteOrderMark) == 0) {
       i += 2;
     } else if (text[i] != '\r') {
       text[size++] = text[i];

@@ -36,7 +36,7 @@ class DataChannels final : public Tracker {
 
   size_t state_size() const override { return sizeof(State); }
 
-  int64_t add(void* memory, const TrackerInput& input) override {
+  [[gnu::flatten]] int64_t add(void* memory, const TrackerInput& input) override {
     State& state = *static_cast<State*>(memory);
     const Packet& packet = input.packet();
     const Bytes payload = payload_of(packet).captured;
@@ -44,7 +44,7 @@ class DataChannels final : public Tracker {
       const Segment segment = segment_of(packet, {});
       const PayloadSample sample = sample_of(packet, payload, payload.size);
       if (Channel* channel = find_data(state, sample, segment.side)) {
-        if (!sample.is_tcp) note_block_size(*channel, sample.text());
+        sample.is_tcp ? void(channel->data = ports_of(sample)) : note_block_size(*channel, sample.text());
         if (output_.wants(0)) output_.set(0, input.row, output_.arena->copy(channel->announced));
         state.forget_at = saturated_add(input.clock, kShortMemory);
       } else if (sample.is_tcp ? read_ftp(state, sample, segment.side) : read_tftp(state, sample, segment.side)) {
@@ -52,7 +52,7 @@ class DataChannels final : public Tracker {
       }
     }
     // A state is kept even with no channel, which is cheaper than to make it anew for each batch.
-    if (state.forget_at <= input.clock || !state.channels) state.forget_at = saturated_add(input.clock, kShortMemory);
+    if (state.forget_at <= input.clock) state.forget_at = saturated_add(input.clock, kShortMemory);
     return state.forget_at;
   }
 
@@ -70,6 +70,7 @@ class DataChannels final : public Tracker {
     Side side;  // whose port it is
     uint16_t port;
     uint32_t control;  // the ports of the flow that announced it, the lower first
+    uint32_t data;     // likewise of the TCP connection that took it up; 0 until one has
     bool restarts;
     std::pmr::string announced;  // a DataChannel and a name
 
@@ -97,7 +98,8 @@ class DataChannels final : public Tracker {
 
   // Over loopback, the two sides are told by their ports, and so differ from flow to flow.
   static Channel* find_data(State& state, const PayloadSample& sample, Side side) {
-    if (!state.channels || (!sample.is_tcp && (sample.bytes[0] != 0 || !sample.bytes.has(0, 2) || sample.bytes[1] < 3)))
+    if (!state.channels || (!sample.is_tcp && (sample.bytes[0] != 0 || !sample.bytes.has(0, 2) || sample.bytes[1] < 3 ||
+                                               sample.bytes[1] > 6)))
       return nullptr;
     const uint8_t* ip = sample.packet->data + sample.packet->layers.network;
     const bool is_loop =
@@ -106,7 +108,7 @@ class DataChannels final : public Tracker {
       const bool has_port =
           is_loop ? sample.uses(each.port) : each.port == (each.side == side ? sample.sport : sample.dport);
       return has_port && sample.is_tcp == (each.header().kind != Kind::Tftp) &&
-             !(sample.is_tcp && each.control == ports_of(sample));
+             (!sample.is_tcp || (each.data ? each.data == ports_of(sample) : each.control != ports_of(sample)));
     });
   }
 
@@ -114,22 +116,23 @@ class DataChannels final : public Tracker {
     if (!state.channels) state.channels = std::pmr::polymorphic_allocator<>(&heap_).new_object<Channels>();
     if (state.channels->size() == kMostChannels) state.channels->erase(state.channels->begin());
     Channel& channel =
-        state.channels->emplace_back(Channel{side, port, ports_of(sample), false, std::pmr::string(&heap_)});
+        state.channels->emplace_back(Channel{side, port, ports_of(sample), 0, false, std::pmr::string(&heap_)});
     channel.assign({}, "");
     return channel;
   }
 
-  bool read_ftp(State& state, const PayloadSample& sample, Side side) {
+  [[gnu::noinline]] bool read_ftp(State& state, const PayloadSample& sample, Side side) {
     std::string_view rest = sample.text();
     if (rest.size() > kLongestControlSegment || !rest.ends_with('\n')) return false;
     bool has_announced = false;
     while (const std::optional<std::string_view> line = take_http_line(rest)) {
       if (line->size() < 4 || (line->size() > 4 && (*line)[3] != ' ' && (*line)[4] != ' ')) continue;
       const std::string lower = lower_case(*line);
-      if (const uint16_t port = announced_ftp_port(lower)) {
+      // Text that only looks like FTP must not hide the connections to a well-known port.
+      if (const uint16_t port = announced_ftp_port(lower); port >= 1024) {
         // A segment that is sent again announces nothing new.
         const auto is_same = [&](const Channel& each) {
-          return each.port == port && each.header().kind == Kind::FtpUnknown;
+          return each.port == port && each.header().kind == Kind::FtpUnknown && !each.data;
         };
         if (!find_latest(state, is_same)) announce(state, side, port, sample);
         has_announced = true;

@@ -50,7 +50,7 @@ std::optional<ZeekEnds> zeek_ends_of(const Packet& packet) {
   return ends;
 }
 
-std::optional<Flow> zeek_key_of(const Packet& packet) {
+[[gnu::flatten]] std::optional<Flow> zeek_key_of(const Packet& packet) {
   const std::optional<ZeekEnds> ends = zeek_ends_of(packet);
   if (!ends) return std::nullopt;
   const Side low = ends->side();
@@ -73,7 +73,7 @@ class ZeekTracker : public Tracker {
  public:
   size_t state_size() const override { return sizeof(State); }
 
-  int64_t add(void* memory, const TrackerInput& input) final {
+  [[gnu::flatten]] int64_t add(void* memory, const TrackerInput& input) final {
     State& state = *static_cast<State*>(memory);
     ZeekConnection& connection = state.connection;
     const Packet& packet = input.packet();

@@ -28,18 +28,24 @@ uint8_t word_traits(std::string_view word) {
 
 // Undoes what keeps a mail program from making a link: `hxxp[:]//a[.]b(dot)c`.
 std::string refanged(std::string_view word) {
-  std::string plain;
-  for (size_t i = 0; i < word.size(); ++i) {
-    const bool opens = word[i] == '[' || word[i] == '(' || word[i] == '{';
-    const size_t size = opens ? word.substr(i + 1, 4).find_first_of("])}") : word.npos;
-    const std::string inner = size == word.npos ? "" : lower_case(word.substr(i + 1, size));
-    if (inner == "." || inner == "dot" || inner == ":" || inner == "/" || inner == "://") {
-      plain += inner == "dot" ? "." : inner;
-      i += size + 1;
-    } else if (!word.substr(i).starts_with("\\.")) {
-      plain += word[i];
+  std::string plain(word);
+  char* out = plain.data();
+  for (const char* in = word.data(), *end = in + word.size(); in < end; ++in) {
+    const bool opens = *in == '[' || *in == '(' || *in == '{';
+    const char* close = in + 1;
+    while (opens && close < end && close < in + 4 && *close != ']' && *close != ')' && *close != '}') ++close;
+    if (opens && close < end && (*close == ']' || *close == ')' || *close == '}')) {
+      const std::string inner = lower_case({in + 1, close});
+      if (inner.size() == 1 ? inner[0] == '.' || inner[0] == ':' || inner[0] == '/'
+                            : inner == "dot" || inner == "://") {
+        out = inner[0] == 'd' ? std::fill_n(out, 1, '.') : std::copy(inner.begin(), inner.end(), out);
+        in = close;
+        continue;
+      }
     }
+    if (*in != '\\' || in + 1 == end || in[1] != '.') *out++ = *in;
   }
+  plain.resize(out - plain.data());
   return plain;
 }
 
@@ -70,7 +76,7 @@ bool take_plain(std::string_view word, const std::function<void(std::string_view
 
 // `ADDRESS/BITS`, or `FIRST-LAST` of IPv4.
 bool take_nets(std::string_view word, const std::function<void(std::string_view)>& take) {
-  const size_t mark = word.find_first_of("/-");
+  const size_t mark = std::min(word.find('/'), word.find('-'));
   const std::optional<Addr> first = mark == word.npos ? std::nullopt : address_in(word.substr(0, mark));
   if (!first) return false;
   if (word[mark] == '/') {
@@ -112,7 +118,7 @@ PlainUrl::PlainUrl(std::string_view url) {
   if (const size_t slash = url.find('/'); slash != url.npos && slash > 0 && url.substr(slash - 1).starts_with("://"))
     url.remove_prefix(slash + 2);
   url = url.substr(0, url.find('#'));
-  std::string_view authority = url.substr(0, url.find_first_of("/?"));
+  std::string_view authority = url.substr(0, std::min(url.find('/'), url.find('?')));
   std::string_view path = url.substr(authority.size());
   if (!path.empty()) authority.remove_prefix(authority.rfind('@') + 1);
   const size_t colon = authority.rfind(':');
@@ -127,13 +133,16 @@ PlainUrl::PlainUrl(std::string_view url) {
 }
 
 bool keys_of_indicator(std::string_view word, const std::function<void(std::string_view key)>& take) {
-  if (word_traits(word) ? take_plain(word, take) : take_nets(word, take)) return true;
+  if (word_traits(word) && take_plain(word, take)) return true;
   const std::string plain = refanged(word);
-  if (take_plain(lower_case(plain), take) || take_nets(plain, take)) return true;
+  if (plain.find('/') == plain.npos && take_plain(lower_case(plain), take)) return true;
+  const bool has_scheme = plain.find("//") != plain.npos;
+  if (!has_scheme && take_nets(plain, take)) return true;
   const PlainUrl url(plain);
   if (!url.has_path) return take_plain(url.host, take);
   // A net with a wrong length is no URL.
-  const bool is_bad_net = plain.find_first_not_of("0123456789./") == plain.npos;
+  const bool is_bad_net =
+      !has_scheme && (word_traits(plain.substr(plain.find('/') + 1)) & kAllOfIpv4) && address_in(url.host);
   return !is_bad_net && take_plain(url.host, [](std::string_view) {}) && (take(url.text), true);
 }
 

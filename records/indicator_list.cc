@@ -40,7 +40,22 @@ std::pair<Gap, size_t> gap_at(std::string_view text) {
   }
 }
 
-bool is_remark_word(std::string_view word) { return word.starts_with('#') || word.starts_with("//"); }
+// Where the first gap is after the first byte.
+size_t size_of_word(std::string_view text) {
+  static const auto kMayBeGap = [] {
+    std::array<bool, 256> all{};
+    for (size_t c = 0; c < all.size(); ++c)
+      all[c] = c >= 0x80 || gap_at(std::string(1, static_cast<char>(c))).first != Gap::None;
+    return all;
+  }();
+  const bool* may_be_gap = kMayBeGap.data();
+  const char* const end = text.data() + text.size();
+  const char* at = text.data() + 1;
+  while (at < end && (!may_be_gap[static_cast<uint8_t>(*at)] || gap_at({at, end}).first == Gap::None)) ++at;
+  return at - text.data();
+}
+
+bool is_remark_word(std::string_view word) { return word[0] == '#' || (word[0] == '/' && word.starts_with("//")); }
 
 // What may come before an indicator: a bullet, a number, a label, or the address of a hosts file.
 bool is_lead_in(std::string_view word, std::string_view rest) {
@@ -113,13 +128,16 @@ bool IndicatorList::add_line(std::string_view line, std::vector<Entry>& entries)
       rest.remove_prefix(std::min(size, rest.size()));
       continue;
     }
-    size_t size = 1;
-    while (size < rest.size() && gap_at(rest.substr(size)).first == Gap::None) ++size;
+    const size_t size = size_of_word(rest);
     const std::string_view word = rest.substr(0, size);
-    const std::string_view to_blank = word.find('/') == word.npos ? word : rest.substr(0, rest.find_first_of(" \t\""));
+    const std::string_view to_blank =
+        size == rest.size() || word.find('/') == word.npos ? word : rest.substr(0, rest.find_first_of(" \t\""));
     rest.remove_prefix(size);
     if (is_remark_word(word)) break;
-    if (!has_any && starts_cell && is_lead_in(word, rest)) continue;
+    if (!has_any && starts_cell && !rest.empty() && is_lead_in(word, rest)) {
+      has_words |= word.size() > 1;
+      continue;
+    }
     has_words = true;
     if ((has_any || starts_cell) && add_word(word, entries)) {
       // A separator may as well be a part of a URL.
