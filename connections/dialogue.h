@@ -63,6 +63,8 @@ class Dialogue {
   // Null unless it is TLS for which there may be keys.
   DecryptingParser* decrypting() const;
   bool knows_all() const { return parser_ && parser_->knows_all(); }
+  // Whether only encrypted data follows, for which there are no keys.
+  bool is_past_handshake() const { return knows_all() && protocol_->names_server && !decrypts_; }
   bool is_between_messages(Side side) const { return from_[side].held.empty() && from_[side].skip == 0; }
   uint64_t bytes_to_skip(Side side) const { return from_[side].skip; }
 

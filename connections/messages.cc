@@ -24,6 +24,7 @@ class MessagesTracker final : public ConnectionTracker, private FileOwner {
     kSeq,
     kDnsReplies,
     kHttpReplies,
+    kParsedAs,
     kFirstOfFile
   };
 
@@ -38,7 +39,8 @@ class MessagesTracker final : public ConnectionTracker, private FileOwner {
                                             {"request._message_facts", kBytes},
                                             {"_message_seq", kInt},
                                             {"_dns_replies", list_of(kInt), 64, true},
-                                            {"_http_replies", list_of(kInt), 64, true}};
+                                            {"_http_replies", list_of(kInt), 64, true},
+                                            {"parsed_as", kString}};
     std::ranges::copy(OpenFiles::outputs(), std::back_inserter(all));
     return all;
   }
@@ -51,7 +53,11 @@ class MessagesTracker final : public ConnectionTracker, private FileOwner {
                            .keeps_requests = wants_any(setup, {kRequest, kRequestFacts}),
                            .knows_client = true,
                            .decrypts = true}),
-        passes_others_(setup.protocols.empty()) {
+        passes_others_(setup.protocols.empty()),
+        stops_at_data_(std::ranges::count(setup.protocols, "handshakes") &&
+                       !std::ranges::count(setup.protocols, "tls") && !std::ranges::count(setup.protocols, "dtls") &&
+                       !std::ranges::count(setup.protocols, "quic")),
+        gives_handshakes_(std::ranges::count(setup.protocols, "handshakes")) {
     if (std::ranges::count(setup.protocols, "file"))
       files_.emplace(setup, kFirstOfFile, static_cast<FileOwner&>(*this));
     follows_datagrams_ = reads_files = files_.has_value();
@@ -75,8 +81,12 @@ class MessagesTracker final : public ConnectionTracker, private FileOwner {
   }
 
   bool wants(const ApplicationProtocol& each) const override {
-    return ConnectionTracker::wants(each) || (files_ && carries_files(each));
+    return is_listed(each) || (files_ && carries_files(each));
   }
+  bool is_listed(const ApplicationProtocol& each) const {
+    return ConnectionTracker::wants(each) || (gives_handshakes_ && has_handshake(each));
+  }
+  static bool has_handshake(const ApplicationProtocol& each) { return each.gives_facts && each.names_server; }
   MessageParser* parser_for(const ApplicationProtocol& each) override {
     return files_ ? make_file_parser(each, channel_, heap) : each.make_parser(heap);
   }
@@ -101,6 +111,7 @@ class MessagesTracker final : public ConnectionTracker, private FileOwner {
     }
     for (const Output each : {kIsFromClient, kIsFromClientField})
       output_.set(each, row, sender == state_->connection.client());
+    output_.set(kParsedAs, row, Bytes::of("file"));
     if (!request) return;
     output_.set(kExchange, row, request->exchange);
     if (output_.wants(kRequest)) output_.set(kRequest, row, copy_packet(request->record.packet(), *output_.arena));
@@ -122,9 +133,13 @@ class MessagesTracker final : public ConnectionTracker, private FileOwner {
     has_given_ = false;
     if (files_) {
       channel_ = input.args[1].nulls[input.row] ? Bytes{} : input.args[1].as<Bytes>()[input.row];
-      if (!channel_.empty()) take_as_bodies(state, protocol_of_channel(channel_));
+      if (!channel_.empty() && (!dialogue_of(state) || (input.packet().layers.flags & kHasUdp)))
+        take_as_bodies(state, protocol_of_channel(channel_));
     }
     read_payload(state, input, segment, payload);
+    if (const Dialogue* dialogue = stops_at_data_ ? dialogue_of(state) : nullptr;
+        dialogue && dialogue->is_past_handshake())
+      make_opaque(state);
     if (has_given_ || !passes_others_ || (input.packet().layers.flags & kHasTcp)) return;
     const Row row = output_.add_record();
     output_.set(kRecord, row, input.packet());
@@ -138,7 +153,7 @@ class MessagesTracker final : public ConnectionTracker, private FileOwner {
   }
 
   void receive(const Found& found) override {
-    if (!found.is_end || (files_ && !ConnectionTracker::wants(*found.protocol))) return;
+    if (!found.is_end || (files_ && !is_listed(*found.protocol))) return;
     has_given_ = true;
     const Message& message = found.message;
     const Packet& carrier = *found.carrier.packet;
@@ -159,6 +174,10 @@ class MessagesTracker final : public ConnectionTracker, private FileOwner {
     for (const Output each : {kIsFromClient, kIsFromClientField})
       output_.set(each, row, found.side == state_->connection.client());
     output_.set(kExchange, row, found.exchange);
+    if (found.protocol)
+      output_.set(kParsedAs, row,
+                  Bytes::of(found.protocol->fields.empty() || has_handshake(*found.protocol) ? found.protocol->name
+                                                                                             : found.protocol->fields));
     output_.set(kSeq, row, int64_t{found.seq});
     for (const Output facts : {kFacts, kSessionFacts}) {
       if (output_.wants(facts) && !message.facts.empty()) output_.set(facts, row, arena.copy(message.facts));
@@ -175,6 +194,8 @@ class MessagesTracker final : public ConnectionTracker, private FileOwner {
   }
 
   const bool passes_others_;
+  const bool stops_at_data_;  // of TLS, DTLS and QUIC
+  const bool gives_handshakes_;
   bool follows_datagrams_ = false;
   bool has_given_ = false;
   std::optional<OpenFiles> files_;

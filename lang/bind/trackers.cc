@@ -14,7 +14,7 @@ std::vector<std::string> bind_protocols(const TrackerKind& kind, const Stage& st
   const bool takes_protocols = kind.parses_messages && kind.gives == TrackerKind::Gives::Records;
   if (!takes_protocols && !stage.items.empty())
     fail(stage.items[0].value->span, quoted(kind.name) + " takes no arguments");
-  std::vector<std::string> known = {"file", "file_piece"};
+  std::vector<std::string> known = {"file", "file_piece", "handshakes"};
   for (const ApplicationProtocol* protocol : application_protocols()) {
     if (protocol->make_parser && !protocol->name.empty()) known.emplace_back(protocol->name);
   }
