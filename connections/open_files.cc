@@ -4,8 +4,8 @@
 #include "base/running_hashes.h"
 #include "connections/uid.h"
 #include "functions/lift.h"
+#include "protocols/application/files/decompressor.h"
 #include "protocols/application/files/file_type.h"
-#include "protocols/application/files/inflater.h"
 
 namespace tq {
 namespace {
@@ -58,8 +58,8 @@ class OpenFiles::File final : public CarriedFile {
     first.keep(without_payload(*carrier.packet), carrier.clock);
     carrier.row ? void(first.row = carrier.row->text()) : all.output_.save_row(first.row);
     const std::string encoding = lower_case(start.encoding.text());
-    if (encoding == "gzip" || encoding == "x-gzip" || encoding == "deflate") inflater_.emplace(all.heap_);
-    is_encoded_ = !inflater_ && !encoding.empty() && encoding != "identity" && encoding != "none";
+    if (Decompressor::knows(encoding)) decompressor_.emplace(encoding, all.heap_);
+    is_encoded_ = !decompressor_ && !encoding.empty() && encoding != "identity" && encoding != "none";
     find_request();
   }
 
@@ -67,9 +67,9 @@ class OpenFiles::File final : public CarriedFile {
     if (is_given || bytes.empty()) return;
     sent_ += bytes.size;
     last_time_ = all_.owner_.packet_time();
-    if (!inflater_) return add_plain(bytes);
+    if (!decompressor_) return add_plain(bytes);
     // Nothing after a gap can be decompressed.
-    if (!has_gap_) inflater_->add(bytes, [this](Bytes plain) { add_plain(plain); });
+    if (!has_gap_) decompressor_->add(bytes, [this](Bytes plain) { add_plain(plain); });
   }
   void miss(uint64_t count) override {
     has_gap_ = true;
@@ -95,7 +95,7 @@ class OpenFiles::File final : public CarriedFile {
     set_text(FileOutput::Name, row, name_);
     if (wants(FileOutput::Type) && !is_encoded_) set_text(FileOutput::Type, row, file_type_of(first_bytes_));
     set(FileOutput::Size, row, size_);
-    set(FileOutput::Announced, row, inflater_ ? std::nullopt : announced_);
+    set(FileOutput::Announced, row, decompressor_ ? std::nullopt : announced_);
     set(FileOutput::Missing, row, missing_ + lacking);
     set_text(FileOutput::Problem, row, problem);
     set(FileOutput::IsPart, row, start_.is_part);
@@ -125,11 +125,11 @@ class OpenFiles::File final : public CarriedFile {
 
   // Why its bytes are not those that were meant; empty if they are.
   std::string_view fault_at_end(bool has_ended) const {
-    const Inflater::State state = inflater_ ? inflater_->state() : Inflater::State::Ended;
+    const Decompressor::State state = decompressor_ ? decompressor_->state() : Decompressor::State::Ended;
     if (has_gap_) return "gap";
-    if (state == Inflater::State::Capped) return "too large";
-    if (!has_ended && (!inflater_ || state != Inflater::State::Ended)) return "cut short";
-    return state == Inflater::State::Ended ? "" : "bad compression";
+    if (state == Decompressor::State::Capped) return "too large";
+    if (!has_ended && (!decompressor_ || state != Decompressor::State::Ended)) return "cut short";
+    return state == Decompressor::State::Ended ? "" : "bad compression";
   }
 
   void find_request() {
@@ -165,7 +165,7 @@ class OpenFiles::File final : public CarriedFile {
   std::pmr::string name_;
   std::pmr::string first_bytes_;
   RunningHashes hashes_;
-  std::optional<Inflater> inflater_;
+  std::optional<Decompressor> decompressor_;
   std::optional<PendingRequest> request_;
   // These three count bytes as they were sent, and `size_` as they are decoded.
   uint64_t sent_ = 0;

@@ -53,7 +53,7 @@ std::string path_of(const Result& result, const RunOptions& options, Format form
   if (!result.path.empty()) return result.path;
   if (result.is_packets()) return options.packet_file;
   if (is_of_pieces(result.schema)) {
-    if (folder.empty()) throw UsageError("files are extracted into a folder\nhint: name it: -o DIR");
+    if (folder.empty() && !options.probe) throw UsageError("files are extracted into a folder\nhint: name it: -o DIR");
     return folder;
   }
   if (folder.empty()) return options.on_batch ? "" : "-";

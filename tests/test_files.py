@@ -13,7 +13,7 @@ import pytest
 
 from harness import SHARED, pcap, run, tq
 from harness.carried import closed, download, examples, ftp, sized_download, smb2_transfer, talks, tftp, upload
-from harness.conversations import disturbed, timed
+from harness.conversations import Conversation, disturbed, timed
 from harness.marks import needs_programs, needs_shared
 from harness.tshark import tshark
 from test_cases import VARIANTS
@@ -105,7 +105,7 @@ def test_a_file_that_is_not_whole_has_no_hash(fault):
         (sized_download(b"abc", b"Content-Range: bytes 0-2/9", status=b"206 Part").frames(), "range"),
         (sized_download(b"abc", b"Content-Range: bytes 0-2/3", status=b"206 Part").frames(), ""),
         (ftp(b"abc", b"REST 6", b"RETR a"), "range"),
-        (sized_download(b"abc", b"Content-Encoding: br").frames(), "encoded"),
+        (sized_download(b"abc", b"Content-Encoding: zstd").frames(), "encoded"),
     ],
 )
 def test_what_was_sent_in_full_has_its_hash(frames, problem):
@@ -114,6 +114,13 @@ def test_what_was_sent_in_full_has_its_hash(frames, problem):
 
 def test_a_listing_and_an_empty_body_are_no_files():
     assert files(ftp(b"a.bin\r\n", b"LIST") + closed(download(b"")).frames()) == []
+
+
+def test_an_announced_port_hides_no_other_connection():
+    control = Conversation(21, client_port=9).say(1, b"227 (1,2,3,4,0,80)\r\n").frames()
+    later = replace(sized_download(b"abc"), port=200 * 256 + 10)
+    found = files(control + EXAMPLES["sized"] + EXAMPLES["ftp"] + later.frames())
+    assert [row["source"] for row in found] == ["HTTP", "FTP_DATA", "HTTP"]
 
 
 def test_decompression_stops_at_its_cap():

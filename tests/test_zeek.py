@@ -192,6 +192,20 @@ def test_values(log, columns, expected, logs):
     assert [" ".join(row[each] for each in columns.split()) for row in read_log(logs / f"{log}.log")] == expected
 
 
+def test_a_netbios_lookup_is_in_the_log_of_dns():
+    name = "".join(chr(65 + (byte >> 4)) + chr(65 + (byte & 15)) for byte in b"FILES".ljust(16))
+    capture = pcap(packets(f"1 udp {A}:137 > {S}:137 hex={dns_query(7, name, 33).hex()}"))
+    assert rows("-e", "zeek.dns | select query, qtype_name", "-r", "-", stdin=capture) == [["FILES", "NBSTAT"]]
+
+
+def test_only_a_handshake_is_read():
+    secure = Conversation(443).say(0, tls_record(client_hello("a.example"))).say(1, tls_record(server_hello(0x1301)))
+    for _ in range(3):
+        secure.say(0, tls_record(bytes(60), 23))
+    query = "out a = messages(handshakes) | agg count() by parsed_as; out b = messages(handshakes, tls) | agg count()"
+    assert rows("-e", query, "-r", "-", stdin=pcap(timed(secure.frames()))) == [["# a"], ["tls", "3"], ["# b"], ["5"]]
+
+
 def test_identifiers_tie_the_logs_together(logs):
     ends = ["id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p"]
     read = {log: read_log(logs / f"{log}.log") for log in LOGS}

@@ -28,6 +28,11 @@ def chunked(body: bytes, size: int = 333) -> bytes:
     return b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks)
 
 
+def stored_brotli(content: bytes) -> bytes:
+    """One block that is not compressed, and an empty last one (RFC 7932)."""
+    return (max(len(content) - 1, 0) << 4 | 1 << 20).to_bytes(3, "little") + content + b"\3"
+
+
 def download(body: bytes, *lines: bytes, status: bytes = b"200 OK") -> Conversation:
     talk = Conversation(80).say(0, b"GET /d/a%20b.bin?x=1 HTTP/1.1\r\nHost: a.example\r\n\r\n")
     return say(talk, 1, b"\r\n".join([b"HTTP/1.1 " + status, *lines, b"", body]))
@@ -111,6 +116,7 @@ def talks(content: bytes) -> dict[str, Conversation]:
         "chunked gzip": download(chunked(members), b"Transfer-Encoding: chunked", b"Content-Encoding: GZIP"),
         "deflate": sized_download(zlib.compress(content), b"Content-Encoding: deflate"),
         "bare deflate": sized_download(zlib.compress(content)[2:-4], b"Content-Encoding: deflate"),
+        "br": sized_download(stored_brotli(content), b"Content-Encoding: br"),
         "form": upload(content),
         "mail": mail(content),
         "quoted mail": mail(content, "quoted-printable"),

@@ -4,18 +4,10 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "base/shared_library.h"
+#include "protocols/application/files/decompressor.h"
 #include "protocols/application/tls/syntax.h"
 
 namespace tq {
-namespace {
-
-const SharedLibrary& libbrotli() {
-  static const SharedLibrary library("libbrotlidec.so.1");
-  return library;
-}
-
-}  // namespace
 
 std::optional<std::string> decompress_certificates(Bytes message) {
   constexpr uint8_t kCompressedCertificate = 25;
