@@ -111,6 +111,8 @@ Query Arguments::compile() const {
   options.memory = run.memory;
   options.keeps_packets = !run.packet_file.empty();
   options.stores_states = !run.partial_file.empty();
+  const bool is_terminal = run.output_folder.empty() && isatty(STDOUT_FILENO);
+  options.lists_packets = run.format.empty() ? is_terminal : run.format == "table" || run.format == "html";
   for (const Word& word : words) {
     options.sources.push_back(word.is_query_text ? QuerySource::of_text(word.text) : QuerySource::named(word.text));
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/output_file.h"
+#include "cli/habits.h"
 #include "cli/help.h"
 #include "cli/messages.h"
 #include "cli/watcher.h"
@@ -24,6 +25,8 @@ int run_queries(const Arguments& arguments) {
   RunOptions options = arguments.run;
   options.warn = print_warning;
   options.before_terminal_output = end_progress;
+  warn_of_early_time("--from", options.from, ">=");
+  warn_of_early_time("--to", options.to, "<");
   const std::string stats_path = arguments.stats.value_or("");
   std::optional<OutputFile> stats;
   // It is opened before the run, so that a wrong path costs none, but only once tq is the user of -Z.
@@ -78,6 +81,14 @@ int merge_parts(const Arguments& arguments) {
   }
   if (merging.run.inputs.empty()) throw UsageError("no partial state\nhint: tq merge QUERY PART...");
   return run_queries(merging);
+}
+
+int follow_conversations(const Arguments& arguments) {
+  if (!arguments.words.empty())
+    throw UsageError("`tq follow` takes no query\nhint: tq follow -r FILE -Y 'tcp.stream == 0'");
+  Arguments following = arguments;
+  if (following.query.followed_side.empty()) following.query.followed_side = "both";
+  return run_queries(following);
 }
 
 int check_queries(const Arguments& arguments) {
@@ -157,6 +168,7 @@ int print_help(const Arguments& arguments) {
 constexpr Command kCommands[] = {
     {"run", "[QUERY...] -r PATH... | -i NAME",
      "run .tq files, shipped queries or -e TEXT; with none, print the packets", run_queries},
+    {"follow", "-r PATH... [-Y COND]", "print conversations, put back in order", follow_conversations},
     {"check", "QUERY...", "report errors, and print each result's columns", check_queries},
     {"explain", "QUERY... [-r PATH...]", "show the plan and its memory; with input, estimate whether it fits",
      explain_queries},

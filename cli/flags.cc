@@ -41,9 +41,10 @@ void set_query(Arguments& arguments, Text text) {
 }
 
 constexpr std::string_view kCompilers = "run check explain merge";
-constexpr std::string_view kReaders = "run explain";
+constexpr std::string_view kSelectors = "run check explain merge follow";
+constexpr std::string_view kReaders = "run explain follow";
 constexpr std::string_view kWriters = "run merge";
-constexpr std::string_view kRunners = "run explain merge";
+constexpr std::string_view kRunners = "run explain merge follow";
 
 constexpr Flag kFlags[] = {
     {"Queries", 'e', "expr", "TEXT", kCompilers, "a query, given as text; repeatable",
@@ -53,13 +54,15 @@ constexpr Flag kFlags[] = {
     {"Queries", 'P', "param", "NAME=VALUE", kCompilers, "set a `param`, or the file of a `table`", add_param},
     {"Queries", 'Y', "where", "COND", kCompilers, "give every query only the packets that pass; repeatable",
      [](Arguments& a, Text text) { a.query.where.push_back(text); }},
-    {"Queries", 0, "before", "OPERATORS", kCompilers, "apply these to the packets first, such as decap; repeatable",
+    {"Queries", 'Y', "where", "COND", "follow", "pick the conversations in which a packet passes; repeatable",
+     [](Arguments& a, Text text) { a.query.where.push_back(text); }},
+    {"Queries", 0, "before", "OPERATORS", kSelectors, "apply these to the packets first, such as decap; repeatable",
      [](Arguments& a, Text text) { a.query.before.push_back(text); }},
     {"Queries", 0, "only", "NAME", kCompilers, "compute only this result; repeatable",
      [](Arguments& a, Text text) { a.query.only.push_back(text); }},
-    {"Queries", 0, "lateness", "DURATION", kCompilers, "how long windows wait for packets out of order (1s)",
+    {"Queries", 0, "lateness", "DURATION", kSelectors, "how long windows wait for packets out of order (1s)",
      set_query<&QueryOptions::lateness>},
-    {"Queries", 0, "tz", "ZONE", kCompilers, "the zone for printing and reading times, and for days (UTC)",
+    {"Queries", 0, "tz", "ZONE", kSelectors, "the zone for printing and reading times, and for days (UTC)",
      set_query<&QueryOptions::time_zone>},
 
     {"Input", 'r', "read", "PATH...", kReaders, "files, folders, globs, FIFOs or -, merged by time",
@@ -91,6 +94,15 @@ constexpr Flag kFlags[] = {
     {"Output", 0, "format", "table|csv|tsv|json|arrow|feather|chart|html|zeek", kWriters,
      "table on a terminal, else csv", set_run<&RunOptions::format>},
     {"Output", 0, "format", "text|dot|json", "explain", "how the plan is shown (text)", set_run<&RunOptions::format>},
+    {"Output", 0, "format", "text|hex|raw", "follow", "how the bytes are shown (text)", set_run<&RunOptions::format>},
+    {"Output", 0, "side", "both|client|server", "follow", "whose bytes are shown (both)",
+     set_query<&QueryOptions::followed_side>},
+    {"Output", 'V', "verbose", "", "run", "print each packet's fields as a tree",
+     [](Arguments& a, Text) { a.query.shows_fields = true; }},
+    {"Output", 'x', "hex", "", "run", "print each packet's bytes in hex, with their text",
+     [](Arguments& a, Text) { a.query.shows_bytes = true; }},
+    {"Output", 'n', "numeric", "", "run follow", "accepted out of habit: tq never resolves names",
+     [](Arguments&, Text) {}},
     {"Output", 0, "analyze", "", "explain", "run the query, and show what each operator took",
      [](Arguments& a, Text) { a.analyzes = true; }},
     {"Output", 0, "time", "iso|epoch|relative", kWriters, "how times are printed (iso)",
@@ -109,7 +121,7 @@ constexpr Flag kFlags[] = {
      set_run<&RunOptions::partial_file>},
     {"Output", 0, "share", "I/N", "run", "with --partial: only the Ith of N shares of the keys",
      set_query<&QueryOptions::share>},
-    {"Output", 0, "stats", "[=FILE]", kWriters, "always print the closing report, or write it as JSON",
+    {"Output", 0, "stats", "[=FILE]", "run merge follow", "always print the closing report, or write it as JSON",
      [](Arguments& a, Text text) { a.stats = text; }},
     {"Output", 'q', "quiet", "", "", "show no progress bar", [](Arguments& a, Text) { a.quiet = true; }},
 

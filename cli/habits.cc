@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/spelling.h"
+#include "cli/messages.h"
 
 namespace tq::cli {
 namespace {
@@ -15,16 +16,13 @@ constexpr std::pair<char, std::string_view> kForeignFlags[] = {
     {'T', "choose fields with -e 'select ip.src, tcp.port', and the format with --format"},
     {'E', "the format is chosen with --format and --no-header"},
     {'z', "statistics are queries: `tq queries` lists them"},
-    {'n', "tq never resolves names, so leave it out"},
     {'D', "`tq interfaces` lists the interfaces"},
     {'G', "to rotate files: -e 'window 1h | write \"{ts}.pcap\"'"},
     {'t', "times are chosen with --time and --tz"},
     {'d', "to decode another port: -e 'decode dns when udp.port == 5300; ...'"},
-    {'V', "name the fields to show, -e 'select ip.ttl, tcp.flags'; --version gives the version"},
-    {'v', "name the fields to show, -e 'select ip.ttl, tcp.flags'; --version gives the version"},
-    {'x', "for the bytes in hex: -e 'select frame.data'"},
-    {'X', "for the bytes in hex: -e 'select frame.data'"},
-    {'A', "for the payload as text: -e 'select string(payload)'"},
+    {'v', "-V prints every field; --version gives the version"},
+    {'X', "-x prints the bytes in hex, with their text"},
+    {'A', "`tq follow` prints payloads as text"},
     {'a', "stop with --duration or -c"},
 };
 
@@ -53,6 +51,16 @@ std::string hint_for_word(const std::string& word, const Arguments& so_far) {
 std::string_view hint_for_unknown_flag(int letter) {
   const auto* foreign = std::ranges::find(kForeignFlags, letter, &std::pair<char, std::string_view>::first);
   return foreign == std::end(kForeignFlags) ? "`tq --help` lists the flags" : foreign->second;
+}
+
+void warn_of_early_time(std::string_view flag, const std::string& time, std::string_view comparison) {
+  constexpr double kDay = 86400;
+  const double seconds = time.find_first_not_of("0123456789.") == time.npos ? std::strtod(time.c_str(), nullptr) : 0;
+  if (seconds <= 0 || seconds > kDay) return;
+  print_warning(
+      fmt::format("{0} {1} counts seconds from 1970, not from the first packet\n"
+                  "hint: write -Y 'frame.time_relative {2} {1}', or a whole time such as 2023-11-14T22:13:20Z",
+                  flag, time, comparison));
 }
 
 void refuse_stray_word(const std::string& word, const Arguments& so_far) {

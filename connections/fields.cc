@@ -287,6 +287,14 @@ type _connection at _frame(_packet) {
   _answer = if(sport == 53 and dns.flags.response, _dns_message(_packet), null)
   _is_down = _from_client(_packet) == false or _answer is not null
   dns_name = _dns_name(_packet, if(_is_down, dst, src), if(_is_down, src, dst), _answer, _dns_question_name(_answer))   # The name that the client last resolved to the server's address
+  _ports = concat(sport, " > ", dport, " ") ?? ""
+  _marks = _tcp_marks(_tcp_findings(_packet), tcp.analysis.duplicate_ack_num ?? 0) ?? ""
+  _offers = if(tcp.flags.syn, concat(concat(" mss=", tcp.options.mss_val) ?? "", concat(" ws=", tcp.options.wscale.multiplier) ?? "",
+                                     if(tcp.options.sack_perm, " sack_perm", ""), if(tcp.options.timestamp.tsval is null, "", " timestamps")), "")
+  _numbers = concat("[", _tcp_flag_names(tcp.flags), "] seq=", tcp.seq_rel, if(tcp.flags.ack, concat(" ack=", tcp.ack_rel), ""),
+                    " win=", tcp.window_size, " len=", tcp.len, _offers)
+  _about = _file_info ?? _short._detail
+  info = concat(_marks, concat(_about, "; ") ?? "", _ports, _numbers) ?? concat(_ports, _short._info)   # The packet's line in the list
 })"}),
     define("_time_of_request", "", {list_of(kInt), kInt}, kTime,
            [](List replies, int64_t seq) { return time_of_request(replies, seq); }),

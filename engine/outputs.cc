@@ -32,6 +32,7 @@ Outputs::Outputs(std::vector<Route> routes, OutputContext context)
   for (Route& route : routes_) {
     route.presentation.style.first_time = [this] { return context_.source.first_time(); };
     route.presentation.style.closing_report = [this] { return context_.report().to_text(); };
+    route.presentation.style.warn = [this](const std::string& message) { context_.counts.warn(message); };
     route.presentation.memory = context_.gathered_rows;
     if (route.result->is_packets() && !writes_pcapng(route) && std::ranges::any_of(origins, &Origin::secrets_before)) {
       context_.counts.warn(route.path +

@@ -4,6 +4,7 @@
 #include "base/file_name.h"
 #include "base/spelling.h"
 #include "engine/compiled.h"
+#include "engine/follow.h"
 #include "engine/memory_plan.h"
 #include "engine/option_values.h"
 #include "engine/tunnel_watch.h"
@@ -111,6 +112,8 @@ Query::Query(const QueryOptions& options) {
     texts.push_back({source.name, source.path, source.text});
     compiled->paths.push_back(source.path);
   }
+  const bool follows = !options.followed_side.empty();
+  if (follows) texts = {{"follow", "<follow>", follow_query(options)}};
   compiled->graph = compile(texts, {.params = options.params,
                                     .record_type = options.record_type,
                                     .only = options.only,
@@ -120,10 +123,14 @@ Query::Query(const QueryOptions& options) {
                                     .table_memory = memory_for_tables(options.memory),
                                     .on_file = [&](const std::string& path) { compiled->paths.push_back(path); },
                                     .before = options.before,
-                                    .conditions = options.where,
+                                    .conditions = follows ? std::vector<std::string>() : options.where,
                                     .on_result = [&](const std::string& result,
                                                      const Preferences& its) { compiled->preferences[result] = its; },
+                                    .lists_packets = options.lists_packets,
+                                    .shows_fields = options.shows_fields,
+                                    .shows_bytes = options.shows_bytes,
                                     .library = library_texts});
+  if (follows) compiled->graph->outline.results[0].view.kind = View::Kind::Conversations;
   compiled->reads_outer_endpoints = !options.loads_states && reads_outer_endpoints(*compiled->graph);
   split_query(options, *compiled);
   if (options.optimizes) optimize(*compiled->graph, options.disabled_passes);

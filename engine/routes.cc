@@ -26,7 +26,11 @@ Style style_of(const Query::Compiled& query, const RunOptions& options, const Pr
   if (!time_name.empty()) {
     style.time = static_cast<TimeStyle>(choice_option("--time", time_name, {"iso", "epoch", "relative"}));
   }
-  if (!format_name.empty()) {
+  if (query.outline().results[0].view.kind == View::Kind::Conversations) {
+    style.format = Format::Table;
+    if (!options.format.empty())
+      style.data = static_cast<DataStyle>(choice_option("--format", options.format, {"text", "hex", "raw"}));
+  } else if (!format_name.empty()) {
     const auto format = format_named(format_name);
     if (!format)
       choice_option("--format", format_name,
@@ -106,9 +110,12 @@ void check_extension(const std::string& path) {
 void check_stdout(const std::vector<Route>& routes) {
   for (const Route& route : routes) {
     const Format format = route.presentation.style.format;
-    const bool is_binary = route.result->is_packets() || format == Format::Arrow || format == Format::Feather;
+    const bool is_binary = route.result->is_packets() || format == Format::Arrow || format == Format::Feather ||
+                           route.presentation.style.data == DataStyle::Raw;
     if (route.path != "-" || !is_binary) continue;
-    const std::string_view what = route.result->is_packets() ? "a capture" : "Arrow";
+    const std::string_view what = route.result->is_packets() ? "a capture"
+                                  : format == Format::Table  ? "raw data"
+                                                             : "Arrow";
     if (route.presentation.style.names_results) {
       throw UsageError(
           fmt::format("{} cannot share stdout with another result\nhint: use -o DIR, or --only NAME", what));
@@ -141,8 +148,13 @@ std::vector<Route> plan_routes(const Query::Compiled& query, const RunOptions& o
     const auto found = is_on_terminal ? query.preferences.end() : query.preferences.find(result.name);
     const Preferences preferred = found == query.preferences.end() ? Preferences() : found->second;
     const Style style = style_of(query, options, preferred);
-    Route& route = routes.emplace_back(Route{&result, path_of(result, options, style.format)});
-    route.presentation = {result.name, result.schema, style};
+    const bool is_text = result.view.kind == View::Kind::Text || result.view.kind == View::Kind::Conversations;
+    Route& route =
+        routes.emplace_back(Route{&result, path_of(result, options, is_text ? Format::Table : style.format)});
+    route.presentation = {result.name, result.schema, style, result.view};
+    if (result.view.kind == View::Kind::Text &&
+        ((!options.format.empty() && style.format != Format::Table) || options.on_batch))
+      throw UsageError("-V and -x print text, in no other format\nhint: for fields as columns, write `select tcp.*`");
     route.is_folder = result.path.empty() && is_of_pieces(result.schema);
     if (const int64_t period = period_of(options, preferred); result.path.empty() && !result.is_packets())
       route.period = period;

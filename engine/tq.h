@@ -52,6 +52,13 @@ struct QueryOptions {
   // For every query: first these operators on the packets (--before), then only those that pass all of these (-Y).
   std::vector<std::string> before;
   std::vector<std::string> where;
+
+  // How a printed result that is still packets is shown: as the list for people, as trees (-V), and in hex (-x).
+  bool lists_packets = false;
+  bool shows_fields = false;
+  bool shows_bytes = false;
+  // In place of `sources`: the conversations in which a packet passes `where`. It is "both", "client" or "server".
+  std::string followed_side;
 };
 
 struct ResultInfo {

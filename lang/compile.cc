@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "lang/bind/packet_views.h"
 #include "lang/bind/query_operators.h"
 #include "lang/bind/streams.h"
 #include "lang/bind/terms.h"
@@ -202,6 +203,12 @@ std::shared_ptr<Graph> compile(const std::vector<QueryText>& queries, const Comp
   make_names_unique(graph.outline.results, query_of_result);
   for (size_t i = 0; i < preferences.size(); ++i) options.on_result(graph.outline.results[i].name, preferences[i]);
   if (!options.only.empty()) keep_only(options.only, graph);
+  const auto is_text = [](const Result& result) { return result.view.kind == View::Kind::Text; };
+  if ((options.shows_fields || options.shows_bytes) && std::ranges::none_of(graph.outline.results, is_text)) {
+    throw UsageError(
+        "-V and -x print packets, and no printed result is packets\n"
+        "hint: `select` and `agg` make rows; for fields as columns, write `select tcp.*`");
+  }
   graph.tidy();
   add_field_trackers(graph);
   std::vector<Env> envs;
@@ -220,12 +227,9 @@ std::vector<FieldHelp> describe_fields(std::string_view prefix) {
   std::vector<FieldHelp> fields;
   const auto add = [&](const std::string& name, Span declared) {
     if (!name.starts_with(prefix)) return;
-    std::string_view line = std::string_view(declared.file->text).substr(declared.begin);
-    line = line.substr(0, line.find('\n'));
-    const size_t comment = line.find("# ");
     const Expr short_field = find_connection_field(name, compilation.source_packet(), env);
     const Expr value = short_field ? short_field : built_in_field(name, compilation.source_packet(), declared, env);
-    fields.push_back({name, value->type->name, std::string(comment == line.npos ? "" : line.substr(comment + 2))});
+    fields.push_back({name, value->type->name, comment_after(declared)});
   };
   std::vector<const Protocol*> protocols = all_protocols();
   for (const char* first : {"_connection", "_short"}) {

@@ -38,6 +38,10 @@ struct CompileOptions {
   std::vector<std::string> before;                                                   // --before
   std::vector<std::string> conditions;                                               // -Y
   std::function<void(const std::string& result, const Preferences&)> on_result = [](auto&&...) {};
+  // How a printed result that is still packets is shown: as the list for people, or as -V and -x ask.
+  bool lists_packets = false;
+  bool shows_fields = false;
+  bool shows_bytes = false;
   // The shipped queries, which are operators too.
   std::function<std::vector<QueryText>()> library = [] { return std::vector<QueryText>(); };
 };

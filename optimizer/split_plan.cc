@@ -104,7 +104,9 @@ class CutFinder {
         if (is_key(values[i])) keys_.insert(node.outputs[i]);
       }
     }
-    if (node.is<TrackSpec>() && same_hosts_.contains(port.args[0])) same_hosts_.insert(node.outputs[0]);
+    const auto* rewrite = node.as<RewriteSpec>();
+    if ((node.is<TrackSpec>() || (rewrite && rewrite->kind->keeps_hosts)) && same_hosts_.contains(port.args[0]))
+      same_hosts_.insert(node.outputs[0]);
     if (!traits.opens_window) return;
     if (is_under_key(port)) keyed_windows_.insert(node.outputs[kWindowId]);
     if (traits.depends == NodeTraits::Depends::OnRecord && !port.window) plain_windows_.insert(node.outputs[kWindowId]);

@@ -4,7 +4,9 @@
 
 #include <cmath>
 
+#include "base/saturate.h"
 #include "base/utf8.h"
+#include "types/readable.h"
 
 namespace tq {
 namespace {
@@ -37,6 +39,26 @@ std::string readable_bytes(double bytes) {
   return with_unit(bytes / 1000, "EB");
 }
 
+static std::string readable_rate(double bits) {
+  std::string text = readable_bytes(bits);
+  text.back() = 'b';
+  return text + "/s";
+}
+
+// Of a bin that starts at the cell. An int's ends at its last value.
+static std::string readable_bin(const Field& field, const Column& column, Row row) {
+  const Value& width = field.look.bin_width;
+  if (field.type->kind == Kind::Int) {
+    const int64_t start = column.as<int64_t>()[row];
+    const std::string end =
+        width.as<int64_t>() > 1 ? fmt::format("..{}", saturated_add(start, width.as<int64_t>() - 1)) : "";
+    return fmt::format("{}{}{}", start, end, field.look.unit == Unit::Bytes ? " B" : "");
+  }
+  const double start = amount_of(column, row);
+  const double size = field.type->kind == Kind::Float ? width.as<double>() : static_cast<double>(width.as<int64_t>());
+  return readable_amount(field, start) + " to " + readable_amount(field, start + size);
+}
+
 std::string readable_duration(double nanoseconds) {
   const double size = std::abs(nanoseconds);
   if (size == 0) return "0 s";
@@ -67,7 +89,8 @@ std::string readable_float(double value) {
 
 std::string readable_amount(const Field& field, double amount) {
   if (field.type->kind == Kind::Duration) return readable_duration(amount);
-  if (field.unit == Unit::Bytes) return readable_bytes(amount);
+  if (field.look.unit == Unit::Bytes) return readable_bytes(amount);
+  if (field.look.unit == Unit::BitRate) return readable_rate(amount);
   return amount == std::round(amount) && std::abs(amount) < 1e15 ? readable_count(std::llround(amount))
                                                                  : readable_float(amount);
 }
@@ -80,7 +103,14 @@ std::string without_trailing_zeros(std::string time) {
   return time.erase(point + kept, 10 - kept);
 }
 
-bool is_amount(const Field& field) { return field.type->is_number() || field.type->kind == Kind::Duration; }
+bool is_amount(const Field& field) {
+  const bool is_code = field.look.unit != Unit::None && !is_measure(field.look.unit);
+  return !is_code && (field.type->is_number() || field.type->kind == Kind::Duration);
+}
+
+bool is_findings(const Schema& schema) {
+  return schema.size() == 2 && schema[0].name == "finding" && schema[1].name == "command";
+}
 
 double amount_of(const Column& column, Row row) {
   if (column.type->kind == Kind::Float) return column.as<double>()[row];
@@ -92,10 +122,15 @@ std::string readable_cell(const Field& field, const Column& column, Row row, Exa
   if (column.nulls[row]) return {};
   // Integers stay exact and ungrouped, as they may be ports or identifiers; and so does the size of a packet.
   constexpr double kLargestExactSize = 9999;
+  if (!field.look.bin_width.is_null()) return readable_bin(field, column, row);
+  if (field.look.unit == Unit::EtherType) return ether_type_text(column.as<int64_t>()[row]);
+  if (field.look.unit == Unit::TcpFlags)
+    return column.as<int64_t>()[row] ? tcp_flag_names(column.as<int64_t>()[row]) : "none";
   if (is_amount(field)) {
     const double amount = amount_of(column, row);
     if (field.type->kind == Kind::Duration) return readable_duration(amount);
-    if (field.unit == Unit::Bytes) {
+    if (field.look.unit == Unit::BitRate) return readable_rate(amount);
+    if (field.look.unit == Unit::Bytes) {
       const bool is_exact = field.type->is_integer() && std::abs(amount) <= kLargestExactSize;
       return is_exact ? fmt::format("{:.0f} B", amount) : readable_bytes(amount);
     }

@@ -20,6 +20,8 @@ std::string without_trailing_zeros(std::string time);
 std::string readable_cell(const Field& field, const Column& column, Row row, ExactText& exact);
 // Whether its values are amounts, which are aligned right and can be plotted.
 bool is_amount(const Field& field);
+// Whether its rows are sentences, each with the command that shows more.
+bool is_findings(const Schema& schema);
 // Of an amount or a time.
 double amount_of(const Column& column, Row row);
 

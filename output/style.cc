@@ -1,6 +1,7 @@
 #include "output/style.h"
 
 #include "base/file_name.h"
+#include "output/readable_text.h"
 #include "output/writers.h"
 
 namespace tq {
@@ -47,7 +48,13 @@ std::optional<Format> format_of_path(std::string_view path) {
 std::string_view extension_of(Format format) { return entry_of(format).extension; }
 
 std::unique_ptr<ResultWriter> make_row_writer(const Presentation& presentation, ByteWriter& out) {
-  return entry_of(presentation.style.format).make_writer(presentation, out);
+  const Format format = presentation.style.format;
+  const bool is_in_terminal = format == Format::Table || format == Format::Chart;
+  if (presentation.view.kind == View::Kind::Text) return make_verbatim_writer(out);
+  if (presentation.view.kind == View::Kind::Conversations) return make_follow_writer(presentation, out);
+  if (is_in_terminal && is_findings(presentation.schema)) return make_findings_writer(presentation, out);
+  if ((is_in_terminal || format == Format::Html) && can_fit(presentation)) return make_fitted_writer(presentation, out);
+  return entry_of(format).make_writer(presentation, out);
 }
 
 size_t memory_of_writer(const Presentation& presentation) {

@@ -12,6 +12,7 @@ namespace tq {
 
 enum class Format : uint8_t { Table, Csv, Tsv, Json, Arrow, Feather, Chart, Html, Zeek };
 enum class TimeStyle : uint8_t { Iso, Epoch, Relative };
+enum class DataStyle : uint8_t { Text, Hex, Raw };
 
 struct Style {
   Format format = Format::Csv;
@@ -26,6 +27,8 @@ struct Style {
   std::function<int64_t()> first_time;  // from which relative times count
   std::string title;                    // of an HTML page
   std::function<std::string()> closing_report;
+  DataStyle data = DataStyle::Text;  // of conversations
+  std::function<void(const std::string&)> warn;
 };
 
 // By the name that --format takes.
@@ -40,6 +43,8 @@ struct Presentation {
   std::string name;
   Schema schema;
   Style style;
+  View view;
+  std::string note;  // a sentence for people on how its rows are shown
   // False where it shares an HTML page with a result before it, or after it.
   bool starts_page = true;
   bool ends_page = true;

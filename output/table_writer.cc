@@ -31,7 +31,10 @@ class TableWriter final : public ResultWriter {
   void flush() override {
     if (!cells_.empty()) write_page();
   }
-  void finish() override { write_page(); }
+  void finish() override {
+    write_page();
+    if (!presentation_.note.empty() && presentation_.style.header) out_.append(presentation_.note + '\n');
+  }
 
   std::string heading() const override {
     if (!presentation_.style.header) return {};
@@ -53,7 +56,7 @@ class TableWriter final : public ResultWriter {
 
   void write_page() {
     for (size_t i = 0; i < columns_.size(); ++i) measure(i);
-    fit_to_terminal();
+    presentation_.view.kind == View::Kind::PacketList ? fit_packet_list() : fit_to_terminal();
     if (!std::exchange(has_started_, true)) out_.append(heading());
     for (size_t at = 0; at < cells_.size(); at += columns_.size()) {
       out_.append(line_of(std::span(cells_).subspan(at, columns_.size())) + '\n');
@@ -103,12 +106,34 @@ class TableWriter final : public ResultWriter {
     }
   }
 
+  // The summary is what people read, so the date makes way for it, and in a narrow terminal it gets a line of its own.
+  void fit_packet_list() {
+    constexpr size_t kDateWidth = 11;
+    const size_t width = presentation_.style.width;
+    if (width == 0) return;
+    size_t used = 0;
+    for (size_t i = 0; i + 1 < columns_.size(); ++i) used += columns_[i].width + kGap;
+    if (!has_started_)
+      omits_dates_ = presentation_.style.time == TimeStyle::Iso && used + 3 * kNarrowestClipped > width;
+    if (omits_dates_ && columns_[1].width > kDateWidth) {
+      for (size_t at = 1; at < cells_.size(); at += columns_.size()) cells_[at].erase(0, kDateWidth);
+      columns_[1].width -= kDateWidth;
+      used -= kDateWidth;
+    }
+    wraps_last_ |= used + 2 * kNarrowestClipped > width;
+    columns_.back().width = width - std::min(width - 1, wraps_last_ ? columns_[0].width + kGap : used);
+  }
+
   std::string line_of(std::span<const std::string> cells) const {
     std::string line;
     for (size_t i = 0; i < cells.size(); ++i) {
       const Field& field = presentation_.schema[i];
       const bool is_number =
           is_amount(field) || (field.type->kind == Kind::Time && presentation_.style.time != TimeStyle::Iso);
+      if (wraps_last_ && i + 1 == cells.size()) {
+        line.erase(line.find_last_not_of(' ') + 1);
+        line = clipped(line, presentation_.style.width) + '\n' + std::string(columns_[0].width + kGap, ' ');
+      }
       line += padded(clipped(cells[i], columns_[i].width), columns_[i].width, is_number);
       line.append(kGap, ' ');
     }
@@ -123,6 +148,8 @@ class TableWriter final : public ResultWriter {
   std::vector<std::string> cells_;  // row by row
   size_t held_bytes_ = 0;
   bool has_started_ = false;
+  bool omits_dates_ = false;
+  bool wraps_last_ = false;
 };
 
 }  // namespace

@@ -33,6 +33,8 @@ struct Result {
   bool has_window_id = false;
   bool emits_at_end = false;  // it gives no row before the input ends, so a live run may preview it
 
+  View view;
+
   bool is_packets() const { return schema.size() == 1 && schema[0].type->kind == Kind::Packet; }
 };
 

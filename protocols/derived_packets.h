@@ -16,12 +16,18 @@ class DerivedPackets {
   uint8_t* allocate(size_t size);
   // The same interface with another link type and no FCS. It lives as long as the process.
   const Origin* relinked(const Origin* origin, uint32_t link_type);
+  // The same with no name, secrets or FCS; and the same with times in nanoseconds.
+  const Origin* anonymous(const Origin* origin);
+  const Origin* in_nanoseconds(const Origin* origin);
 
  private:
   struct Relinked {
     const Origin* from;
     const Origin* to;
   };
+  // One object makes only one kind of change.
+  const Origin* changed(const Origin* origin, uint32_t link_type, void (*change)(Origin&));
+
   Arena arena_;
   std::vector<Relinked> recent_;
 };

@@ -3,6 +3,8 @@
 
 #include "protocols/declare.h"
 #include "protocols/decode/framing.h"
+#include "types/escape.h"
+#include "types/readable.h"
 #include "types/text.h"
 
 namespace tq {
@@ -10,12 +12,7 @@ namespace {
 
 std::string describe_tcp(Bytes header, int64_t length) {
   if (!header.has(0, 16)) return "[header cut off]";
-  static constexpr std::string_view kNames[] = {"FIN", "SYN", "RST", "PSH", "ACK", "URG", "ECE", "CWR"};
-  std::string flags;
-  for (size_t bit = 0; bit < 8; ++bit) {
-    if (header[13] >> bit & 1) flags.append(flags.empty() ? "" : " ").append(kNames[bit]);
-  }
-  std::string text = fmt::format("[{}] seq={}", flags, load_be32(header.data + 4));
+  std::string text = fmt::format("[{}] seq={}", tcp_flag_names(header[13]), load_be32(header.data + 4));
   if (header[13] & 0x10) text += fmt::format(" ack={}", load_be32(header.data + 8));
   text += fmt::format(" win={}", load_be16(header.data + 14));
   return length < 0 ? text + " [bad header length]" : text + fmt::format(" len={}", length);
@@ -77,8 +74,40 @@ std::string describe_packet(const Packet& packet) {
   }
 }
 
-const bool kDescribeDefined =
-    define("_describe", "", {kPacket}, kString, [](const Packet& p) { return describe_packet(p); }, {.cost = 200});
+// `findings` has the bits of `tcp.analysis`.
+std::string describe_findings(int64_t findings, int64_t duplicates) {
+  static constexpr std::string_view kMarks[] = {"retransmission",
+                                                "fast retransmission",
+                                                "spurious retransmission",
+                                                "out of order",
+                                                "previous segment not captured",
+                                                "acks unseen segment",
+                                                "duplicate ack",
+                                                "keep-alive",
+                                                "keep-alive ack",
+                                                "window update",
+                                                "window full",
+                                                "zero window",
+                                                "zero window probe",
+                                                "zero window probe ack",
+                                                "ports reused"};
+  if (findings & 6) findings &= ~1;
+  std::string text;
+  for (size_t bit = 0; bit < std::size(kMarks); ++bit) {
+    if (findings >> bit & 1)
+      text += fmt::format("[{}{}] ", kMarks[bit], bit == 6 ? fmt::format(" {}", duplicates) : "");
+  }
+  return text;
+}
+
+const bool kDescribeDefined[] = {
+    define("_describe", "", {kPacket}, kString, [](const Packet& p) { return describe_packet(p); }, {.cost = 200}),
+    define("_tcp_flag_names", "", {kInt}, kString, [](int64_t flags) { return tcp_flag_names(flags); }, {.cost = 30}),
+    define("_tcp_marks", "", {kInt, kInt}, kString,
+           [](int64_t findings, int64_t duplicates) { return describe_findings(findings, duplicates); }, {.cost = 30}),
+    define("_escaped", "", {kString}, kString, [](Bytes text) { return escaped(text.text()); }, {.cost = 30}),
+    define("_hex_dump", "", {kBytes}, kString, [](Bytes bytes) { return hex_dump(bytes, 0, ""); }, {.cost = 2000}),
+};
 
 }  // namespace
 }  // namespace tq

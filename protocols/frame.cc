@@ -1,5 +1,6 @@
 // What the capture says of a packet.
 #include "protocols/declare.h"
+#include "protocols/tunnels/tunnels.h"
 #include "types/annex.h"
 
 namespace tq {
@@ -18,6 +19,11 @@ std::optional<Bytes> comment_of(const Packet& packet) {
 }
 
 const bool kFrameDefined[] = {
+    // The argument only ties the call to a row. For one that comes when the input has ended, the count is final.
+    define("_recorded_drops", "", {kInt}, kInt,
+           [](const Call& call, int64_t) { return call.report.kernel_drops + call.report.interface_drops; }),
+    define("_is_tunnel", "", {kPacket}, kBool, [](const Packet& p) { return find_inner_frame(p).has_value(); },
+           {.cost = 10}),
     define("_comment", "", {kPacket}, kString, [](const Packet& p) { return comment_of(p); }),
     define("_frame", "", {kPacket}, kBytes, [](const Packet& p) { return p.bytes(); }),
     define_packet_field(
@@ -44,6 +50,7 @@ type frame at _frame(_packet) {               # The captured frame
   link_type = _link_type(_packet)             # LINKTYPE number of the outermost header
   file = _file(_packet)                       # Name of the input
   comment = _comment(_packet)                 # Comment in a pcapng file
+  is_tunnel = _is_tunnel(_packet)             # It carries a packet that `decap` would open
   data = this                                 # The captured bytes
 })"}),
 };

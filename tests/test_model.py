@@ -51,11 +51,16 @@ def test_chain(seed, tmp_path):
     (tmp_path / "t.csv").write_text("k,v\n" + "".join(f"{k},{v}\n" for k, v in TABLE))
     modelled = [[record[column] for column in chain.columns()] for record in chain.records]
     expected = modelled if chain.is_modelled else None
+    # The first two edits leave the model's columns as they are.
+    edits = ["truncate headers", "anonymize", "dedup 500ms", "shift 750ms", "shift -3s"]
+    before = ["--before", edits[seed // 4 % len(edits)]] * (seed % 4 == 3 and seed % 7 < 3)
+    if before and before[1] not in edits[:2]:
+        expected = None
     for i, variant in enumerate(VARIANTS):
         cpu = ["avx2", "portable"][(seed // len(SHAPES) + i) % 2]
-        flags = ["--no-header", "--time", "epoch", *variant.split()]
+        flags = ["--no-header", "--time", "epoch", *variant.split(), *before]
         outcome = run("q.tq", "-r", "in.pcap", *flags, cwd=tmp_path, env=os.environ | {"TQ_CPU": cpu})
-        context = f"in {tmp_path}, with TQ_CPU={cpu} {variant}:\n{chain.text()}\n{outcome.stderr}"
+        context = f"in {tmp_path}, with TQ_CPU={cpu} {variant} {before}:\n{chain.text()}\n{outcome.stderr}"
         assert outcome.status == 0 or (outcome.status == 3 and chain.has_late), context
         found = [cells(line) for line in outcome.stdout.splitlines()]
         expected = found if expected is None else expected

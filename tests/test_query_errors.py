@@ -1,11 +1,13 @@
 """A wrong query is status 2, with its place, its cause and a hint that leads to a query that works."""
 
+import re
 import resource
+import shlex
 import subprocess
 
 import pytest
 
-from harness import TQ, run
+from harness import ROOT, TQ, pcap, run
 from harness.marks import needs_plain_build
 
 # What someone used to tshark, SQL or tcpdump writes; part of the hint; and the query that the hint leads to.
@@ -14,22 +16,11 @@ HABITS = [
     ("dns", "write `where dns`", "where dns"),
     ("where tcp.dport == 22", "`tcp.dstport` or `dport`", "where tcp.dstport == 22"),
     ("where ip.src = 10.0.0.1", "write `==`", "where ip.src == 10.0.0.1"),
-    ("where tcp.port eq 80", "write `==`", "where tcp.port == 80"),
-    ("where frame.len gt 100", "write `>`", "where frame.len > 100"),
-    ("where tcp.port in {80 443}", "a set is a list", "where tcp.port in [80, 443]"),
     ("select http.request_in", "request.frame.number", "messages | select request.frame.number"),
-    ("where ssl.handshake.type == 1", "`tls.handshake.type`", "where tls.handshake.type == 1"),
-    ('where ip.src == "10.0.0.1"', "write `10.0.0.1`", "where ip.src == 10.0.0.1"),
-    ("where http.host", "http.host is not null", "where http.host is not null"),
-    ("where tcp.flags & 0x02", "!= 0", "where tcp.flags & 0x02 != 0"),
-    ('where tcp contains "GET"', "payload contains", 'where payload contains "GET"'),
-    ('where http.host ~ "a.*"', "matches", 'where http.host matches "a.*"'),
-    ("where payload[0:4] == 1", "slice(payload", 'where slice(payload, 0, 4) == "GET "'),
     ("where tcp.port == 80 or 443", "x in [a, b]", "where tcp.port in [80, 443]"),
     ("tcp port 80", "where tcp.port == 80", "where tcp.port == 80"),
     ("host 10.0.0.1", "where src == 10.0.0.1 or dst == 10.0.0.1", "where src == 10.0.0.1 or dst == 10.0.0.1"),
     ("where src net 10.0.0.0/8", "where src in 10.0.0.0/8", "where src in 10.0.0.0/8"),
-    ("where tcp[13] == 2", "tcp.flags", "where tcp.flags == 2"),
     ("select * from packets", "leave `select` out", "packets"),
     ("select src from packets", "-r FILE", "select src"),
     ("SELECT src", "lower case", "select src"),
@@ -210,3 +201,47 @@ def test_a_new_protocol_takes_no_name_from_a_query():
         )
         done = run("explain", "-e", query)
         assert (done.status, done.stderr) == (0, "") and "21" in done.stdout
+
+
+def hints_in_the_source():
+    """What the hints quote, where that is an example and no pattern with placeholders."""
+    for path in sorted((ROOT / "lang").rglob("*.cc")):
+        if path.parent.name == "tribeca":
+            continue
+        for line in path.read_text().splitlines():
+            for text in re.findall(r"`([^`]+)`", line.partition("write `")[1][-1:] + line.partition("write `")[2]):
+                is_pattern = re.search(r"[A-Z]{2}|\b[AB]\b|\{\d?\}|\.\.\.|\" \+", text)
+                if not line.lstrip().startswith("//") and not is_pattern and re.search(r"\w[ (]", text):
+                    yield text.replace('\\"', '"')
+
+
+@pytest.mark.parametrize("text", sorted(set(hints_in_the_source())))
+def test_an_example_in_a_hint_compiles(text, tmp_path):
+    """It is a whole query, or else an operator or a value where the usual placeholders are columns."""
+    columns = [
+        "set x = len, a = len, b = len, n = len, d = 1s, bytes = len, offset = 1, length = 1, condition = tcp",
+        'set x = "", a = "", b = "", then = 1, otherwise = 2, condition = tcp, offset = 1, length = 1',
+    ]
+    uses = ["{} | {}", "{} | select {}", "{} | agg {}", "{} | {} | agg count()", "{} | conns | {}"]
+    forms = [text, f"{text}; agg count()", *(use.format(each, text) for use in uses for each in columns)]
+    forms += [f"type t {text} {{ size: u8 }}; agg count()", f"type t extends udp {{ size: u8, {text} }}; agg count()"]
+    forms += [f"type t record 4 {text} {{ size: u8 }}; agg count()", f"where len {text}", f"{columns[0]} {text}"]
+    (tmp_path / "file.tq").write_text("def one = 1")
+    (tmp_path / "bad.txt").write_text("10.0.0.1")
+    if text.startswith("-f "):
+        assert run(*shlex.split(text), "-r", "-", stdin=pcap([])).status == 0
+    else:
+        assert any(run("check", "--expr=" + form, cwd=tmp_path).status == 0 for form in forms)
+
+
+@pytest.mark.parametrize(
+    "name",
+    """tcp.dport tpc.port tpc.nonsense ip.scr ip6.src ip6.nonsense https.handshake.type ssl.handshake.typ sorce host
+    dns.qry.nam http.hots udp.sport bootp.option.hostnam frame.length icmp6.type ipv4.src sip.call_id
+    servise""".split(),
+)
+def test_a_suggested_name_compiles(name):
+    result = check(f"select {name}")
+    assert result.status == 2
+    for suggestion in re.findall(r"`(.*?)`", result.stderr.partition("did you mean")[2]):
+        assert check(f"select {suggestion}").status == 0

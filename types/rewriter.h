@@ -27,7 +27,8 @@ struct RewriterKind {
   std::string help;
   // A rewriter keeps its state in `heap`, and gives up the oldest, with a report, to stay under `allowance` bytes.
   std::function<std::unique_ptr<Rewriter>(Heap& heap, size_t allowance, Report& report)> make;
-  bool keeps_state = true;  // if not, each packet is rewritten by itself
+  bool keeps_state = true;   // if not, each packet is rewritten by itself
+  bool keeps_hosts = false;  // each packet that it gives is between the same two hosts as the one that it took
 };
 
 bool register_rewriter(RewriterKind kind);

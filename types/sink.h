@@ -5,18 +5,40 @@
 #include <vector>
 
 #include "types/column.h"
+#include "types/value.h"
 
 namespace tq {
 
 // What a number measures, for formats that show units.
-enum class Unit : uint8_t { None, Bytes };
+enum class Unit : uint8_t { None, Bytes, BitRate, TcpFlags, EtherType };
+constexpr bool is_measure(Unit unit) { return unit == Unit::Bytes || unit == Unit::BitRate; }
+
+// How a value is shown to people.
+struct Look {
+  Unit unit = Unit::None;
+  Value bin_width;        // if not null, each value is the start of a bin
+  bool is_level = false;  // it holds until the next value, as a running total does
+};
 
 struct Field {
   std::string name;
   Type type = nullptr;
-  Unit unit = Unit::None;
+  Look look;
 };
 using Schema = std::vector<Field>;
+
+// What a result is, for the formats that people read.
+struct View {
+  enum class Kind : uint8_t {
+    Rows,
+    PacketList,     // its last column is a summary, which must stay in sight
+    Text,           // its one column is printed as it is
+    Conversations,  // see output/follow_writer.cc
+  };
+  Kind kind = Kind::Rows;
+  bool is_windowed = false;  // its times are the starts of windows
+  int64_t fitted_step = 0;   // if not 0, its windows have this size, and are merged where they are too many to read
+};
 
 // One thread at a time calls any of a run's sinks.
 class Sink {

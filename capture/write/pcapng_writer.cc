@@ -22,8 +22,9 @@ class PcapngWriter final : public ResultWriter {
   }
 
   void finish() override {
-    // libpcap refuses a file with no interface.
-    if (!origin_) switch_to(expected_);
+    // libpcap refuses a file with no interface. Its name and secrets may have been meant to stay behind.
+    const Origin bare{.link_type = expected_.link_type};
+    if (!origin_) switch_to(bare);
     // An input may have secrets after its last packet.
     for (const CopiedSecrets& each : secrets_) write_secrets(each.from, each.from->size());
   }

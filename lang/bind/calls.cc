@@ -2,8 +2,10 @@
 #include <fmt/core.h>
 
 #include "functions/calendar.h"
+#include "lang/bind/editing.h"
 #include "lang/bind/indicators.h"
 #include "lang/bind/names.h"
+#include "lang/bind/pasted.h"
 #include "lang/bind/stages.h"
 #include "lang/bind/terms.h"
 #include "lang/declared/fields.h"
@@ -65,6 +67,7 @@ Expr bind_look_back(const Term& term, const Env& env) {
   }
   append_node({.spec = RunningSpec{}, .inputs = {stream.scoped_port()}, .aggregates = grouping.calls}, term.head,
               stream, env);
+  if (!is_prev) env.compilation().look_of(value).is_level = true;
   return value;
 }
 
@@ -135,7 +138,10 @@ AggregateCall make_aggregate(const std::string& name, Exprs args, const Term& te
   }
   const Expr output =
       env.pool().column(term.form == Term::Form::Call ? default_name(term, env) : name, overload->result);
-  if (overload->traits.keeps_unit) env.compilation().copy_unit(args[0], output);
+  if (const Unit unit = overload->traits.keeps_unit ? env.compilation().unit_of(args[0]) : Unit::None;
+      is_measure(unit) || name == "first" || name == "last") {
+    env.compilation().set_unit(output, unit);
+  }
   return {name, std::move(*overload), std::move(args), nullptr, output};
 }
 
@@ -163,6 +169,8 @@ Expr bind_call(const Term& term, const Env& env, Type expected) {
   if (name == "prev" || name == "running") return bind_look_back(term, env);
   const bool is_users_enum = !env.built_in && env.program->find(name, Declaration::Form::Enum);
   if (name == "filter" && !is_users_enum) return bind_filter(term, env);
+  if (name == "len" && !is_users_enum && find_functions(name).empty()) return bind_len(term, env);
+  if (name == "anonymize" && !is_users_enum && find_functions(name).size() == 1) return bind_anonymize(term, env);
   if (find_functions(name).empty()) return bind_cast(term, env);
   Exprs args;
   for (const TermPtr& arg : term.args)
@@ -175,7 +183,12 @@ Expr bind_call(const Term& term, const Env& env, Type expected) {
   for (const Expr arg : args) types.push_back(arg->type);
   if (auto zoned = overload_in_zone(name, types, env.compilation().options.zone))
     return env.pool().call(name, args, *zoned);
-  return call_function(name, args, term, env);
+  const Expr result = call_function(name, args, term, env);
+  if (name == "bin" && !result->is_constant() && args[1]->is_constant() && result->type->kind != Kind::Time &&
+      result->type == args[1]->type) {
+    env.compilation().look_of(result) = {env.compilation().unit_of(args[0]), args[1]->constant};
+  }
+  return result;
 }
 
 }  // namespace tq

@@ -3,6 +3,7 @@
 
 #include "base/ascii.h"
 #include "lang/bind/names.h"
+#include "lang/bind/pasted.h"
 #include "lang/bind/terms.h"
 #include "lang/limits.h"
 #include "plan/resolve.h"
@@ -11,13 +12,6 @@ namespace tq {
 namespace {
 
 Type element_type(Type type) { return type && type->kind == Kind::List ? type->element : type; }
-
-// Whether the term can only be an enum's member.
-bool is_unknown_word(const Term& term, const Env& env) {
-  const auto [peeled, where] = peel(term, env);
-  return peeled->form == Term::Form::Name && !is_defined(peeled->head.text, where) &&
-         !find_in_record(peeled->head.text, peeled->span, where);
-}
 
 // Lets a constant take the form that Wireshark's users give it: 0 and 1 for a flag, an enum's name in quotes.
 Expr adapt_constant(Expr value, Type other, ExprPool& pool) {
@@ -76,7 +70,8 @@ Expr make_list(Exprs elements, const Term& term, const Env& env) {
   return env.pool().constant(Value::list(type->kind == Kind::Null ? type_of(Kind::Int) : type, values));
 }
 
-Expr bind_element(const Term& term, const Env& env, Type expected) {
+Expr bind_element(const Term& term, const Env& env, Type expected, bool is_compared = true) {
+  if (const Expr spelled = is_compared ? constant_beside(expected, term, env) : nullptr) return spelled;
   const Expr value = bind_term(term, env, expected);
   return expected ? adapt_constant(value, expected, env.pool()) : value;
 }
@@ -135,9 +130,16 @@ Expr test_membership(Expr subject, const Term& term, const Env& env) {
 Expr bind_comparison(const Term& term, const Env& env) {
   Exprs sides(2);
   const size_t first = is_unknown_word(*term.args[0], env) && !is_unknown_word(*term.args[1], env) ? 1 : 0;
-  sides[first] = bind_term(*term.args[first], env);
-  sides[1 - first] = bind_term(*term.args[1 - first], env, element_type(sides[first]->type));
+  const bool searches = first == 0 && (term.head.text == "contains" || term.head.text == "matches");
+  sides[first] = searches ? bind_contents(*term.args[0], env) : bind_term(*term.args[first], env);
+  const Type type = element_type(sides[first]->type);
+  sides[1 - first] = constant_beside(type, *term.args[1 - first], env);
+  if (!sides[1 - first]) sides[1 - first] = bind_term(*term.args[1 - first], env, type);
+  if (sides[0]->is_constant() && !sides[1]->is_constant() && term.args[0]->form == Term::Form::Literal) {
+    if (const Expr spelled = constant_beside(element_type(sides[1]->type), *term.args[0], env)) sides[0] = spelled;
+  }
   for (const size_t i : {0, 1}) {
+    warn_if_read_otherwise(*term.args[i], *term.args[1 - i], env);
     if (term.args[i]->form == Term::Form::Literal && term.args[i]->literal == Kind::Null) {
       env.compilation().warn(term.span, "a comparison with null is always false", "write `is null` or `is not null`");
     }
@@ -164,7 +166,7 @@ Expr bind_list(const Term& term, const Env& env, Type expected) {
   Exprs elements;
   for (const TermPtr& element : term.args) {
     if (element->form != Term::Form::Range) {
-      elements.push_back(bind_element(*element, env, element_type(expected)));
+      elements.push_back(bind_element(*element, env, element_type(expected), false));
       continue;
     }
     const int64_t low = bind_count(*element->args[0], env, INT64_MIN);

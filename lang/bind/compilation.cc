@@ -104,7 +104,7 @@ Expr Compilation::any_record() {
 }
 
 Unit Compilation::unit_of(Expr value) const {
-  if (const auto found = units_.find(value); found != units_.end()) return found->second;
+  if (const auto found = looks_.find(value); found != looks_.end()) return found->second.unit;
   return value->kind == ExprKind::Coalesce ? unit_of(value->args[0]) : Unit::None;
 }
 

@@ -12,6 +12,7 @@
 namespace tq {
 
 class IndicatorList;
+class Pseudonyms;
 
 class Compilation {
  public:
@@ -39,6 +40,8 @@ class Compilation {
   std::shared_ptr<const ApplicationProtocol>& application_slot(const Declaration& type, const void* program) {
     return applications_[{&type, program}];
   }
+  // Where the key of this file is kept, so that all its uses agree. The empty path is for the run's random key.
+  std::shared_ptr<const Pseudonyms>& pseudonyms_slot(const std::string& path) { return pseudonyms_[path]; }
   // The column that stands for any one record of a list or a file.
   Expr any_record();
 
@@ -47,8 +50,10 @@ class Compilation {
   void read_records_of(std::string type) { record_type_ = std::move(type); }
 
   Unit unit_of(Expr value) const;
-  void set_unit(Expr value, Unit unit) { units_[value] = unit; }
-  void copy_unit(Expr from, Expr to) { set_unit(to, unit_of(from)); }
+  void set_unit(Expr value, Unit unit) { looks_[value].unit = unit; }
+  // All that is known of how to show a value.
+  Look& look_of(Expr value) { return looks_.try_emplace(value, Look{unit_of(value)}).first->second; }
+  void copy_unit(Expr from, Expr to) { looks_[to] = Look(look_of(from)); }
 
   void note_param_use(const std::string& name) { params_used_.insert(name); }
   bool is_param_used(const std::string& name) const { return params_used_.contains(name); }
@@ -74,7 +79,8 @@ class Compilation {
   std::map<std::pair<const Declaration*, const void*>, std::shared_ptr<const ApplicationProtocol>> applications_;
   Expr any_record_ = nullptr;
   std::string record_type_ = options.record_type;
-  std::unordered_map<Expr, Unit> units_;
+  std::unordered_map<Expr, Look> looks_;
+  std::map<std::string, std::shared_ptr<const Pseudonyms>> pseudonyms_;
   std::set<std::string> params_used_;
   size_t expansions_ = 0;
   size_t depth_ = 0;

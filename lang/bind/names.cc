@@ -95,6 +95,7 @@ Expr find_implied(const std::string& name, Span span, const Env& env) {
     }
     return value;
   }
+  if (const std::string current = current_name(name, env); current != name) return find_field(current, span, env);
   return find_request_field(name, span, env);
 }
 
@@ -194,6 +195,18 @@ bool is_defined(const std::string& name, const Env& env) {
          find_definition(name, NameForm::Param, env) || (env.stream && find_whole_column(name, *env.stream));
 }
 
+bool is_unknown_word(const Term& term, const Env& env) {
+  const auto [peeled, where] = peel(term, env);
+  return peeled->form == Term::Form::Name && !is_defined(peeled->head.text, where) &&
+         !find_in_record(peeled->head.text, peeled->span, where);
+}
+
+std::string current_name(const std::string& name, const Env& env) {
+  const std::string owner = name.substr(0, name.find('.'));
+  if ((owner != "ssl" && owner != "bootp") || env.program->find_type(owner)) return name;
+  return (owner == "ssl" ? "tls" : "dhcp") + name.substr(owner.size());
+}
+
 Closure peel(const Term& term, const Env& env) {
   Closure closure{&term, env};
   // Definitions that name one another in a circle are left for bind_term() to report.
@@ -247,7 +260,9 @@ Expr bind_name(const Term& term, const Env& env, Type expected) {
     fail(term.span, fmt::format("{} is no field, and no member of {}", quoted(name), expected->name),
          suggest(name, members, "write a number, or a name such as " + quoted_list(examples)));
   }
-  fail_unknown_name(term.head, env);
+  if (name.ends_with(".*"))
+    fail(term.span, quoted(name) + " stands for many fields", "write " + quoted("select " + name));
+  fail_unknown_name({current_name(name, env), term.span}, env);
 }
 
 std::string default_name(const Term& term, const Env& env) {

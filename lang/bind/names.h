@@ -12,6 +12,10 @@ Expr find_in_record(const std::string& name, Span span, const Env& env);
 Expr find_in_table_of_any_case(const std::string& name, const Env& env);
 // Whether the name stands for something that the query defined, or for a column.
 bool is_defined(const std::string& name, const Env& env);
+// Whether the term is a name that can only be an enum's member.
+bool is_unknown_word(const Term& term, const Env& env);
+// `tls...` for `ssl...` and `dhcp...` for `bootp...`, unless the query has a type of the old name.
+std::string current_name(const std::string& name, const Env& env);
 // Looks through the names of arguments and params.
 Closure peel(const Term& term, const Env& env);
 Expr export_from_join(const JoinedSide& side, Expr value, const std::string& name, const Env& env);

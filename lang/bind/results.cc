@@ -5,6 +5,7 @@
 
 #include "base/file_name.h"
 #include "lang/bind/names.h"
+#include "lang/bind/packet_views.h"
 #include "lang/bind/streams.h"
 #include "lang/declared/fields.h"
 #include "plan/analysis.h"
@@ -12,20 +13,11 @@
 namespace tq {
 namespace {
 
-NamedValues summary_of(const Stream& stream, Span span, const Env& env) {
-  NamedValues summary = {{"ts", stream.ts}};
-  const Declaration* record = env.program->find(env.compilation().record_type(), Declaration::Form::Type);
-  if (record) {
-    for (const std::string& name : member_names({record}, env)) {
-      assign_value(summary, {name, find_packet_field(name, stream.packet, span, env)});
-    }
-  } else {
-    for (const std::string name : {"src", "dst", "proto", "sport", "dport", "len", "_info"}) {
-      summary.push_back({name.substr(name[0] == '_'), built_in_field(name, stream.packet, span, env)});
-    }
-  }
-  for (const NamedValue& column : stream.columns) assign_value(summary, column);
-  return summary;
+Field field_of(const NamedValue& column, const Env& env) {
+  Field field{column.name, column.value->type, env.compilation().look_of(column.value)};
+  if (field.type->is_number() && (field.name.ends_with("bits_per_second") || field.name.ends_with("_bps")))
+    field.look.unit = Unit::BitRate;
+  return field;
 }
 
 // The values for each {KEY} in a path.
@@ -110,15 +102,17 @@ void add_result(const std::string& name, Stream stream, Span span, const Env& en
     check_fields_are_unchanged(stream, stream.written_to ? stream.written_to->span : span, env);
   const NamedValues columns = !stream.packet ? stream.columns
                               : as_packets   ? NamedValues{{"packet", stream.packet}}
-                                             : summary_of(stream, span, env);
+                                             : view_packets(stream, result.view, span, env);
   for (const auto& [values, schema] :
        {std::pair(&columns, &result.schema), std::pair(&std::as_const(keys), &result.path_keys)}) {
     for (const NamedValue& column : *values) {
-      schema->push_back({column.name, column.value->type, compilation.unit_of(column.value)});
+      schema->push_back(field_of(column, env));
       port.args.push_back(column.value);
     }
   }
   if (port.window) port.args.push_back(port.window);
+  result.view.is_windowed = stream.timing.grain > 1;
+  result.view.fitted_step = stream.fitted.second == stream.node ? stream.fitted.first : 0;
   result.has_window_id = port.window;
   result.emits_at_end = waits_for_end(stream.node);
   std::vector<Result>& results = compilation.graph().outline.results;

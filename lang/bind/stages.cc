@@ -1,7 +1,9 @@
 // The operators that need no file of their own, and the choice among them all.
 #include <fmt/core.h>
 
+#include "lang/bind/editing.h"
 #include "lang/bind/names.h"
+#include "lang/bind/packet_views.h"
 #include "lang/bind/query_operators.h"
 #include "lang/bind/stages.h"
 #include "lang/bind/streams.h"
@@ -21,7 +23,7 @@ void add_filter(Expr condition, const Name& verb, Stream& stream, const Env& env
 }
 
 void apply_select(const Stage& stage, Stream& stream, const Env& env) {
-  stream.columns = bind_items(stage.items, env.reading(stream));
+  stream.columns = bind_items(with_wildcards_expanded(stage.items, env), env.reading(stream));
   stream.unprinted.clear();
   stream.implied.clear();
   stream.joined.clear();
@@ -133,6 +135,17 @@ void apply_rewriter(const RewriterKind& kind, const Stage& stage, Stream& stream
   stream.packet = packet;
 }
 
+// It changes only how the rows are shown, and not even that if the user chose the step.
+bool apply_fit(const Stage& stage, Stream& stream, const Env& env) {
+  if (stage.head.text != "fit") return false;
+  if (stage.items.size() != 1) fail(stage.head.span, "`fit` takes the windows' size", "write `fit(1s)`");
+  const Term& step = *stage.items[0].value;
+  const Declaration* param = env.program->find(step.head.text, Declaration::Form::Param);
+  const bool is_chosen = step.form == Term::Form::Name && param && env.program->value_of(*param) != param->value;
+  stream.fitted = {is_chosen ? 0 : bind_duration(step, env, 0), stream.node};
+  return true;
+}
+
 [[noreturn]] void fail_unknown_operator(const Stage& stage, Stream& stream, const Env& env) {
   const std::string& name = stage.head.text;
   if (find_stream(stage.head, env)) {
@@ -144,7 +157,8 @@ void apply_rewriter(const RewriterKind& kind, const Stage& stage, Stream& stream
     std::ranges::copy(env.program->names_of(form), std::back_inserter(names));
   }
   // These came after a release, so a stream may have their names.
-  names.insert(names.end(), {"messages", "message_heads", "stream_data", "tag_fragments", "transfers", "zeek_conns"});
+  names.insert(names.end(), {"messages", "message_heads", "stream_data", "tag_fragments", "transfers", "zeek_conns",
+                             "anonymize", "truncate", "shift", "dedup"});
   std::ranges::copy(query_operator_names(env), std::back_inserter(names));
   std::string hint = operator_hint(name);
   if (hint.empty() && !find_aggregates(name).empty()) hint = "aggregates go after `agg`";
@@ -164,14 +178,15 @@ void apply_named(const Stage& stage, Stream& stream, const Env& env) {
     }
     const Macro macro = enter_macro(*definition, std::move(args), stage.head.span, env);
     for (const Stage& inner : definition->pipeline) apply_stage(inner, stream, {env.program, &macro});
-  } else if (const RewriterKind* kind = find_rewriter(stage.head.text)) {
+  } else if (const RewriterKind* kind = stage.head.text.starts_with('_') ? nullptr : find_rewriter(stage.head.text)) {
     apply_rewriter(*kind, stage, stream, env);
   } else if (const TrackerKind* tracker = stage.head.text.starts_with('_') ? nullptr : find_tracker(stage.head.text)) {
     // Those that give records are newer than imports, and take over no file's name.
     if (tracker->gives != TrackerKind::Gives::Records || !apply_query(QueryOrigin::Imported, stage, stream, env))
       apply_tracker(*tracker, stage, stream, env);
   } else if (!apply_query(QueryOrigin::Imported, stage, stream, env) &&
-             (find_stream(stage.head, env) || !apply_query(QueryOrigin::Shipped, stage, stream, env))) {
+             (find_stream(stage.head, env) || !(apply_edit(stage, stream, env) || apply_fit(stage, stream, env) ||
+                                                apply_query(QueryOrigin::Shipped, stage, stream, env)))) {
     fail_unknown_operator(stage, stream, env);
   }
 }

@@ -62,6 +62,7 @@ struct Stream {
   std::optional<Exprs> one_row_in;
   bool is_table = false;
   std::optional<Name> written_to;
+  std::pair<int64_t, const Node*> fitted;  // the step that `fit` gave, which holds while that is the last operator
 
   const Scope* innermost_window() const;
   // Reads from this stream, keeping state by its open scopes.

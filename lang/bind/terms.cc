@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "lang/bind/names.h"
+#include "lang/bind/pasted.h"
 #include "lang/bind/terms.h"
 #include "lang/limits.h"
 #include "plan/resolve.h"
@@ -44,6 +45,16 @@ Expr bind_coalesce(const Term& term, const Env& env, Type expected) {
   return env.pool().coalesce(values[0], values[1]);
 }
 
+// Never null.
+Expr holds(const Term& term, const Env& env) {
+  return env.pool().coalesce(bind_condition(term, env), env.pool().boolean(false));
+}
+
+bool is_one_byte(const Term& term) {
+  return term.form == Term::Form::Operator &&
+         (term.head.text == "[]" || (term.head.text == "[:]" && term.args.back()->head.text == "1"));
+}
+
 Expr bind_operator(const Term& term, const Env& env, Type expected) {
   static const std::set<std::string_view> comparisons = {"==", "!=", "<", "<=", ">", ">=", "contains", "matches"};
   const std::string& symbol = term.head.text;
@@ -51,15 +62,19 @@ Expr bind_operator(const Term& term, const Env& env, Type expected) {
   if (comparisons.contains(symbol)) return bind_comparison(term, env);
   if (symbol == "in" || symbol == "not in") return bind_membership(term, env);
   if (symbol == "??") return bind_coalesce(term, env, expected);
+  if (symbol == "[]") return bind_index(term, env);
+  if (symbol == "[:]") return bind_slice(term, env);
+  if (symbol == "xor") return call_function("!=", {holds(*term.args[0], env), holds(*term.args[1], env)}, term, env);
   const bool is_logic = symbol == "and" || symbol == "or" || symbol == "not";
   Exprs args;
   for (const TermPtr& arg : term.args) args.push_back(is_logic ? bind_condition(*arg, env) : bind_term(*arg, env));
   if (is_logic) return symbol == "not" ? pool.negate(args[0]) : symbol == "or" ? pool.any_of(args) : pool.all_of(args);
   if (symbol == "is null") return pool.is_null(args[0]);
   if (symbol == "is not null") return pool.is_not_null(args[0]);
-  const Expr result = call_function(symbol, args, term, env);
-  if (symbol == "[]") env.program->set_record_type(result, env.program->record_type_of(args[0]));
-  return result;
+  // `tcp[13] & 2` takes one byte for a number.
+  if (symbol == "&" && args[0]->type->kind == Kind::Bytes && is_one_byte(*term.args[0]))
+    args[0] = call_function("[]", {args[0], pool.integer(0)}, term, env);
+  return call_function(symbol, args, term, env);
 }
 
 Expr bind_form(const Term& term, const Env& env, Type expected) {
@@ -83,11 +98,9 @@ std::string mismatch_hint(const std::string& name, const Exprs& args, const Term
   };
   const bool has_number = has(Kind::Int) || has(Kind::Float);
   if (term.form != Term::Form::Operator) return usage_hint(find_functions(name));
-  if (name == "[]" && has(Kind::Bool)) return "name the field (`tcp.flags`, see `tq fields`), or index `payload[0]`";
   if (name == "in" && !args[1]->type->element) return "`in` takes a list, such as `[80, 443]`, a net or a table";
   if (has(Kind::String) && (has(Kind::Time) || has(Kind::Duration))) {
-    return "one side is text; a time has no quotes and, in a table too, the form `2023-11-14` or "
-           "`2023-11-14T22:13:20Z`";
+    return "one side is text; a time has, in a table too, the form `2023-11-14` or `2023-11-14T22:13:20Z`";
   }
   if (name == "+" && has(Kind::String)) return "write `concat(a, b)`";
   if (has(Kind::Duration) && has_number) return "give the number a unit (`5s`, `100ms`), or write `seconds(d)`";
@@ -115,7 +128,9 @@ Expr bind_term(const Term& term, const Env& env, Type expected) {
 
 Expr bind_condition(const Term& term, const Env& env) {
   const Expr value = bind_term(term, env);
+  if (value->type->kind == Kind::Bool) warn_if_bare_flag(term, env);
   if (const Expr condition = convert(env.pool(), value, type_of(Kind::Bool))) return condition;
+  if (const Expr condition = env.built_in ? nullptr : as_condition(value, term, env)) return condition;
   const std::string text(term.span.text());
   fail(term.span, fmt::format("a condition must be a bool, but this is of type {}", value->type->name),
        term.form == Term::Form::Name ? "to test that it is there, write " + quoted(text + " is not null")

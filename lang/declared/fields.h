@@ -6,9 +6,11 @@
 namespace tq {
 
 Expr find_packet_field(const std::string& name, Expr packet, Span span, const Env& env);
-// A field of a protocol that is a .tq file. find_packet_field() leaves those out, as any other meaning comes first.
+// A field of a protocol that yields to any other meaning of its name. find_packet_field() leaves those out.
 Expr find_yielding_field(const std::string& name, Expr packet, const Env& env);
 Expr built_in_field(const std::string& name, Expr packet, Span span, const Env& env);
+// From the protocol's header on, where it applies; null if no type has that name.
+Expr find_protocol_bytes(const std::string& name, Expr packet, const Env& env);
 // `service` and the other short fields that a user's names come before.
 Expr find_connection_field(const std::string& name, Expr packet, const Env& env);
 // A member of the type being declared, or of its ancestors.

@@ -1,8 +1,6 @@
 // Finds the fields of declared types, the built-in protocols among them.
 #include <fmt/core.h>
 
-#include <ranges>
-
 #include "lang/bind/terms.h"
 #include "lang/declared/applications.h"
 #include "lang/declared/fields.h"
@@ -20,6 +18,13 @@ Expr member_seen_from(Layout& layout, const std::string& name, const Env& env) {
     if (own == layout.uncut.get()) return layout.uncut->unguarded_member(name);
   }
   return layout.member(name);
+}
+
+Unit unit_of_field(std::string_view name) {
+  if (name == "tcp.flags") return Unit::TcpFlags;
+  if (name == "eth.type" || name == "llc.type" || name == "gre.proto" || name.ends_with(".etype"))
+    return Unit::EtherType;
+  return Unit::None;
 }
 
 Type make_enum(const Declaration& declaration, const Env& env) {
@@ -106,7 +111,11 @@ Expr find_packet_field(const std::string& name, Expr packet, Span span, const En
     if (name == "ip.version" && type.protocol) {
       return env.pool().coalesce(layout.member("version"), built_in_field("ipv6.version", packet, span, env));
     }
-    if (const Expr value = member_seen_from(layout, name.substr(dot + 1), env)) return value;
+    if (const Expr value = member_seen_from(layout, name.substr(dot + 1), env)) {
+      if (const Unit unit = type.protocol ? unit_of_field(name) : Unit::None; unit != Unit::None)
+        program.compilation.set_unit(value, unit);
+      return value;
+    }
   }
   // The fields of a raw file's records need no prefix.
   const DeclaredType record = env.built_in || name == "ts" ? DeclaredType() : program.find_type(record_name);
@@ -118,6 +127,13 @@ Expr find_packet_field(const std::string& name, Expr packet, Span span, const En
     program.compilation.set_unit(value, Unit::Bytes);
   }
   return value;
+}
+
+Expr find_protocol_bytes(const std::string& name, Expr packet, const Env& env) {
+  const DeclaredType type = env.program->find_type(name);
+  if (!type) return nullptr;
+  Layout& layout = Layout::in_packet(type, packet, env);
+  return env.pool().choose(layout.presence(), layout.start, env.pool().null(layout.start->type));
 }
 
 Expr find_connection_field(const std::string& name, Expr packet, const Env& env) {
@@ -184,7 +200,8 @@ std::optional<InnerExprs> inner_frame_of(DeclaredType type, Expr packet, const E
 Exprs decap_args(Expr packet, const Env& env) {
   ExprPool& pool = env.pool();
   std::optional<InnerExprs> first;
-  for (const Declaration* item : env.program->items | std::views::reverse) {
+  for (size_t i = env.program->items.size(); i-- > 0;) {
+    const Declaration* item = env.program->items[i];
     if (item->form != Declaration::Form::Type && item->form != Declaration::Form::Decode) continue;
     const DeclaredType type = env.program->find_type(item->name.text);
     const std::optional<InnerExprs> own = type ? inner_frame_of(type, packet, env) : std::nullopt;

@@ -29,14 +29,12 @@ constexpr Advice kFieldSynonyms[] = {
     {"source", "src"},    {"srcip", "src"},      {"src_ip", "src"},    {"saddr", "src"},       {"dest", "dst"},
     {"dstip", "dst"},     {"dst_ip", "dst"},     {"daddr", "dst"},     {"destination", "dst"}, {"protocol", "proto"},
     {"srcport", "sport"}, {"src_port", "sport"}, {"dstport", "dport"}, {"dst_port", "dport"},  {"port", "tcp.port"},
-    {"host", "ip.addr"},  {"ip6", "ipv6"},       {"icmp6", "icmpv6"},  {"ssl", "tls"},         {"bootp", "dhcp"},
-    {"https", "tls"},
+    {"host", "ip.addr"},  {"ip6", "ipv6"},       {"icmp6", "icmpv6"},  {"https", "tls"},
 };
 
 constexpr Advice kFunctionSynonyms[] = {
     {"avg", "mean(x)"},
     {"average", "mean(x)"},
-    {"len", "length(x)"},
     {"strlen", "length(x)"},
     {"substr", "slice(x, offset, length)"},
     {"substring", "slice(x, offset, length)"},
@@ -71,10 +69,15 @@ void add_field_names(const std::string& name, const std::string& prefix, const E
   for (const char* type : {"_short", "_connection"}) {
     for (const std::string& member : member_names(env.program->find_type(type), env)) names.push_back(prefix + member);
   }
+  if (env.layout) return;
   Names types = env.program->names_of(Declaration::Form::Type);
-  for (const Protocol* protocol : all_protocols()) types.emplace_back(protocol->name);
-  for (const std::string& type : closest_names(owner, types))
-    names.push_back(fmt::format("{}{}{}", prefix, type, rest));
+  for (const Protocol* protocol : all_protocols()) {
+    if (!protocol->name.starts_with('_') && env.program->find_type(protocol->name)) types.emplace_back(protocol->name);
+  }
+  for (const std::string& type : closest_names(owner, types)) {
+    if (rest.empty() || std::ranges::count(member_names(env.program->find_type(type), env), rest.substr(1)))
+      names.push_back(fmt::format("{}{}{}", prefix, type, rest));
+  }
 }
 
 Names likely_names(const std::string& name, const Env& env) {
@@ -98,9 +101,10 @@ Names likely_names(const std::string& name, const Env& env) {
   const std::string last = name.substr(name.rfind('.') + 1);
   for (const auto& [theirs, ours] : kFieldSynonyms) {
     if (has_packet && name == theirs) likely = {std::string(ours)};
-    if (has_packet && name.starts_with(std::string(theirs) + ".") && env.program->find_type(ours)) {
+    const DeclaredType type =
+        has_packet && name.starts_with(std::string(theirs) + ".") ? env.program->find_type(ours) : DeclaredType();
+    if (type && std::ranges::count(member_names(type, env), name.substr(theirs.size() + 1)))
       likely = {std::string(ours) + name.substr(theirs.size())};
-    }
   }
   if (last != name && std::ranges::count(names, last) && !std::ranges::count(likely, last)) {
     // `tcp.dport`: the protocol's own name for the port, and the short one.
@@ -138,6 +142,12 @@ void fail_unknown_name(const Name& name, const Env& env) {
     fail(name.span, quoted(text) + " is a stream, not a value",
          fmt::format("join it and name a column: `semi join {0} on src == {0}.src all`", text));
   }
+  const std::string owner = text.substr(0, text.find('.'));
+  if (env.stream && env.stream->packet && !env.program->find_type(owner) && is_known_elsewhere(owner)) {
+    const bool is_dns = owner == "mdns" || owner == "llmnr";
+    fail(name.span, quoted(owner) + (is_dns ? " is decoded as `dns`" : " is a protocol that tq does not decode"),
+         "`service` may still name it: `agg count() by service`; or filter on its port, as in `tcp.port == 23`");
+  }
   const Names likely = likely_names(text, env);
   const std::string guess = likely.empty() ? "" : "did you mean " + quoted_list(likely) + "?";
   for (const JoinedSide& side : env.stream ? env.stream->joined : std::vector<JoinedSide>()) {
@@ -160,7 +170,6 @@ void fail_unknown_name(const Name& name, const Env& env) {
          : columns.empty() ? ""
                            : "here there is only " + quoted_list(columns, "and"));
   }
-  const std::string owner = text.substr(0, text.find('.'));
   fail(name.span, "no field " + quoted(text),
        !guess.empty()                        ? guess
        : env.program->find_type(owner, true) ? fmt::format("`tq fields {}` lists its fields", owner)

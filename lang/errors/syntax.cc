@@ -23,13 +23,6 @@ constexpr std::string_view kBpfHint =
 
 // Words that other languages put between two values.
 const Hints kInfixHints = {
-    {"eq", "write `==`"},
-    {"ne", "write `!=`"},
-    {"gt", "write `>`"},
-    {"lt", "write `<`"},
-    {"ge", "write `>=`"},
-    {"le", "write `<=`"},
-    {"xor", "write `bit_xor(a, b)` for bits, or `a != b` for conditions"},
     {"between", "write a range: `len in [100..200]`"},
     {"like", R"(write `x contains "text"`, or `x matches "^regex"`)"},
     {"as", "a column is named before its value: `total = sum(len)`"},
@@ -105,12 +98,11 @@ std::string hint_for_pair(const Token& before, const Token& token, const Token& 
       &before != &first) {
     return "comparisons do not chain: write `a < x and x < b`, or `x in [a..b]`";
   }
-  if (token.kind == '{' && before.kind == TokenKind::IN) return "a set is a list: `tcp.port in [80, 443, 8000..8999]`";
   if (token.kind == ',' && first.kind == TokenKind::WHERE) {
     return "a list is in square brackets, `dport in [80, 443]`, and conditions are joined by `and`";
   }
   if (token.kind == ':' && before.kind == TokenKind::LITERAL) {
-    return R"(for part of a field write `slice(payload, offset, length)`, and for bytes a string: "\x16\x03")";
+    return R"(bytes such as 16:03 go after a comparison; elsewhere write a string: `"\x16\x03"`)";
   }
   if (token.kind == TokenKind::DOTS) return "a range goes in a list: `[1..1023]`";
   if (token.kind == TokenKind::BY && first.kind == TokenKind::SELECT) return "write `agg count() by src`";
@@ -143,7 +135,8 @@ std::string syntax_hint(const Tokens& tokens, size_t at) {
     if (std::string hint = find_hint(kInfixHints, token.name.text); hint.find("capture") != std::string::npos)
       return hint;
     const bool is_condition = token.kind == TokenKind::COMPARISON || token.kind == TokenKind::AND ||
-                              token.kind == TokenKind::OR || token.kind == TokenKind::IN;
+                              token.kind == TokenKind::OR || token.kind == TokenKind::XOR ||
+                              token.kind == TokenKind::IN;
     const std::string where =
         "a condition goes after `where`: `where " + first.name.text + " " + token.name.text + " ...`";
     return is_condition ? where : suggest(first.name.text, operator_names(), "operators are joined by `|`");
@@ -218,7 +211,6 @@ void fail_character(Span character) {
       {"—", "this is a dash, as word processors make; write a plain -"},
       {"−", "this is a typographic minus; write a plain -"},
       {"^", "write `bit_xor(a, b)`"},
-      {"~", R"(write `x matches "regex"`)"},
       {"$", "a `param` is used by its bare name"},
       {"?", "write `if(condition, a, b)`, or `a ?? b` for the first that is not null"},
       {".", "a number starts and ends with a digit: `0.5`"},

@@ -62,13 +62,14 @@ TermPtr operator_term(Span span, Name symbol, Terms args) {
 %token <Name> NAME "a name" STRING "a string" WORD "a word" STATEMENT "a statement" NEWLINE "the end of the line"
 %token <Name> COMPARISON "a comparison" SHIFT "a shift" COALESCE "`??`" FLOOR_DIVIDE "`//`" DOTS "`..`"
 %token <Name> '-' '+' '*' '/' '%' '&' '|' '=' ',' ';' ':' '(' ')' '[' ']' '{' '}'
-%token <Name> AND OR NOT IN NOT_IN IS WHERE TRUE FALSE NULL_WORD "`null`"
+%token <Name> AND OR XOR NOT IN NOT_IN IS WHERE TRUE FALSE NULL_WORD "`null`"
 %token <Name> SELECT SET DEMUX WINDOW CONNS AGG MUX JOIN TOP SORT HEAD DISTINCT UNNEST SAMPLE WRITE LEFT SEMI ANTI
 %token <Name> STEP FILL ROWS MOVING IDLE MAX FROM UNTIL ONE BIT
 %token <Name> OUT STREAM PARAM DEF OP TABLE TYPE ENUM IMPORT DECODE PREFER
 %token <Name> BY ON AS ASC DESC LAST NEXT WITHIN ALL EXTENDS WHEN RECORD SYNC AT LE
 
 %left OR
+%left XOR
 %left AND
 %precedence NOT
 %nonassoc COMPARISON IN NOT_IN IS
@@ -81,7 +82,7 @@ TermPtr operator_term(Span span, Name symbol, Terms args) {
 %precedence '['
 
 %nterm <Name> name stream_name plain_name operator_word window_word join_word direction
-%nterm <TermPtr> expr literal size plain_size window_size element condition field_size field_count extent
+%nterm <TermPtr> expr literal size plain_size window_size element condition field_size field_count extent offset
 %nterm <Terms> exprs arguments elements
 %nterm <Item> item ordering window_clause type_clause modifier
 %nterm <Items> items keys orderings names window_clauses type_clauses modifiers join_kind one alias on range
@@ -247,11 +248,14 @@ expr:
 | '[' ']' { $$ = compound_term(Term::Form::List, @$, $1, {}); }
 | '[' elements trailing_comma ']' { $$ = compound_term(Term::Form::List, @$, $1, $2); }
 | expr '[' expr ']' { $$ = operator_term(@$, {"[]", @2}, {$1, $3}); }
+| expr '[' offset ':' ']' { $$ = operator_term(@$, {"[:]", @2}, {$1, $3}); }
+| expr '[' offset ':' expr ']' { $$ = operator_term(@$, {"[:]", @2}, {$1, $3, $5}); }
 | '-' expr %prec NEGATE { $$ = operator_term(@$, $1, {$2}); }
 | NOT expr { $$ = operator_term(@$, $1, {$2}); }
 | expr IS NULL_WORD { $$ = operator_term(@$, {"is null", @2}, {$1}); }
 | expr IS NOT NULL_WORD { $$ = operator_term(@$, {"is not null", @2}, {$1}); }
 | expr OR expr { $$ = binary_term($1, $2, $3); }
+| expr XOR expr { $$ = binary_term($1, $2, $3); }
 | expr AND expr { $$ = binary_term($1, $2, $3); }
 | expr COMPARISON expr { $$ = binary_term($1, $2, $3); }
 | expr IN expr { $$ = binary_term($1, $2, $3); }
@@ -267,6 +271,7 @@ expr:
 | expr FLOOR_DIVIDE expr { $$ = binary_term($1, $2, $3); }
 ;
 
+offset: expr | %empty { $$ = constant_term(Value::integer(0), @$); };
 exprs: expr { $$ = {$1}; } | exprs ',' expr { $$ = appended($1, $3); };
 arguments: %empty {} | exprs;
 condition: %empty {} | WHERE expr { $$ = $2; };
@@ -300,7 +305,7 @@ void Parser::report_syntax_error(const context& place) const {
 void Parser::error(const Span& span, const std::string& message) { fail(span, message); }
 
 std::vector<Declaration> parse(const SourceFile& file) {
-  Parse state{join_lines(join_hyphens(scan(file)), file)};
+  Parse state{respell(join_lines(join_hyphens(scan(file)), file))};
   Parser(state).parse();
   return std::move(state.declarations);
 }

@@ -25,6 +25,9 @@ Kind kind_of_unit(Span literal);
 Tokens join_lines(const Tokens& tokens, const SourceFile& file);
 // In hyphens.cc.
 Tokens join_hyphens(const Tokens& tokens);
+// In pasted.cc: the operator that a word such as `eq` is between two values, and the step after join_lines().
+std::optional<Token> infix_word(const Token& word);
+Tokens respell(const Tokens& tokens);
 
 // `tokens[at]` does not fit. `expected` describes what would, if that is few things.
 [[noreturn]] void fail_syntax(const Tokens& tokens, size_t at, const std::vector<std::string>& expected);

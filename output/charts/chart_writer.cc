@@ -1,16 +1,15 @@
-// Charts in a terminal, drawn with block characters.
+// A result as a picture in a terminal: its charts, or else its rows with a bar each.
 #include <fmt/core.h>
 
 #include <cmath>
 
-#include "output/charts/plot.h"
+#include "output/charts/canvas.h"
 #include "output/writers.h"
 #include "types/escape.h"
 
 namespace tq {
 namespace {
 
-constexpr const char* kRisingBlocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
 constexpr const char* kGrowingBlocks[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
 constexpr std::string_view kChartColor = "36";
 
@@ -47,47 +46,21 @@ class ChartWriter final : public ResultWriter {
   }
 
   void finish() override {
-    const std::vector<const Series*> all = plot_->series();
-    if (all.empty()) return has_drawn_ && plot_->row_count() == 0 ? void() : draw_bars();
-    for (const Series* series : all) {
-      if (series != all.front()) out_.append("\n");
-      draw_series(*series, all.size() > 4 ? 3 : all.size() > 1 ? 5 : 10);
+    out_.append(presentation_.note.empty() ? "" : presentation_.note + '\n');
+    const std::vector<Chart> charts = plot_->charts(width_ / 16, 4);
+    if (charts.empty()) return has_drawn_ && plot_->row_count() == 0 ? void() : draw_bars();
+    for (const Chart& chart : charts) {
+      if (&chart != charts.data()) out_.append("\n");
+      out_.append(draw_in_characters(chart, width_,
+                                     charts.size() > 2   ? 6
+                                     : charts.size() > 1 ? 8
+                                                         : 14,
+                                     presentation_.style));
     }
   }
 
  private:
   static constexpr size_t kMostRows = 200;
-  static constexpr size_t kAxisWidth = 11;
-
-  void draw_series(const Series& series, size_t height) {
-    const size_t room = width_ - kAxisWidth - 2;
-    const std::vector<double> samples = plot_->samples(series, room);
-    const size_t bar_width = room / samples.size();
-    const auto range = range_with_zero(samples);
-    const std::string measure = plot_->has_labelled_series() ? ": " + escaped(series.field->name) : "";
-    out_.append(colored(presentation_.style, "1", series.name + measure) + '\n');
-    for (size_t level = height; level-- > 0;) {
-      std::string bars;
-      for (const double sample : samples) {
-        const size_t eighths = std::clamp(eighths_of(sample, range, height), level * 8, level * 8 + 8) - level * 8;
-        bars += repeated(kRisingBlocks[eighths], bar_width);
-      }
-      bars.erase(bars.find_last_not_of(' ') + 1);
-      const std::string label = level + 1 == height ? readable_amount(*series.field, range.second)
-                                : level == 0        ? readable_amount(*series.field, range.first)
-                                                    : "";
-      out_.append(fmt::format("{} {}{}\n", padded(shortened(label, range, level), kAxisWidth, true),
-                              label.empty() ? "│" : "┤", colored(presentation_.style, kChartColor, bars)));
-    }
-    const std::string first = plot_->first_time();
-    const size_t span = bar_width * samples.size();
-    out_.append(fmt::format("{:{}}{} {}\n", "", kAxisWidth + 2, first,
-                            padded(plot_->last_time(), span - std::min(span, first.size() + 1), true)));
-  }
-
-  static std::string shortened(const std::string& label, std::pair<double, double> range, size_t level) {
-    return label.size() <= kAxisWidth ? label : fmt::format("{:.3g}", level == 0 ? range.first : range.second);
-  }
 
   // The table, with a bar after each row.
   void draw_bars() {

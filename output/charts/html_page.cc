@@ -6,32 +6,52 @@ namespace tq {
 namespace {
 
 constexpr std::string_view kPageStyle = R"(
-:root { color-scheme: light dark; --ink: #1c2430; --faint: #667085; --rule: #e1e5ec; --paper: #fff; --mark: #2b6cb0; }
+:root { color-scheme: light dark; --ink: #1c2430; --faint: #5f6b80; --rule: #e1e5ec; --paper: #fff; --tint: #f3f5f9;
+        --s0: #2b6cb0; --s1: #d9531e; --s2: #1a8a5a; --s3: #8e44ad; --s4: #a67c00; --s5: #0e8a9a; --s6: #c2417a; --s7: #6b7280; }
 @media (prefers-color-scheme: dark) {
-  :root { --ink: #e4e8ef; --faint: #98a2b3; --rule: #313946; --paper: #14181f; --mark: #63a4e8; }
+  :root { --ink: #e4e8ef; --faint: #98a2b3; --rule: #313946; --paper: #14181f; --tint: #1d232d; --s0: #63a4e8;
+          --s1: #f58a5b; --s2: #4cc38a; --s3: #c08be0; --s4: #e0b93a; --s5: #4cc4d4; --s6: #ee7fb0; --s7: #a3aab6; }
 }
 body { font: 14px/1.45 system-ui, sans-serif; color: var(--ink); background: var(--paper); max-width: 70rem;
-       margin: 2rem auto; padding: 0 1rem; }
-h1 { font-size: 1.5rem; overflow-wrap: anywhere; }
-h2 { font-size: 1.15rem; margin: 2.2rem 0 .6rem; }
-p, figcaption, .axis { color: var(--faint); }
-section { display: flex; flex-wrap: wrap; gap: 0 2rem; align-items: start; }
-section h2, section p { flex: 100%; }
-.charts:not(:has(figure)) { display: none; }
-.charts { flex: 1 1 24rem; display: grid; grid-template-columns: repeat(auto-fit, minmax(min(24rem, 100%), 1fr)); gap: 0 2rem; }
+       margin: 2rem auto; padding: 0 1rem; display: grid; gap: 0 3rem; align-content: start;
+       grid-template-columns: repeat(auto-fill, minmax(min(26rem, 100%), 1fr)); }
+h1, .wide, footer { grid-column: 1 / -1; }
+section, footer { min-width: 0; }
+h1 { font-size: 1.5rem; overflow-wrap: anywhere; margin: 0; }
+h2 { font-size: 1.15rem; margin: 2rem 0 .5rem; }
+p, figcaption, dt, .x, .y { color: var(--faint); }
+p { margin: .4rem 0; }
+pre { white-space: pre-wrap; }
+.findings { list-style: none; padding: 0; margin: 0; }
+.findings li { background: var(--tint); border-left: 3px solid var(--s1); padding: .5rem .8rem; margin: .4rem 0; overflow-wrap: anywhere; }
+.findings code { display: block; color: var(--faint); font-size: .8rem; user-select: all; }
+dl { display: flex; flex-wrap: wrap; gap: .6rem 2.4rem; margin: 0; }
+dd { margin: 0; font-size: 1.15rem; overflow-wrap: anywhere; }
 figure { margin: 0 0 1rem; }
-figcaption b { color: var(--ink); }
-svg { display: block; width: 100%; height: 7rem; fill: var(--mark); border-bottom: 1px solid var(--faint); }
-.axis { display: flex; justify-content: space-between; font-size: .8rem; }
-.bars { display: grid; grid-template-columns: minmax(8rem, max-content) minmax(30%, 1fr) minmax(4rem, max-content); gap: 2px .7rem; align-items: center; }
-.bars span { overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }
-.bars div { height: .9rem; background: var(--mark); }
-.rows { min-width: min(19rem, 100%); max-height: 19rem; max-width: 100%; overflow: auto; }
+figcaption { display: flex; flex-wrap: wrap; gap: 0 1rem; }
+figcaption i { display: inline-block; width: .7em; height: .7em; margin-right: .3em; background: var(--c); }
+.plot { position: relative; height: 13rem; margin: 1rem 2rem 1.8rem 4.6rem; font-size: .75rem; }
+.plot svg { width: 100%; height: 100%; overflow: visible; }
+.plot path { fill: none; stroke: var(--c); stroke-width: 1.5; stroke-linecap: round; stroke-linejoin: round;
+             vector-effect: non-scaling-stroke; }
+.plot .grid { stroke: var(--rule); stroke-width: 1; }
+.plot .dots { stroke-width: 5; }
+.x, .y, .tip { position: absolute; white-space: nowrap; }
+.x { top: 100%; transform: translate(-50%, .3rem); }
+.y { right: 100%; transform: translate(-.5rem, 50%); }
+.tip { background: var(--ink); color: var(--paper); padding: .2rem .5rem; pointer-events: none; white-space: pre; z-index: 1; }
+.tip:empty { display: none; }
+.range { text-align: center; font-size: .75rem; }
+@media (max-width: 40rem) { .x:nth-of-type(even) { display: none; } }
+.bars { display: grid; grid-template-columns: minmax(4rem, max-content) minmax(25%, 1fr) max-content; gap: 2px .7rem; align-items: center; }
+.bars span { overflow-wrap: anywhere; }
+.bars div { height: .9rem; min-width: 1px; background: var(--s0); }
+.rows { max-height: 24rem; overflow: auto; }
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: .2rem .7rem; text-align: left; white-space: nowrap; border-bottom: 1px solid var(--rule); }
 th { position: sticky; top: 0; background: var(--paper); }
 th button { all: unset; cursor: pointer; }
-th button:focus-visible { outline: 2px solid var(--mark); }
+th button:focus-visible { outline: 2px solid var(--s0); }
 th[aria-sort=ascending]::after { content: " ▲"; }
 th[aria-sort=descending]::after { content: " ▼"; }
 .n { text-align: right; }
@@ -50,6 +70,18 @@ for (const head of document.querySelectorAll("th")) head.addEventListener("click
     return sign * (a.dataset.v - b.dataset.v || collator.compare(a.textContent, b.textContent));
   }));
 });
+for (const plot of document.querySelectorAll(".plot")) {
+  const tip = plot.querySelector(".tip"), points = JSON.parse(plot.dataset.points);
+  plot.addEventListener("pointerleave", () => tip.textContent = "");
+  plot.addEventListener("pointermove", event => {
+    const box = plot.getBoundingClientRect();
+    const distance = ([x, y]) => Math.hypot(box.left + box.width * x / 100 - event.clientX,
+                                            (box.top + box.height * y / 100 - event.clientY) / 3);
+    const [x, y, text] = points.reduce((best, point) => distance(point) < distance(best) ? point : best);
+    tip.textContent = text;
+    tip.style = `left: ${x}%; top: ${y}%; transform: translate(${-x}%, -115%)`;
+  });
+}
 )";
 
 }  // namespace
@@ -84,7 +116,7 @@ std::string html_page_start(std::string_view title) {
 }
 
 std::string html_page_end(std::string_view closing_report) {
-  return fmt::format("<h2>Closing report</h2>\n<pre>{}</pre>\n<script>{}</script>\n</html>\n",
+  return fmt::format("<footer><h2>Closing report</h2>\n<pre>{}</pre></footer>\n<script>{}</script>\n</html>\n",
                      html_escaped(closing_report), kPageScript);
 }
 

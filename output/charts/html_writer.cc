@@ -1,10 +1,10 @@
-// A result as a section of a page: a chart, and a table that sorts.
+// A result as a section of a page: a picture if one can show all of it, and else a table that sorts.
 #include <fmt/core.h>
 
 #include <cmath>
 
 #include "output/charts/html_page.h"
-#include "output/charts/plot.h"
+#include "output/charts/svg.h"
 #include "output/writers.h"
 #include "types/escape.h"
 
@@ -21,56 +21,67 @@ class HtmlWriter final : public ResultWriter {
   void finish() override {
     const Style& style = presentation_.style;
     if (presentation_.starts_page) out_.append(html_page_start(style.title));
-    out_.append(fmt::format("<section>\n<h2>{}</h2>\n<div class=\"charts\">\n", name_of(presentation_.name)));
-    const std::vector<const Series*> all = plot_.series();
-    for (const Series* series : all) draw_series(*series);
-    if (const auto column = plot_.bar_column(); column && all.empty()) draw_bars(*column);
-    out_.append("</div>\n");
-    write_table();
+    const std::vector<Chart> charts = plot_.charts_show_all() ? plot_.charts(5, 4) : std::vector<Chart>();
+    const bool has_bars = plot_.bars_show_all() && plot_.row_count() > 1 && plot_.row_count() <= kMostBars &&
+                          plot_.row_count() == plot_.rows().size();
+    const bool is_narrow =
+        (has_bars && charts.empty()) || plot_.row_count() == 0 ||
+        (plot_.row_count() == 1 && presentation_.schema.size() < 3 && !is_findings(presentation_.schema));
+    out_.append(
+        fmt::format("<section{}>\n<h2>{}</h2>\n", is_narrow ? "" : " class=\"wide\"", name_of(presentation_.name)));
+    if (plot_.row_count() == 0) {
+      out_.append(is_findings(presentation_.schema) ? "<p>Nothing stands out.</p>\n" : "<p>No rows.</p>\n");
+    } else if (is_findings(presentation_.schema)) {
+      write_findings();
+    } else if (!charts.empty()) {
+      for (const Chart& chart : charts) out_.append(draw_in_svg(chart, plot_));
+    } else if (has_bars) {
+      draw_bars(plot_.bar_column().value_or(0));
+    } else {
+      plot_.row_count() == 1 && presentation_.schema.size() <= kMostTiles ? write_tiles() : write_table();
+    }
+    if (!presentation_.note.empty()) out_.append(fmt::format("<p>{}</p>\n", presentation_.note));
     out_.append("</section>\n");
     if (presentation_.ends_page) out_.append(html_page_end(style.closing_report()));
   }
 
  private:
   static constexpr size_t kMostRows = 2000;
-  static constexpr size_t kMostBars = 20;
-  static constexpr size_t kMostSamples = 400;
+  static constexpr size_t kMostBars = 50;
+  static constexpr size_t kMostTiles = 8;
 
   static std::string name_of(const std::string& name) { return html_escaped(escaped(name)); }
 
-  void draw_series(const Series& series) {
-    const std::vector<double> samples = plot_.samples(series, kMostSamples);
-    const auto [low, high] = range_with_zero(samples);
-    out_.append(fmt::format(
-        "<figure><figcaption><b>{}</b> {} up to {}</figcaption>\n"
-        "<svg role=\"img\" viewBox=\"0 0 {} 100\" preserveAspectRatio=\"none\">",
-        html_escaped(series.name), plot_.has_labelled_series() ? name_of(series.field->name) : "",
-        readable_amount(*series.field,
-                        *std::ranges::max_element(samples, {}, [](double v) { return std::fmax(v, -INFINITY); })),
-        samples.size()));
-    for (size_t i = 0; i < samples.size(); ++i) {
-      if (std::isnan(samples[i])) continue;
-      const double height = std::abs(samples[i]) / (high - low) * 100;
-      out_.append(fmt::format(R"(<rect x="{}" y="{:.2f}" width="{}" height="{:.2f}"><title>{}</title></rect>)", i,
-                              (high - std::max(samples[i], 0.0)) / (high - low) * 100, samples.size() > 100 ? 1 : 0.9,
-                              height, readable_amount(*series.field, samples[i])));
+  void write_findings() {
+    out_.append("<ul class=\"findings\">\n");
+    for (const Plot::Cells& row : plot_.rows())
+      out_.append(fmt::format("<li>{}<code>{}</code></li>\n", html_escaped(row[0].text), html_escaped(row[1].text)));
+    out_.append("</ul>\n");
+  }
+
+  void write_tiles() {
+    out_.append("<dl>\n");
+    for (size_t i = 0; i < presentation_.schema.size(); ++i) {
+      out_.append(fmt::format("<div><dt>{}</dt><dd>{}</dd></div>\n", name_of(presentation_.schema[i].name),
+                              html_escaped(plot_.rows()[0][i].text)));
     }
-    out_.append(fmt::format("</svg>\n<div class=\"axis\"><span>{}</span><span>{}</span></div></figure>\n",
-                            plot_.first_time(), plot_.last_time()));
+    out_.append("</dl>\n");
   }
 
   void draw_bars(size_t column) {
-    const auto rows = std::span(plot_.rows()).first(std::min(plot_.rows().size(), kMostBars));
     std::vector<double> amounts;
-    for (const Plot::Cells& row : rows) amounts.push_back(row[column].amount);
+    for (const Plot::Cells& row : plot_.rows()) amounts.push_back(row[column].amount);
     const auto [low, high] = range_with_zero(amounts);
-    out_.append(fmt::format("<figure><figcaption><b>{}</b>{}</figcaption><div class=\"bars\">\n",
-                            name_of(presentation_.schema[column].name),
-                            rows.size() < plot_.row_count() ? fmt::format(" in the first {} rows", rows.size()) : ""));
-    for (const Plot::Cells& row : rows) {
+    out_.append(fmt::format("<figure><figcaption>{}</figcaption><div class=\"bars\">\n",
+                            name_of(presentation_.schema[column].name)));
+    for (const Plot::Cells& row : plot_.rows()) {
       const double share = std::isfinite(row[column].amount) ? (row[column].amount - low) / (high - low) : 0;
-      out_.append(fmt::format("<span>{}</span><div style=\"width:{:.2f}%\"></div><span class=\"n\">{}</span>\n",
-                              html_escaped(plot_.label_of(row)), share * 100, html_escaped(row[column].text)));
+      out_.append(fmt::format(R"(<span>{0}</span><div title="{0}: {3}" style="width:{1:.2f}%"></div>)"
+                              "<span class=\"n\">{2}</span>\n",
+                              html_escaped(plot_.label_of(row)), share * 100, html_escaped(row[column].text),
+                              presentation_.schema[column].type->is_integer() && std::abs(row[column].amount) < 1e15
+                                  ? readable_count(std::llround(row[column].amount))
+                                  : html_escaped(row[column].text)));
     }
     out_.append("</div></figure>\n");
   }
@@ -91,7 +102,6 @@ class HtmlWriter final : public ResultWriter {
       out_.append("</tr>\n");
     }
     out_.append("</tbody></table></div>\n");
-    if (plot_.row_count() == 0) out_.append("<p>No rows.</p>\n");
     if (plot_.row_count() > plot_.rows().size()) {
       out_.append(fmt::format("<p>The first {} of {} rows. <code>--format csv</code> gives them all.</p>\n",
                               readable_count(plot_.rows().size()), readable_count(plot_.row_count())));

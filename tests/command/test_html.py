@@ -20,8 +20,14 @@ PROBE = """<script>
 const column = i => [...document.querySelector("tbody").rows].map(row => row.cells[i].textContent);
 const found = {title: document.title, images: document.images.length, names: column(0)};
 for (const order of ["down", "up"]) { document.querySelectorAll("th")[2].click(); found[order] = column(2); }
-found.bars = [...document.querySelectorAll("section:last-of-type rect")].map(bar => bar.getBBox().height);
-found.caption = document.querySelector("section:nth-of-type(2) figcaption b").textContent;
+found.parts = [...document.querySelectorAll("section")].map(each => each.querySelectorAll("table, figure").length);
+found.tips = [...document.querySelectorAll(".plot")].map(plot => {
+  const box = plot.getBoundingClientRect();
+  plot.dispatchEvent(new PointerEvent("pointermove", {clientX: box.right, clientY: box.top}));
+  return plot.querySelector(".tip").textContent;
+});
+found.caption = document.querySelector("section:nth-of-type(2) figcaption span").textContent;
+found.overflows = document.documentElement.scrollWidth > innerWidth;
 document.title = encodeURIComponent(JSON.stringify(found));
 </script>"""
 
@@ -56,4 +62,5 @@ def test_markup_stays_text_and_columns_sort_by_value(folder):
     assert (found["title"], found["images"], found["names"]) == ("-", 0, [MARKUP, "b", "c"])
     assert found["caption"] == "</script>" + MARKUP
     assert found["down"] == found["up"][::-1] == ["200 kB", "49.8 kB", "800 B"]
-    assert [round(height, 1) for height in found["bars"]] == [0.4, 100]
+    assert (found["parts"], found["overflows"]) == ([1, 1, 1], False)
+    assert found["tips"] == [f"</script>{MARKUP}: 1\n1970-01-01T00:00:02Z", "bytes: 250 kB\n1970-01-01T00:00:02Z"]

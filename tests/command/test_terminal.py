@@ -47,9 +47,10 @@ def test_the_progress_bar_is_erased_before_the_result():
 def test_a_time_series_keeps_its_peak():
     data = pcap(packets("0 udp repeat=9000 step=1\n9000 udp repeat=50\n9001 udp repeat=9000 step=1"))
     lines = tq("-r", "-", "-e", "window 1s | agg n = count()", "--format", "chart", stdin=data).splitlines()
-    assert lines[1].split() == ["50", "┤", "█"]
-    assert lines[1].index("█") == 13 + 33
-    assert lines[-1].split() == ["1970-01-01T00:00:00Z", "1970-01-01T05:00:00Z"]
+    plot = [line[4:] for line in lines[1:14]]
+    # Twelve lines span 60, and 76 columns span five hours.
+    assert lines[1] == "60 ┤" and plot[1] == "" and abs(len(plot[2]) - 38) <= 1
+    assert lines[-1].split() == ["1970-01-01T00:00:00Z", "to", "1970-01-01T05:00:00Z"]
 
 
 def test_the_manual_names_every_flag():

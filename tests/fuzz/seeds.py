@@ -131,7 +131,8 @@ def protocol_seeds(_: Path) -> Iterator[bytes]:
     yield from (seed(0, [frame], link) for link, frame, _ in test_protocols.LINKS.values())
     yield from (seed(0, [bytes(4) + test_protocols.SNAP + test_protocols.V4], link) for link in LINK_TYPES)
     yield from (seed(0, [frame[:400]]) for frame, _ in test_protocols.FIELDS.values())
-    yield from (seed(i, [frame]) for frame, _ in test_protocols.TUNNELS.values() for i in (0, 1))
+    yield from (seed(i, [frame]) for frame, _ in test_protocols.TUNNELS.values() for i in (0, 1, 6))
+    yield from (seed(i, [frame], link) for link, frame, _ in test_protocols.LINKS.values() for i in (6, 7))
     datagram = udp(53, 53, test_protocols.ANSWER)
     for hosts in (("10.0.0.1", "10.0.0.2"), ("::1", "::2")):
         cuts = [(48, 200), (0, 24), (16, 56)]

@@ -397,6 +397,29 @@ PLANTED = {
         "address mac names users services packets",
         [f'{A} 02:00:00:00:00:07 ["laptop"] ["ann"] - 2', f'{B} - - - ["ftp/21"] 2', f"{S} - - - - 2"],
     ),
+    "tcp-plot": Planted(
+        talk(
+            1,
+            f"{A}:4000",
+            f"{S}:80",
+            ">S seq=4294967000",
+            "<SA ack=4294967001 win=5000",
+            ">A seq=4294967001 ack=1 pay=1000",
+            step=1,
+        )
+        + talk(
+            4,
+            f"{A}:4000",
+            f"{S}:80",
+            ">A seq=705 ack=1 pay=1000",
+            "<A seq=1 ack=705 win=4500",
+            ">A seq=705 ack=1 pay=1000",
+            step=1,
+        )
+        + talk(7, f"{B}:4000", f"{S}:80", ">A pay=9000"),
+        "ts sent resent acknowledged window",
+        ["2 - - 0 5000", "3 1000 - 0 5000", "4 2000 - 0 5000", "5 - - 1000 5500", "6 - 2000 1000 5500"],
+    ),
     "split-connections": Planted(MIX, "client packets", [f"{A} 4", f"{B} 4", "2001:db8::1 1"]),
     "repeated-payloads": Planted(
         [

@@ -139,7 +139,9 @@ const Query& selection(size_t choice, const std::string& columns) {
                                                "reassemble | ",
                                                "defrag | decap | reassemble | ",
                                                "messages | ",
-                                               "tag_fragments | message_heads | "};
+                                               "tag_fragments | message_heads | ",
+                                               "anonymize \"key\" | ",
+                                               "dedup | truncate headers | "};
   static std::map<std::pair<size_t, const void*>, Query> compiled;
   const std::pair<size_t, const void*> key(choice % std::size(kRewriters), &columns);
   if (!compiled.contains(key)) {
