@@ -10,7 +10,7 @@
 
 namespace tq {
 
-enum class Format : uint8_t { Table, Csv, Tsv, Json, Arrow, Feather, Chart, Html, Zeek };
+enum class Format : uint8_t { Table, Csv, Tsv, Json, Zeek, Arrow, Feather, Chart, Html };
 enum class TimeStyle : uint8_t { Iso, Epoch, Relative };
 enum class DataStyle : uint8_t { Text, Hex, Raw };
 
