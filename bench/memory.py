@@ -62,6 +62,7 @@ def files_digest(folder: Path) -> str:
 def library_limit(settings: Settings) -> None:
     """each shipped query in 48 MiB, and all together in 256 MiB, beside the same in 4 GiB"""
     names = [line.split()[0] for line in output([settings.tq, "queries"]).splitlines() if "/" not in line.split()[0]]
+    names.remove("indicators")  # It needs a list.
 
     def usage_in(queries: list[str], memory: str) -> Usage:
         with tempfile.TemporaryDirectory() as folder:

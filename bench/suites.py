@@ -126,8 +126,9 @@ def files(settings: Settings) -> None:
 def library(settings: Settings) -> None:
     """the shipped queries in one pass beside one at a time, on a tenth of the trace"""
     trace = settings.capture or settings.trace(settings.packets // 10)
-    # split-connections would time the making of a file for each connection.
-    names = sorted(path.stem for path in (HERE.parent / "queries").glob("*.tq") if path.stem != "split-connections")
+    # Two would time the making of many files, and `indicators` needs a list.
+    left_out = {"split-connections", "extract-files", "indicators"}
+    names = sorted({path.stem for path in (HERE.parent / "queries").glob("*.tq")} - left_out)
     command = [settings.tq, "run", "-r", trace, "--threads", settings.threads]
     alone = sum(best([*command, name], min(settings.runs, 2)) for name in names)
     show(f"{len(names)} queries in one pass", best([*command, *names], settings.runs), "one at a time", alone)
