@@ -99,6 +99,8 @@ void DecryptingParser::close(Break why, DialogueContext& context) {
   if (own.cipher && (own.follows_gap || own.misses)) lose_data(std::nullopt, context);
   const Inside inside(*this, context);
   inner_->close(why, context);
+  // A connection is remembered for minutes after it has closed.
+  if (from_[1 - context.side].is_closed) inner_.emplace(context.heap);
 }
 
 bool DecryptingParser::awaits_keys(KeyLog& keys, const Origin& origin) {
