@@ -7,7 +7,7 @@ import struct
 
 import pytest
 
-from harness import Packet, packets, pcap, read_pcap, rows, run, tq
+from harness import Packet, packets, pcap, pcapng, read_pcap, rows, run, tq
 from harness.marks import needs_module, needs_plain_build
 
 pytestmark = needs_plain_build
@@ -40,11 +40,12 @@ def test_a_failed_run_leaves_none_of_the_files_that_waited(folder):
     assert outcome.status == 1 and os.listdir("out") == ["11.0.0.199.html"]
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
-def test_a_thousand_inputs_that_overlap(folder, pack):
+@pytest.mark.parametrize(("form", "pack"), [(pcap, bytes), (pcap, gzip.compress), (pcapng, gzip.compress)])
+def test_a_thousand_inputs_that_overlap(folder, form, pack):
+    """Those that are compressed are unpacked to a temporary file, in which pcapng is encrypted."""
     (folder / "in").mkdir()
     for i in range(1000):
-        (folder / "in" / str(i)).write_bytes(pack(pcap([sent_by(i, 1000 * n + i, n % 7 * 240) for n in range(100)])))
+        (folder / "in" / str(i)).write_bytes(pack(form([sent_by(i, 1000 * n + i, n % 7 * 240) for n in range(100)])))
     query = "set gap = ts - prev(ts) | agg count(), min(gap), max(gap)"
     assert within(folder, 48, "-r", "in", "-e", query) == "100000,0.000001000,0.000001000\n"
 
