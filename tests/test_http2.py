@@ -188,7 +188,7 @@ class Chat(http.server.BaseHTTPRequestHandler):
     """A page whose image does not come until its WebSocket has said all."""
 
     protocol_version = "HTTP/1.1"
-    script = """<script>const s = new WebSocket(`wss://${location.host}/chat`);
+    script = """<script>const s = new WebSocket(`wss://${location.host}/chat`); s.onopen = () => s.send("hi");
         s.onmessage = e => { s.send(e.data.repeat(50)); s.send(e.data.repeat(50)); s.close(1000, "done") }</script>"""
 
     def do_GET(self):
@@ -205,9 +205,11 @@ class Chat(http.server.BaseHTTPRequestHandler):
             b"Sec-WebSocket-Extensions: permessage-deflate\r\n\r\n"
             % base64.b64encode(hashlib.sha1(key.encode()).digest())
         )
-        self.wfile.write(web_socket_frame(0x81, b"hello "))
-        for _ in range(3):
+        # The client speaks first, as tshark misses a frame that shares a segment with the upgrade.
+        for i in range(4):
             self.rfile.read(4 + (self.rfile.read(2)[1] & 0x7F))
+            if i == 0:
+                self.wfile.write(web_socket_frame(0x81, b"hello "))
         self.close_connection = True
         self.server.has_closed.set()
 
@@ -233,7 +235,7 @@ def test_a_browser(site):
     source = save(site, recorder.frames())
     query = """messages(websocket)
         | select websocket.opcode, websocket.pmc, websocket.payload.text ?? websocket.payload.close.reason"""
-    said = [["1", "false", "hello "], *[["1", "true", "hello " * 50]] * 2, ["8", "false", "done"]]
+    said = [["1", "true", "hi"], ["1", "false", "hello "], *[["1", "true", "hello " * 50]] * 2, ["8", "false", "done"]]
     assert rows(*source, "-e", query) == said
     assert [fields["websocket.opcode"][0] for _, fields in tshark_layers(site, "websocket")] == [
         each[0] for each in said
