@@ -66,7 +66,9 @@ std::string from_wide(std::string bytes, const char* encoding, const std::string
   return text;
 }
 
-// Told by the byte order mark, or else by the zero bytes of the first two ASCII characters. Null for 8-bit text.
+}  // namespace
+
+// Told by the byte order mark, or else by the zero bytes of the first two ASCII characters.
 const char* wide_encoding_of(std::string_view bytes) {
   using namespace std::string_view_literals;
   if (bytes.starts_with("\xff\xfe\0\0"sv)) return "UTF-32LE";
@@ -77,12 +79,18 @@ const char* wide_encoding_of(std::string_view bytes) {
   return nullptr;
 }
 
-}  // namespace
-
 std::string read_text_file(const std::string& path, size_t limit) {
   std::string text = read_whole_file(path, limit);
   const char* encoding = wide_encoding_of(text);
-  text = encoding ? from_wide(std::move(text), encoding, path) : from_utf8_or_windows_1252(Bytes::of(text));
+  return decoded_text(std::move(text), encoding, path);
+}
+
+std::string decoded_text(std::string text, const char* encoding, const std::string& path) {
+  uint8_t all_bits = 0;
+#pragma omp simd reduction(| : all_bits)
+  for (size_t i = 0; i < text.size(); ++i) all_bits |= text[i];  // NOLINT(modernize-loop-convert)
+  if (encoding || all_bits >= 0x80)
+    text = encoding ? from_wide(std::move(text), encoding, path) : from_utf8_or_windows_1252(Bytes::of(text));
 
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   size_t size = std::min({text.find('\r'), text.find(kByteOrderMark), text.size()});

@@ -6,9 +6,13 @@ namespace tq {
 
 FileReader::FileReader(const std::string& path, const ReadContext& context, const BlockOptions& options)
     : context_(context),
-      file_(std::make_shared<InputFile>(path, context.report, context.stop)),
+      file_(std::make_shared<InputFile>(path, context.report, context.stop, context.peeked)),
       blocks_(open_blocks(file_, options, context.input_memory, context.report)),
       tail_reservation_(context.input_memory) {
+  if (context.rows) {
+    framer_ = make_row_framer(*context.rows, {file_->name(), context.origins, context.report}, context.input_memory);
+    return;
+  }
   if (context.records) framer_ = make_record_framer(*context.records, {file_->name(), context.origins, context.report});
   if (context.range.is_bounded() && !file_->is_stream()) {
     index_ = TimeIndex::find(*file_, blocks_->embedded_index(), context.records, context.report);
@@ -16,7 +20,7 @@ FileReader::FileReader(const std::string& path, const ReadContext& context, cons
 }
 
 BlockAddress FileReader::next_block() const {
-  if (has_ended_ || !blocks_->end_of_block(position_) || next_jump()) return {};
+  if (has_ended_ || has_more_rows_ || !blocks_->end_of_block(position_) || next_jump()) return {};
   return {blocks_, position_};
 }
 
@@ -24,6 +28,10 @@ bool FileReader::read(PacketBuffer& buffer, const BlockAddress& preloaded) {
   buffer.clear(count_);
   if (has_ended_) return false;
   if (skip_by_index(buffer)) return true;
+  if (has_more_rows_) {
+    decode_rows(std::nullopt, buffer);
+    return true;
+  }
   try {
     if (preloaded.blocks != blocks_ || preloaded.offset != position_) blocks_->load(position_, buffer.block);
   } catch (const DamageError& error) {
@@ -38,10 +46,17 @@ bool FileReader::read(PacketBuffer& buffer, const BlockAddress& preloaded) {
   } else if (context_.stop.is_raised()) {
     return false;
   }
-  frame(buffer, is_last);
-  if (is_last && !has_ended_) finish();
   buffer.flush = blocks_->would_wait();
+  context_.rows ? decode_rows(buffer.block.bytes(), buffer) : frame(buffer, is_last);
+  if (is_last && !has_ended_) finish();
   return true;
+}
+
+void FileReader::decode_rows(std::optional<Bytes> block, PacketBuffer& buffer) {
+  has_more_rows_ = framer_->decode(block, buffer);
+  offset_ = position_;
+  count_ = buffer.room.number;
+  if (!framer_->damage.empty()) report_damage(framer_->damage);
 }
 
 std::optional<TimeIndex::Jump> FileReader::next_jump() const {
@@ -103,8 +118,9 @@ std::string FileReader::place() const {
 void FileReader::report_damage(const std::string& what) {
   has_ended_ = is_damaged_ = true;
   context_.report.input_incomplete = true;
-  context_.report.warn(fmt::format("{}: {}; {} before it", file_->name(), what,
-                                   count_ == 1 ? "1 packet comes" : fmt::format("{} packets come", count_)));
+  context_.report.warn(
+      fmt::format("{}: {}; {} before it", file_->name(), what,
+                  fmt::format("{} {}{}", count_, context_.rows ? "row" : "packet", count_ == 1 ? " comes" : "s come")));
 }
 
 }  // namespace tq

@@ -14,6 +14,9 @@ struct ReadContext {
   const StopSignal& stop;
   const RecordFormat* records = nullptr;
   TimeRange range;  // packets outside it may be skipped
+  // Of one input: its rows, if it holds those, and what has been read of it.
+  const RowInput* rows = nullptr;
+  PeekedStream* peeked = nullptr;
 };
 
 class FileReader {
@@ -41,6 +44,7 @@ class FileReader {
   std::optional<TimeIndex::Jump> next_jump() const;
   bool skip_by_index(PacketBuffer& buffer);
   void frame(PacketBuffer& buffer, bool is_last);
+  void decode_rows(std::optional<Bytes> block, PacketBuffer& buffer);
   void finish();
   void report_damage(const std::string& what);
   std::string place() const;
@@ -55,6 +59,7 @@ class FileReader {
   std::string tail_;       // the bytes between the two
   InputReservation tail_reservation_;
   uint64_t count_ = 0;
+  bool has_more_rows_ = false;
   bool has_ended_ = false;
   bool is_damaged_ = false;
 };

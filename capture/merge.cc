@@ -35,7 +35,11 @@ bool Merge::Cursor::refill() {
 
 Merge::Merge(const std::vector<InputPath>& inputs, const ReadContext& context, size_t threads,
              const std::string& temp_dir)
-    : context_(context), threads_(threads), is_single_(inputs.size() == 1), unpacked_(temp_dir, context.report) {
+    : inputs_(inputs),
+      context_(context),
+      threads_(threads),
+      is_single_(inputs.size() == 1),
+      unpacked_(temp_dir, context.report) {
   // Whether files overlap is not known until they are read, so there is room for all to do so.
   const size_t limit = context.input_memory.limit();
   const size_t share = limit / 3 / std::max<size_t>(inputs.size(), 1);
@@ -83,10 +87,11 @@ void Merge::survey(const InputPath& input, size_t order, bool keep_open) {
   const size_t known = origins.all().size();
   std::unique_ptr<Cursor> cursor;
   if (keep_open) {
-    cursor = open(input.path, order, usual_options());
+    cursor = open(input.path, order, usual_options(order));
   } else {
     const ReadContext quiet{context_.input_memory, passing, unheard, context_.stop, context_.records};
-    cursor.reset(new Cursor{{input.path, quiet, {kSurveyBlockSize}}, PacketBuffer(context_.input_memory), order});
+    cursor.reset(new Cursor{
+        {input.path, context_for(order, quiet), {kSurveyBlockSize}}, PacketBuffer(context_.input_memory), order});
   }
   const bool has_packets = cursor->refill();
   for (size_t i = known; i < origins.all().size(); ++i) {
@@ -96,7 +101,7 @@ void Merge::survey(const InputPath& input, size_t order, bool keep_open) {
              other.snap_length >= origin.snap_length &&
              other.secrets_before >= std::min<size_t>(origin.secrets_before, 1);
     };
-    if (std::ranges::none_of(first_origins_, is_alike)) first_origins_.push_back(origin);
+    if (!origin.row_input && std::ranges::none_of(first_origins_, is_alike)) first_origins_.push_back(origin);
   }
   // A file without packets is still read, for its warnings.
   const Rank rank = has_packets ? cursor->rank() : Rank{TimeRange{}.from, order};
@@ -105,7 +110,13 @@ void Merge::survey(const InputPath& input, size_t order, bool keep_open) {
                       keep_open ? std::move(cursor) : nullptr});
 }
 
-BlockOptions Merge::usual_options() {
+ReadContext Merge::context_for(size_t order, ReadContext context) const {
+  context.rows = inputs_[order].rows;
+  context.peeked = inputs_[order].peeked.get();
+  return context;
+}
+
+BlockOptions Merge::usual_options(size_t order) {
   BlockOptions options;
   const bool is_short_of_memory = !heap_.empty() && context_.input_memory.used() > roomy_memory_;
   if (heap_.size() >= kFewOpenFiles || is_short_of_memory) {
@@ -114,6 +125,7 @@ BlockOptions Merge::usual_options() {
   } else if (heap_.size() < threads_) {
     options.blocks_ahead = kBlocksAhead;
   }
+  if (inputs_[order].rows) options.block_size = std::min(options.block_size, kSmallRecordSize * kRecordsInBlock);
   if (context_.records) {
     const size_t record_size = context_.records->fixed_size ? context_.records->fixed_size : kSmallRecordSize;
     options.block_size = std::min(options.block_size, std::bit_floor(record_size) * kRecordsInBlock);
@@ -122,7 +134,8 @@ BlockOptions Merge::usual_options() {
 }
 
 std::unique_ptr<Merge::Cursor> Merge::open(const std::string& path, size_t order, const BlockOptions& options) const {
-  return std::unique_ptr<Cursor>(new Cursor{{path, context_, options}, PacketBuffer(context_.input_memory), order});
+  return std::unique_ptr<Cursor>(
+      new Cursor{{path, context_for(order, context_), options}, PacketBuffer(context_.input_memory), order});
 }
 
 // Returns null if nothing is left of the file.
@@ -138,7 +151,7 @@ std::unique_ptr<Merge::Cursor> Merge::reopen(const Waiting& file, const BlockOpt
 void Merge::admit_next() {
   Waiting next = std::move(waiting_.back());
   waiting_.pop_back();
-  if (!next.cursor) next.cursor = reopen(next, usual_options());
+  if (!next.cursor) next.cursor = reopen(next, usual_options(next.rank.second));
   for (size_t i = 0; i + heap_.size() < early_files_ && i < waiting_.size(); ++i) {
     Waiting& early = waiting_[waiting_.size() - 1 - i];
     if (early.cursor || !early.is_compressed_stream) continue;

@@ -51,7 +51,8 @@ class Merge {
 
   void survey(const InputPath& input, size_t order, bool keep_open);
   void plan_early_opening();
-  BlockOptions usual_options();
+  BlockOptions usual_options(size_t order);
+  ReadContext context_for(size_t order, ReadContext context) const;
   std::unique_ptr<Cursor> open(const std::string& path, size_t order, const BlockOptions& options) const;
   std::unique_ptr<Cursor> reopen(const Waiting& file, const BlockOptions& options) const;
   void admit_next();
@@ -60,6 +61,7 @@ class Merge {
   bool hand_over_first(PacketBuffer& buffer);
   void interleave(PacketBuffer& buffer);
 
+  const std::vector<InputPath>& inputs_;
   ReadContext context_;
   size_t threads_;
   bool is_single_;

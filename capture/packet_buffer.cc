@@ -16,6 +16,13 @@ void PacketBuffer::clear(uint64_t number) {
   listed_.list.count = 0;
   skipped = 0;
   flush = false;
+  if (std::exchange(kept_room_, {}).data()) kept_.clear();
+}
+
+void PacketBuffer::add_kept_room(size_t size) {
+  size = std::max<size_t>(size, 16 << 10);
+  kept_room_ = {kept_.array<uint8_t>(size), size};
+  kept_reservation_.grow_to(kept_.reserved());
 }
 
 void PacketBuffer::grow(size_t capacity) {

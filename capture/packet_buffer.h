@@ -1,6 +1,9 @@
 // A block of input and the packets in it: what a lane holds between two calls.
 #pragma once
 
+#include <utility>
+
+#include "base/arena.h"
 #include "base/raw_array.h"
 #include "capture/bytes/blocks.h"
 #include "capture/formats/framer.h"
@@ -9,7 +12,8 @@ namespace tq {
 
 class PacketBuffer {
  public:
-  explicit PacketBuffer(InputMemory& input_memory) : block(input_memory), reservation_(input_memory) {}
+  explicit PacketBuffer(InputMemory& input_memory)
+      : block(input_memory), reservation_(input_memory), kept_reservation_(input_memory) {}
 
   // Forgets the packets. The next one gets the number after `number`.
   void clear(uint64_t number = 0);
@@ -19,6 +23,13 @@ class PacketBuffer {
   }
   // As Framer::frame(). Plain packets are only listed, for as long as there are no others.
   size_t frame(Framer& framer, Bytes bytes);
+
+  // A copy of a record that is not in the block, with kPacketSlack readable bytes after it. It lasts until clear().
+  const uint8_t* keep(Bytes record) {
+    if (kept_room_.size() < record.size + kPacketSlack) add_kept_room(record.size + kPacketSlack);
+    std::memcpy(kept_room_.data(), record.data, record.size);
+    return std::exchange(kept_room_, kept_room_.subspan(record.size)).data();
+  }
 
   size_t count() const { return room.next - storage_.data(); }
   int64_t time_of(size_t i) const { return i < listed_.list.count ? listed_.list.times[i] : storage_.data()[i].ts; }
@@ -38,8 +49,12 @@ class PacketBuffer {
 
  private:
   void grow(size_t capacity);
+  void add_kept_room(size_t size);
 
   InputReservation reservation_;
+  InputReservation kept_reservation_;
+  Arena kept_;
+  std::span<uint8_t> kept_room_;
   RawArray<Packet> storage_;
   ListRoom listed_;  // of the first packets, which are not yet in `storage_`
   RawArray<int32_t> starts_;

@@ -105,9 +105,10 @@ size_t PacketFilter::keep_matching(std::span<Packet> packets) {
   for (const Packet& packet : packets) {
     if (packet.origin != origin) {
       origin = packet.origin;
-      program = program_for(*origin);
+      program = origin->row_input ? nullptr : program_for(*origin);
     }
-    if (program && bpf_filter(program->bf_insns, packet.data, packet.len, packet.caplen)) packets[kept++] = packet;
+    if (origin->row_input || (program && bpf_filter(program->bf_insns, packet.data, packet.len, packet.caplen)))
+      packets[kept++] = packet;
   }
   return kept;
 }

@@ -109,6 +109,7 @@ std::vector<std::string> Arguments::plain_words() const {
 Query Arguments::compile() const {
   QueryOptions options = query;
   options.memory = run.memory;
+  if (options.inputs.empty() && !options.loads_states) options.inputs = run.inputs;
   options.keeps_packets = !run.packet_file.empty();
   options.stores_states = !run.partial_file.empty();
   const bool is_terminal = run.output_folder.empty() && isatty(STDOUT_FILENO);

@@ -25,6 +25,13 @@ void add_param(Arguments& arguments, Text text) {
   arguments.query.params.emplace_back(text.substr(0, equals), text.substr(equals + 1));
 }
 
+void add_column(Arguments& arguments, Text text) {
+  const size_t equals = text.rfind('=');
+  if (equals == 0 || equals == std::string::npos)
+    throw UsageError(fmt::format("--column takes NAME=TYPE, not `{}`", text));
+  arguments.query.column_types.emplace_back(text.substr(0, equals), text.substr(equals + 1));
+}
+
 void add_filter(Arguments& arguments, Text text) {
   std::string& filter = arguments.run.filter;
   filter = filter.empty() ? text : fmt::format("({}) and ({})", filter, text);
@@ -69,6 +76,12 @@ constexpr Flag kFlags[] = {
      [](Arguments& a, Text text) { a.run.inputs.push_back(text); }},
     {"Input", 0, "type", "NAME", "run check explain merge index pack", "read raw records of a declared type",
      set_query<&QueryOptions::record_type>},
+    {"Input", 0, "column", "NAME=TYPE", kCompilers, "the type of a column of rows, such as port=string; repeatable",
+     add_column},
+    {"Input", 0, "time-column", "NAME", kCompilers, "the column of rows that is their time",
+     set_query<&QueryOptions::time_column>},
+    {"Input", 0, "rows-like", "FILE", "merge", "a file with the columns of the rows that the parts were made of",
+     [](Arguments& a, Text text) { a.query.inputs.push_back(text); }},
     {"Input", 'f', "filter", "BPF", kReaders, "a capture filter in tcpdump's syntax", add_filter},
     {"Input", 'c', "count", "N", kReaders, "stop after N packets",
      [](Arguments& a, Text text) { a.run.count = number_for("-c", text, 0); }},

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "engine/row_inputs.h"
 #include "engine/tq.h"
 #include "lang/compile.h"
 #include "optimizer/split.h"
@@ -10,7 +11,9 @@
 namespace tq {
 
 struct Query::Compiled {
-  QueryOptions options;  // if it loads states
+  QueryOptions options;
+  PeekedStreams peeked;
+  bool reads_rows = false;  // from -r
   std::shared_ptr<Graph> graph;
   bool reads_outer_endpoints = false;
   TimeZone zone;
@@ -25,5 +28,10 @@ struct Query::Compiled {
 
   const Outline& outline() const { return outline_of(*graph); }
 };
+
+// If these inputs hold rows and the query was compiled for packets: the same query for those rows. Pipes are waited
+// for, until `stop` is raised, and what is read of them is left in `peeked`.
+std::optional<Query> query_for_rows(const Query& query, const std::vector<std::string>& inputs, PeekedStreams& peeked,
+                                    const StopSignal& stop);
 
 }  // namespace tq

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/file_name.h"
 #include "base/spelling.h"
@@ -70,9 +71,68 @@ void split_query(const QueryOptions& options, Query::Compiled& compiled) {
     compiled.halves.share = share_option(options.share);
   }
   if (!options.loads_states && !options.stores_states) return;
-  if (options.loads_states) compiled.options = options;
   compiled.fingerprint = fingerprint_of(*compiled.graph);
   keep_halves(*compiled.graph, compiled.halves);
+}
+
+std::optional<RowSchema> main_rows(const QueryOptions& options, const std::vector<std::string>& inputs,
+                                   PeekedStreams& peeked, const StopSignal* stop) {
+  if (inputs.empty() || !options.record_type.empty()) return std::nullopt;
+  const TimeZone zone = options.time_zone.empty() ? TimeZone() : TimeZone::named(options.time_zone);
+  // An input that cannot be opened is for the run to report.
+  try {
+    expand_input_paths(inputs);
+  } catch (const RunError&) {
+    return std::nullopt;
+  }
+  return find_rows_in(inputs, {options.column_types, options.time_column}, zone, peeked, stop);
+}
+
+std::shared_ptr<const Query::Compiled> compile_query(const QueryOptions& options, const std::optional<RowSchema>& rows,
+                                                     const PeekedStreams& peeked) {
+  const size_t allocated = allocated_memory();
+  auto compiled = std::make_shared<Query::Compiled>();
+  compiled->options = options;
+  compiled->peeked = peeked;
+  compiled->reads_rows = rows.has_value();
+  const auto find_rows = [&](const std::string& path, const RowDeclarations& declared) {
+    if (path.empty()) return rows;
+    const StopSignal never;
+    compiled->paths.push_back(path);
+    return find_rows_in({path}, declared, compiled->zone, compiled->peeked, &never);
+  };
+  if (!options.time_zone.empty()) compiled->zone = TimeZone::named(options.time_zone);
+  if (!options.lateness.empty()) compiled->lateness = duration_option("--lateness", options.lateness);
+  std::vector<QueryText> texts;
+  for (const QuerySource& source : options.sources) {
+    texts.push_back({source.name, source.path, source.text});
+    compiled->paths.push_back(source.path);
+  }
+  const bool follows = !options.followed_side.empty();
+  if (follows) texts = {{"follow", "<follow>", follow_query(options)}};
+  compiled->graph = compile(texts, {.params = options.params,
+                                    .record_type = options.record_type,
+                                    .only = options.only,
+                                    .packet_output = options.keeps_packets,
+                                    .lateness = compiled->lateness,
+                                    .zone = compiled->zone,
+                                    .table_memory = memory_for_tables(options.memory),
+                                    .on_file = [&](const std::string& path) { compiled->paths.push_back(path); },
+                                    .before = options.before,
+                                    .conditions = follows ? std::vector<std::string>() : options.where,
+                                    .on_result = [&](const std::string& result,
+                                                     const Preferences& its) { compiled->preferences[result] = its; },
+                                    .lists_packets = options.lists_packets,
+                                    .shows_fields = options.shows_fields,
+                                    .shows_bytes = options.shows_bytes,
+                                    .find_rows = find_rows,
+                                    .library = library_texts});
+  if (follows) compiled->graph->outline.results[0].view.kind = View::Kind::Conversations;
+  compiled->reads_outer_endpoints = !options.loads_states && !rows && reads_outer_endpoints(*compiled->graph);
+  split_query(options, *compiled);
+  if (options.optimizes) optimize(*compiled->graph, options.disabled_passes);
+  compiled->memory = std::max(allocated_memory(), allocated) - allocated;
+  return compiled;
 }
 
 }  // namespace
@@ -102,40 +162,31 @@ QuerySource QuerySource::named(const std::string& path_or_name) {
   }
 }
 
+// A wrong query should not wait for a pipe, nor should one that is right for packets. So a pipe is looked at only if
+// the query names what packets lack.
 Query::Query(const QueryOptions& options) {
-  const size_t allocated = allocated_memory();
-  auto compiled = std::make_shared<Compiled>();
-  if (!options.time_zone.empty()) compiled->zone = TimeZone::named(options.time_zone);
-  if (!options.lateness.empty()) compiled->lateness = duration_option("--lateness", options.lateness);
-  std::vector<QueryText> texts;
-  for (const QuerySource& source : options.sources) {
-    texts.push_back({source.name, source.path, source.text});
-    compiled->paths.push_back(source.path);
+  PeekedStreams peeked;
+  const std::optional<RowSchema> rows = main_rows(options, options.inputs, peeked, nullptr);
+  try {
+    compiled_ = compile_query(options, rows, peeked);
+  } catch (const QueryError& error) {
+    const bool lacks_name = std::string_view(error.what()).find("error: no field") != std::string_view::npos;
+    const bool is_typed = std::ranges::count(options.inputs, "-") && isatty(STDIN_FILENO);
+    const StopSignal never;
+    const auto piped =
+        rows || !lacks_name || is_typed ? std::nullopt : main_rows(options, options.inputs, peeked, &never);
+    if (!piped) throw;
+    compiled_ = compile_query(options, piped, peeked);
   }
-  const bool follows = !options.followed_side.empty();
-  if (follows) texts = {{"follow", "<follow>", follow_query(options)}};
-  compiled->graph = compile(texts, {.params = options.params,
-                                    .record_type = options.record_type,
-                                    .only = options.only,
-                                    .packet_output = options.keeps_packets,
-                                    .lateness = compiled->lateness,
-                                    .zone = compiled->zone,
-                                    .table_memory = memory_for_tables(options.memory),
-                                    .on_file = [&](const std::string& path) { compiled->paths.push_back(path); },
-                                    .before = options.before,
-                                    .conditions = follows ? std::vector<std::string>() : options.where,
-                                    .on_result = [&](const std::string& result,
-                                                     const Preferences& its) { compiled->preferences[result] = its; },
-                                    .lists_packets = options.lists_packets,
-                                    .shows_fields = options.shows_fields,
-                                    .shows_bytes = options.shows_bytes,
-                                    .library = library_texts});
-  if (follows) compiled->graph->outline.results[0].view.kind = View::Kind::Conversations;
-  compiled->reads_outer_endpoints = !options.loads_states && reads_outer_endpoints(*compiled->graph);
-  split_query(options, *compiled);
-  if (options.optimizes) optimize(*compiled->graph, options.disabled_passes);
-  compiled->memory = std::max(allocated_memory(), allocated) - allocated;
-  compiled_ = std::move(compiled);
+}
+
+std::optional<Query> query_for_rows(const Query& query, const std::vector<std::string>& inputs, PeekedStreams& peeked,
+                                    const StopSignal& stop) {
+  const Query::Compiled& compiled = query.compiled();
+  peeked = compiled.peeked;
+  if (compiled.reads_rows || compiled.halves.loads || compiled.outline().input.records) return std::nullopt;
+  const std::optional<RowSchema> rows = main_rows(compiled.options, inputs, peeked, &stop);
+  return rows ? std::optional(Query(compile_query(compiled.options, rows, peeked))) : std::nullopt;
 }
 
 std::vector<ResultInfo> Query::results() const {

@@ -20,9 +20,10 @@ Style style_of(const Query::Compiled& query, const RunOptions& options, const Pr
   const std::vector<std::string>& inputs = options.inputs.empty() ? options.interfaces : options.inputs;
   Style style{.header = options.header,
               .raw_strings = options.raw_strings,
-              .is_live = options.inputs.empty(),
+              .is_live = !options.interfaces.empty(),
               .zone = query.zone};
-  style.title = escaped(inputs[0]) + (inputs.size() > 1 ? fmt::format(" and {} more", inputs.size() - 1) : "");
+  style.title = escaped(inputs.empty() ? query.outline().input.rows.at(0).path : inputs[0]) +
+                (inputs.size() > 1 ? fmt::format(" and {} more", inputs.size() - 1) : "");
   if (!time_name.empty()) {
     style.time = static_cast<TimeStyle>(choice_option("--time", time_name, {"iso", "epoch", "relative"}));
   }

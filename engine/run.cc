@@ -25,10 +25,13 @@ RunOptions with_input(RunOptions options, const Input& input) {
   if (options.inputs.empty() && options.interfaces.empty()) {
     if (!input.path.empty()) options.inputs = {input.path};
     if (!input.interface.empty()) options.interfaces = {input.interface};
-    if (input.path.empty() && input.interface.empty()) {
+    if (input.path.empty() && input.interface.empty() && !input.has_only_sources) {
       throw UsageError("no input\nhint: give -r FILE, -r - for stdin, or -i INTERFACE");
     }
   }
+  if (!options.interfaces.empty() && !input.rows.empty())
+    throw UsageError(
+        "a `source` is merged with files, not with an interface\nhint: for a lookup in a live run, use a `table`");
   if (!options.interfaces.empty() && input.records) throw UsageError("--type is for files, not for an interface");
   if (options.interfaces.empty() && (options.snap_length || !options.capture_buffer.empty())) {
     throw UsageError("-s and -B are for live capture, with -i");
@@ -102,6 +105,7 @@ class Run::State {
   }
 
   void execute() {
+    find_rows();
     Budget budget(memory_.budget);
     const SourceContext context{budget, report_, stop_, memory_.threads};
     open_keys(budget);
@@ -160,7 +164,8 @@ class Run::State {
             .tls_decrypted = decrypted,
             .tls_partial = partial,
             .tls_no_key = no_key,
-            .tls_failed = failed};
+            .tls_failed = failed,
+            .has_rows = has_rows_};
   }
 
   void check_output(const std::string& path) const {
@@ -173,6 +178,32 @@ class Run::State {
   const Outline& outline() const { return query_.compiled().outline(); }
   bool is_live() const { return !options_.interfaces.empty(); }
   const Halves& halves() const { return query_.compiled().halves; }
+
+  // Only now can the run wait to see what a pipe holds.
+  void find_rows() {
+    if (halves().loads || is_live()) return;
+    PeekedStreams peeked;
+    if (std::optional<Query> query = query_for_rows(query_, options_.inputs, peeked, stop_)) {
+      query_ = std::move(*query);
+      routes_ = plan_routes(query_.compiled(), options_);
+      memory_ = memory_plan_of(options_, query_, routes_);
+    }
+    const Query::Compiled& query = query_.compiled();
+    if (query.reads_rows && !options_.filter.empty())
+      throw UsageError("-f tests packets, and the input is rows\nhint: use -Y");
+    if (!query.reads_rows && (!query.options.column_types.empty() || !query.options.time_column.empty()))
+      throw UsageError("--column and --time-column are for files of rows, and -r names none");
+    has_rows_ = !outline().input.rows.empty();
+    for (const RowInput& rows : outline().input.rows) {
+      const size_t first = rows.path.empty() ? 0 : inputs_.size();
+      if (!rows.path.empty())
+        std::ranges::copy(expand_input_paths({rows.path}, report_.warn), std::back_inserter(inputs_));
+      for (InputPath& input : std::span(inputs_).subspan(first)) input.rows = &rows;
+    }
+    for (InputPath& input : inputs_) {
+      if (const auto found = peeked.find(input.path); found != peeked.end()) input.peeked = found->second;
+    }
+  }
 
   void execute_watching(Source& source, std::span<Sink* const> sinks, Budget& budget) {
     TunnelWatch watch(source, tunnels_);
@@ -207,7 +238,9 @@ class Run::State {
 
   void store_states(const SourceContext& context) {
     std::string name = options_.filter;
-    for (const InputPath& input : inputs_) name += '\n' + input.path;
+    const bool is_piped = !options_.input_names.empty() && std::ranges::any_of(inputs_, &InputPath::is_stream);
+    for (const InputPath& input : is_piped ? expand_input_paths(options_.input_names) : inputs_)
+      name += '\n' + input.path;
     for (const std::string& interface : options_.interfaces) name += '\n' + interface;
     const std::unique_ptr<LeafSource> source =
         halves().loads ? open_states(context) : as_leaf(open_source(context), name, halves().share.value_or(Share{}));
@@ -252,6 +285,7 @@ class Run::State {
   StopSignal stop_;
   std::atomic<int64_t> earliest_ = 0;
   std::atomic<int64_t> latest_ = 0;
+  std::atomic<bool> has_rows_ = false;
   std::atomic<bool> is_cancelled_ = false;
   std::atomic<bool> has_reader_left_ = false;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

@@ -43,9 +43,10 @@ bool RunReport::is_noteworthy() const {
 }
 
 std::string RunReport::to_text() const {
-  std::string text = fmt::format("tq: {}, {}, in {}; peak memory {}\n", counted(packets, "packet"),
-                                 readable_bytes(static_cast<double>(bytes)), readable_duration(seconds * 1e9),
-                                 readable_bytes(static_cast<double>(peak_memory)));
+  std::string text =
+      fmt::format("tq: {}, {}, in {}; peak memory {}\n", counted(packets, has_rows ? "record" : "packet"),
+                  readable_bytes(static_cast<double>(has_rows ? bytes_read : bytes)), readable_duration(seconds * 1e9),
+                  readable_bytes(static_cast<double>(peak_memory)));
   const auto line = [&text](uint64_t count, std::string_view noun, std::string_view what, bool always = false) {
     if (count || always) text += fmt::format("  {} {}\n", counted(count, noun), what);
   };
@@ -53,7 +54,7 @@ std::string RunReport::to_text() const {
   line(kernel_drops, "packet", fmt::format("dropped by the kernel{}", when), is_live);
   line(interface_drops, "packet", fmt::format("dropped by the interface{}", when), is_live);
   for (const auto& [link_type, count] : undecoded) line(count, "packet", "not decoded: unknown link type " + link_type);
-  line(late, "packet", "late (hint: raise --lateness)");
+  line(late, has_rows ? "record" : "packet", "late (hint: raise --lateness)");
   line(clock_restarts, "clock restart", "where time stepped back");
   line(incomplete_messages, "incomplete message", "(hint: `reassemble` or `defrag`)");
   for (const auto& [name, count] : evicted) line(count, "substream", "evicted by " + name);

@@ -59,6 +59,12 @@ struct QueryOptions {
   bool shows_bytes = false;
   // In place of `sources`: the conversations in which a packet passes `where`. It is "both", "client" or "server".
   std::string followed_side;
+
+  // The run's inputs, or others like them. Where they hold rows, the query can name their columns only if they are
+  // here.
+  std::vector<std::string> inputs;
+  std::vector<std::pair<std::string, std::string>> column_types;  // --column
+  std::string time_column;
 };
 
 struct ResultInfo {
@@ -78,6 +84,7 @@ class Query {
   const std::vector<std::string>& warnings() const;
 
   struct Compiled;
+  explicit Query(std::shared_ptr<const Compiled> compiled) : compiled_(std::move(compiled)) {}
   const Compiled& compiled() const { return *compiled_; }
 
  private:
@@ -128,6 +135,8 @@ struct RunOptions {
   std::function<void()> before_reading;
 
   std::string keylog;  // a file of TLS secrets, as SSLKEYLOGFILE gives
+  // What a partial state calls the inputs, if they are pipes that stand for files.
+  std::vector<std::string> input_names;
 };
 
 // What a run has read, and everything that it has lost.
@@ -161,6 +170,7 @@ struct RunReport {
   uint64_t tls_partial = 0;  // some of their records or keys are missing
   uint64_t tls_no_key = 0;
   uint64_t tls_failed = 0;  // a record is not authentic, or the cipher is not known
+  bool has_rows = false;    // so `packets` counts rows too
 
   // Whether the results lack something: exit status 3.
   bool is_incomplete() const;

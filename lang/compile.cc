@@ -4,6 +4,7 @@
 
 #include "lang/bind/packet_views.h"
 #include "lang/bind/query_operators.h"
+#include "lang/bind/sources.h"
 #include "lang/bind/streams.h"
 #include "lang/bind/terms.h"
 #include "lang/bind/trackers.h"
@@ -19,7 +20,7 @@ using ItemForm = Declaration::Form;
 void check_params_are_known(const Compilation& compilation, const std::deque<Program>& programs) {
   std::vector<std::string> names;
   for (const Program& program : programs) {
-    for (const ItemForm form : {ItemForm::Param, ItemForm::Table}) {
+    for (const ItemForm form : {ItemForm::Param, ItemForm::Table, ItemForm::Source}) {
       std::ranges::copy(program.names_of(form), std::back_inserter(names));
     }
   }
@@ -178,6 +179,7 @@ std::shared_ptr<Graph> compile(const std::vector<QueryText>& queries, const Comp
   for (Program& program : programs) index_statements(program);
   check_params_are_known(compilation, programs);
   choose_record_format(compilation, programs);
+  find_row_inputs(compilation, programs);
 
   apply_preamble(compilation, programs);
 
@@ -214,6 +216,7 @@ std::shared_ptr<Graph> compile(const std::vector<QueryText>& queries, const Comp
   std::vector<Env> envs;
   for (Program& program : programs) envs.push_back({&program});
   add_declared_probes(graph, envs);
+  finish_row_inputs(compilation);
   return compilation.shared_graph();
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "plan/outline.h"
+#include "records/stream/row_schema.h"
 #include "types/time_zone.h"
 
 namespace tq {
@@ -42,6 +43,10 @@ struct CompileOptions {
   bool lists_packets = false;
   bool shows_fields = false;
   bool shows_bytes = false;
+  // The columns of a `source`, or with no path those of -r. Nothing if it holds no rows.
+  std::function<std::optional<RowSchema>(const std::string& path, const RowDeclarations&)> find_rows = [](auto&&...) {
+    return std::nullopt;
+  };
   // The shipped queries, which are operators too.
   std::function<std::vector<QueryText>()> library = [] { return std::vector<QueryText>(); };
 };

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "types/row_input.h"
 #include "types/sink.h"
 #include "types/source.h"
 
@@ -16,6 +17,8 @@ struct Input {
   std::string path;
   std::string interface;
   std::optional<RecordFormat> records;
+  std::vector<RowInput> rows;
+  bool has_only_sources = false;  // so it needs no -r
 
   // Set by the optimizer. No result depends on a packet outside [from, to), or on bytes beyond the snap length.
   int64_t from = std::numeric_limits<int64_t>::min();

@@ -14,19 +14,6 @@ namespace {
 // ASCII's, the no-break ones, the zero-width one and the ideographic one.
 constexpr std::string_view kTableSpaces[] = {" ", "\t", {"\0", 1}, "\u00a0", "\u202f", "\u200b", "\u3000"};
 
-std::string_view without_spaces(std::string_view text) {
-  const auto is_plain = [](char c) { return c > ' ' && !(c & 0x80); };
-  if (text.empty() || (is_plain(text.front()) && is_plain(text.back()))) return text;
-  for (size_t before = 0; before != text.size();) {
-    before = text.size();
-    for (const std::string_view space : kTableSpaces) {
-      if (text.starts_with(space)) text.remove_prefix(space.size());
-      if (text.ends_with(space)) text.remove_suffix(space.size());
-    }
-  }
-  return text;
-}
-
 // How many of the first rows a separator splits into the commonest number of cells; 0 unless that is above one.
 size_t rows_in_agreement(std::string_view text, char separator) {
   std::map<size_t, size_t> rows_of_width;
@@ -64,6 +51,19 @@ char find_separator(const TableText& table) {
 
 }  // namespace
 
+std::string_view without_spaces(std::string_view text) {
+  const auto is_plain = [](char c) { return c > ' ' && !(c & 0x80); };
+  if (text.empty() || (is_plain(text.front()) && is_plain(text.back()))) return text;
+  for (size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : kTableSpaces) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
+
 const std::string& TableRow::text_at(size_t column) const {
   static const std::string none;
   return column < cells.size() ? cells[column].text : none;
@@ -71,7 +71,7 @@ const std::string& TableRow::text_at(size_t column) const {
 
 bool RowReader::read(TableRow& row) {
   for (row.follows_gap = false; !rest_.empty() && fault_.empty(); ++line_) {
-    if (is_remark(without_spaces(rest_.substr(0, rest_.find('\n'))))) {
+    if (!has_no_remarks_ && is_remark(without_spaces(rest_.substr(0, rest_.find('\n'))))) {
       take_until('\n', '\n');
       rest_.remove_prefix(!rest_.empty());
       continue;

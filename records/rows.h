@@ -8,6 +8,8 @@ namespace tq {
 
 constexpr size_t kMostTableColumns = 1000;
 
+std::string_view without_spaces(std::string_view text);
+
 struct TableCell {
   std::string text;  // without its quotes and the spaces around it
   bool quoted = false;
@@ -26,12 +28,15 @@ struct TableRow {
 // and empty rows are left out. A copy goes on from the same place.
 class RowReader {
  public:
-  RowReader(std::string_view text, char separator) : rest_(text), separator_(separator) {}
+  RowReader(std::string_view text, char separator, bool has_no_remarks = false)
+      : rest_(text), separator_(separator), has_no_remarks_(has_no_remarks) {}
 
   // Returns false at the end, or at a fault.
   bool read(TableRow& row);
   std::vector<TableRow> read_some(size_t count);
 
+  std::string_view rest() const { return rest_; }
+  size_t line() const { return line_; }
   // Why it stopped before the end, if it did.
   std::string_view fault() const { return fault_; }
   size_t fault_line() const { return fault_line_; }
@@ -43,6 +48,7 @@ class RowReader {
 
   std::string_view rest_;
   char separator_;
+  bool has_no_remarks_;
   size_t line_ = 1;
   bool has_given_row_ = false;
   std::string_view fault_;

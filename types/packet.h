@@ -33,6 +33,9 @@ struct Origin {
   // The keys that a pcapng file carries for decrypting its packets, and how many of them come before these packets.
   std::shared_ptr<const Secrets> secrets;
   size_t secrets_before = 0;
+  // Of records that are rows: see types/row_input.h.
+  uint32_t row_input = 0;
+  int64_t lateness = 0;
 };
 
 // Where the outermost IP and transport headers are. Filled in by decode_layers(); zero before.

@@ -16,15 +16,17 @@ std::atomic<int> open_input_files = 0;
 
 }  // namespace
 
-InputFile::InputFile(const std::string& path, Report& report, const StopSignal& stop)
+InputFile::InputFile(const std::string& path, Report& report, const StopSignal& stop, PeekedStream* peeked)
     : name_(path == "-" ? "stdin" : path),
       report_(report),
       stop_(stop),
       // Without O_NONBLOCK, opening a FIFO waits for its writer, and cannot be stopped.
-      descriptor_(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                              : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+      descriptor_(peeked && peeked->descriptor ? peeked->descriptor.release()
+                  : path == "-"                ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                               : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   if (!descriptor_ || fstat(descriptor_.get(), &status_) != 0) throw file_error(name_, "open");
   is_stream_ = !S_ISREG(status_.st_mode) || status_.st_size == 0 || lseek(descriptor_.get(), 0, SEEK_CUR) != 0;
+  if (peeked) peeked_ = std::exchange(peeked->bytes, {});
   if (is_stream_) {
     abandoned_ = std::make_unique<StopSignal>();
     fcntl(descriptor_.get(), F_SETPIPE_SZ, kPipeCapacity);
@@ -89,6 +91,19 @@ std::string_view InputFile::peek(size_t size) {
   return peeked_;
 }
 
+std::string_view InputFile::peek_more(size_t size) {
+  const size_t before = peeked_.size();
+  peeked_.resize(before + size);
+  auto* room = reinterpret_cast<uint8_t*>(peeked_.data()) + before;
+  peeked_.resize(before + (is_stream_ ? read_stream(room, size) : read_at(before, room, size)));
+  return peeked_;
+}
+
+PeekedStream InputFile::release() {
+  --open_input_files;
+  return {std::move(descriptor_), std::move(peeked_)};
+}
+
 size_t InputFile::read(uint8_t* to, size_t size) {
   size_t count = 0;
   if (!is_stream_) {
@@ -102,9 +117,9 @@ size_t InputFile::read(uint8_t* to, size_t size) {
   return count;
 }
 
-bool InputFile::would_wait() const {
+bool InputFile::would_wait(int milliseconds) const {
   pollfd wait{descriptor_.get(), POLLIN};
-  return is_stream_ && poll(&wait, 1, 0) == 0;
+  return is_stream_ && poll(&wait, 1, milliseconds) == 0;
 }
 
 void InputFile::abandon() {

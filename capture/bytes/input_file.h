@@ -8,6 +8,7 @@
 
 #include "base/descriptor.h"
 #include "base/report.h"
+#include "capture/input_paths.h"
 #include "capture/stop_signal.h"
 
 namespace tq {
@@ -15,7 +16,7 @@ namespace tq {
 class InputFile {
  public:
   // "-" is stdin. Throws RunError.
-  InputFile(const std::string& path, Report& report, const StopSignal& stop);
+  InputFile(const std::string& path, Report& report, const StopSignal& stop, PeekedStream* peeked = nullptr);
   InputFile(const InputFile&) = delete;
   ~InputFile();
 
@@ -31,10 +32,14 @@ class InputFile {
 
   // The first bytes, which read() still gives.
   std::string_view peek(size_t size);
+  // The same with up to `size` more than before: at least one more, unless the input has ended.
+  std::string_view peek_more(size_t size);
+  // For another InputFile to go on with, once this one has only peeked.
+  PeekedStream release();
   // The next bytes: at least one, unless the input has ended or the run is stopped.
   size_t read(uint8_t* to, size_t size);
   // Whether read() would wait for a writer.
-  bool would_wait() const;
+  bool would_wait(int milliseconds = 0) const;
   // Ends a read() that waits in another thread, and all later ones.
   void abandon();
 

@@ -40,6 +40,7 @@ constexpr ForeignFormat kForeignFormats[] = {
     {"LZIP", "compressed with lzip", "pipe it: lzip -dc {0} | tq -r -"},
     {"\x1f\x9d", "compressed with compress", "pipe it: gzip -dc {0} | tq -r -"},
     {"\x02\x21\x4c\x18", "in lz4's legacy format", "pipe it: lz4 -dc {0} | tq -r -"},
+    {"PAR1\x15", "a Parquet file", "give it to tq.run() in Python, which reads it through pyarrow"},
     {"TQINDEX", "a time index", "name the capture: tq finds its index by itself"},
 };
 
@@ -58,7 +59,7 @@ ForeignFileError foreign_file_error(Bytes start, const std::string& file) {
         fmt::format("{}: is compressed twice, first with {}\nhint: undo the outer compression", file, inner->name)};
   }
   return ForeignFileError{file +
-                          ": is not a pcap, pcapng or ERF capture\n"
+                          ": is not a pcap, pcapng or ERF capture, nor a file of rows\n"
                           "hint: for raw records, give their --type, such as AtmTrace; editcap converts other formats"};
 }
 

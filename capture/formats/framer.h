@@ -7,6 +7,7 @@
 
 #include "base/report.h"
 #include "capture/bytes/input_memory.h"
+#include "types/row_input.h"
 #include "types/source.h"
 
 namespace tq {
@@ -80,6 +81,8 @@ struct ListRoom {
   }
 };
 
+class PacketBuffer;
+
 class Framer {
  public:
   virtual ~Framer() = default;
@@ -90,6 +93,9 @@ class Framer {
   // As frame(), but only for the plain records that start `bytes`. Whatever it leaves goes to frame(). kPacketSlack
   // bytes can be read after `bytes`.
   virtual size_t list_plain(Bytes /*bytes*/, ListRoom& /*room*/) { return 0; }
+  // For a format whose records are not in the file, in place of frame(): takes a block, which is empty at the end, and
+  // fills the buffer. If it returns true, it is called again with none.
+  virtual bool decode(std::optional<Bytes> /*block*/, PacketBuffer& /*buffer*/) { return false; }
   // The file ends with bytes that frame() left. Returns whether that is normal.
   virtual bool accept_tail(Bytes /*tail*/) { return false; }
 
@@ -108,6 +114,7 @@ std::unique_ptr<Framer> make_pcap_framer(Bytes start, const FramerContext& conte
 std::unique_ptr<Framer> make_pcapng_framer(Bytes start, const FramerContext& context);
 std::unique_ptr<Framer> make_erf_framer(Bytes start, const FramerContext& context);
 std::unique_ptr<Framer> make_record_framer(const RecordFormat& format, const FramerContext& context);
+std::unique_ptr<Framer> make_row_framer(const RowInput& input, const FramerContext& context, InputMemory& input_memory);
 // ERF has no magic number. This many bytes hold the header of the second record, if the first is plausible.
 size_t bytes_to_tell_erf(Bytes start);
 

@@ -60,13 +60,15 @@ size_t Clock::read(const Digest& digest, const Packet* packets, int64_t* clocks)
 }
 
 bool Clock::note_late(const Packet& packet, int64_t clock) {
-  ++report_.late;
   const int64_t behind = saturated_subtract(clock, packet.ts);
+  if (behind <= packet.origin->lateness) return false;
+  ++report_.late;
   most_behind_ = std::max(most_behind_, behind);
   if (first_late_.empty()) {
     const std::string& file = packet.origin->file;
-    first_late_ = fmt::format("packet {}{}{}, at {}", uint64_t{packet.number}, file.empty() ? "" : " in ", file,
-                              to_text(Value::of(type_of(Kind::Time), packet.ts)));
+    first_late_ =
+        fmt::format("{} {}{}{}, at {}", packet.origin->row_input ? "record" : "packet", uint64_t{packet.number},
+                    file.empty() ? "" : " in ", file, to_text(Value::of(type_of(Kind::Time), packet.ts)));
   }
   late_in_a_row_ = last_late_ + 1 == packets_ ? late_in_a_row_ + 1 : 1;
   last_late_ = packets_;

@@ -82,6 +82,13 @@ std::shared_ptr<const IndicatorList> Compilation::load_indicators(const std::str
 }
 
 std::string Compilation::date_ambiguity_of(const std::string& name) const {
+  for (const RowSource& source : row_sources) {
+    for (const RowColumn& column : source.schema->columns) {
+      if (!column.date_ambiguity.empty() && column.name == name)
+        return quoted(name) + " is text, since " + column.date_ambiguity + "; " +
+               source.schema->declaration(name, "dmy");
+    }
+  }
   for (const auto& [path, table] : tables_) {
     for (const LookupTable::Column& column : table->columns) {
       if (column.date_ambiguity.empty() || !lower_case("." + name).ends_with(lower_case("." + column.name))) continue;

@@ -61,6 +61,18 @@ class Compilation {
   // Counts terms that are made with no Descent of their own.
   void count_terms(size_t count) { expansions_ += count; }
 
+  // An input of rows. That of -r comes first, and has no declaration.
+  struct RowSource {
+    std::shared_ptr<RowSchema> schema;
+    uint32_t number = 0;
+    int64_t lateness = 0;
+    const Declaration* declaration = nullptr;
+    Node* node = nullptr;  // that picks its rows out, if there are other records
+    std::unordered_map<Expr, size_t> cells;
+  };
+  std::deque<RowSource> row_sources;
+  Node* packets_alone = nullptr;
+
   const CompileOptions& options;
 
  private:

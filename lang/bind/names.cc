@@ -114,7 +114,8 @@ Expr find_enum_member(const std::string& name, Type expected, const Env& env) {
     if (std::ranges::count(type->members, name, &EnumMember::name)) return enum_member(type, name, env);
   }
   const Type protocols = find_enum("IpProto", env);
-  return std::ranges::count(protocols->members, name, &EnumMember::name) && !expected
+  return std::ranges::count(protocols->members, name, &EnumMember::name) &&
+                 (!expected || expected->kind == Kind::String)
              ? enum_member(protocols, name, env)
              : nullptr;
 }
@@ -178,7 +179,7 @@ Expr find_in_table_of_any_case(const std::string& name, const Env& env) {
     const auto matches = [lower = lower_case(wanted)](const NamedValue& column) {
       return lower_case(column.name) == lower;
     };
-    const bool is_found = table.is_table && std::ranges::count_if(table.columns, matches) == 1;
+    const bool is_found = (table.is_table || table.is_from_file) && std::ranges::count_if(table.columns, matches) == 1;
     return is_found ? std::ranges::find_if(table.columns, matches)->value : nullptr;
   };
   if (!env.stream) return nullptr;

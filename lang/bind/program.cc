@@ -14,7 +14,7 @@ namespace {
 using Form = Declaration::Form;
 
 Form namespace_of(Form form) {
-  if (form == Form::Out || form == Form::Table || form == Form::Op) return Form::Stream;
+  if (form == Form::Out || form == Form::Table || form == Form::Op || form == Form::Source) return Form::Stream;
   if (form == Form::Param) return Form::Def;
   return form == Form::Enum ? Form::Type : form;
 }
@@ -84,7 +84,7 @@ void Program::declare(const Declaration& declaration) {
     fail(declared.span, quoted(declared.text) + " is defined twice",
          "the first is at " + place_of(earlier->second->name.span));
   }
-  if (form != Form::Param && form != Form::Table) return;
+  if (form != Form::Param && form != Form::Table && form != Form::Source) return;
   for (const auto& [param, text] : compilation.options.params) {
     if (param != declared.text || !takes_options_) continue;
     compilation.note_param_use(param);

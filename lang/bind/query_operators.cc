@@ -165,6 +165,7 @@ Stream bind_preamble(Program& program) {
   Compilation& compilation = program.compilation;
   const Env env{&program};
   Stream stream = source_stream(env);
+  const bool has_rows = !stream.packet;
   const auto apply = [&](const std::string& flag, const std::string& text, size_t most_stages, std::string_view takes) {
     const std::vector<Declaration>& items = compilation.parse_text(flag, text);
     if (items.size() != 1 || items[0].form != DeclarationForm::Pipeline || items[0].pipeline.size() > most_stages) {
@@ -172,7 +173,7 @@ Stream bind_preamble(Program& program) {
     }
     for (const Stage& stage : items[0].pipeline) {
       apply_stage(stage, stream, env);
-      if (stream.packet && !stream.written_to) continue;
+      if ((stream.packet || has_rows) && !stream.written_to) continue;
       fail(stage.head.span, flag + " takes only operators that give packets", "a whole query goes after -e");
     }
   };

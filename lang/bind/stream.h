@@ -61,6 +61,7 @@ struct Stream {
   // After an `agg`: no two rows are in the same substream of all these scopes, given by key or window.
   std::optional<Exprs> one_row_in;
   bool is_table = false;
+  bool is_from_file = false;  // its columns are those of a file of rows
   std::optional<Name> written_to;
   std::pair<int64_t, const Node*> fitted;  // the step that `fit` gave, which holds while that is the last operator
 

@@ -3,6 +3,7 @@
 
 #include "lang/bind/names.h"
 #include "lang/bind/query_operators.h"
+#include "lang/bind/sources.h"
 #include "lang/bind/stages.h"
 #include "lang/bind/streams.h"
 #include "lang/declared/fields.h"
@@ -10,8 +11,8 @@
 
 namespace tq {
 
-Stream source_stream(const Env& env) {
-  if (env.program->source) return *env.program->source;
+// All that the run reads.
+static Stream all_records(const Env& env) {
   Graph& graph = env.compilation().graph();
   const Expr packet = graph.source->outputs[0];
   graph.packet_time = built_in_field("ts", packet, {}, env);
@@ -20,6 +21,10 @@ Stream source_stream(const Env& env) {
           .ts = graph.packet_time,
           .identity = built_in_field("frame.number", packet, {}, env),
           .timing = {.lag = graph.lateness}};
+}
+
+Stream source_stream(const Env& env) {
+  return env.program->source ? *env.program->source : main_input(all_records(env), env);
 }
 
 Stream table_stream(std::shared_ptr<const LookupTable> table, Span span, const Env& env) {
@@ -35,6 +40,7 @@ Stream table_stream(std::shared_ptr<const LookupTable> table, Span span, const E
 Stream bind_declared_stream(const Declaration& declaration, const Env& env) {
   return env.program->stream_of(declaration, declaration.name, [&] {
     const Env top{env.program};
+    if (declaration.form == Declaration::Form::Source) return source_rows(declaration, all_records(top), top);
     if (declaration.form != Declaration::Form::Table) return bind_pipeline(declaration.pipeline, top);
     const Span span = declaration.value->span;
     return table_stream(env.compilation().load_table(env.program->path_of(declaration), span), span, top);
@@ -47,7 +53,7 @@ std::optional<Stream> find_stream(const Name& name, const Env& env) {
   const Term& actual = *peel(as_term, env.without_record()).term;
   const Name& wanted = actual.form == Term::Form::Name ? actual.head : name;
   if (wanted.text == "packets") return source_stream(env);
-  for (const Form form : {Form::Stream, Form::Out, Form::Table}) {
+  for (const Form form : {Form::Stream, Form::Out, Form::Table, Form::Source}) {
     const Declaration* declaration = env.program->find(wanted.text, form);
     if (!declaration) continue;
     // In `out scans = scans | head 5`, only the first is the user's.
@@ -71,7 +77,8 @@ Stream bind_input(const Stage& input, const Env& env) {
     if (Stream stream = source_stream(env); apply_query(origin, input, stream, env)) return stream;
   }
   std::vector<std::string> names = {"packets"};
-  for (const auto form : {Declaration::Form::Stream, Declaration::Form::Out, Declaration::Form::Table}) {
+  for (const auto form :
+       {Declaration::Form::Stream, Declaration::Form::Out, Declaration::Form::Table, Declaration::Form::Source}) {
     std::ranges::copy(env.program->names_of(form), std::back_inserter(names));
   }
   fail(input.head.span, "no stream or table " + quoted(input.head.text),

@@ -91,7 +91,9 @@ Expr bind_form(const Term& term, const Env& env, Type expected) {
 // What a user who wrote this call with these types probably wanted.
 std::string mismatch_hint(const std::string& name, const Exprs& args, const Term& term, const Env& env) {
   for (const Expr arg : args) {
-    if (std::string why = env.compilation().date_ambiguity_of(arg->name); !why.empty()) return why;
+    if (std::string why = env.compilation().date_ambiguity_of(arg->is_call("_cell") ? arg->spelling : arg->name);
+        !why.empty())
+      return why;
   }
   const auto has = [&](Kind kind) {
     return std::ranges::any_of(args, [&](Expr arg) { return arg->type->kind == kind; });

@@ -65,7 +65,7 @@ TermPtr operator_term(Span span, Name symbol, Terms args) {
 %token <Name> AND OR XOR NOT IN NOT_IN IS WHERE TRUE FALSE NULL_WORD "`null`"
 %token <Name> SELECT SET DEMUX WINDOW CONNS AGG MUX JOIN TOP SORT HEAD DISTINCT UNNEST SAMPLE WRITE LEFT SEMI ANTI
 %token <Name> STEP FILL ROWS MOVING IDLE MAX FROM UNTIL ONE BIT
-%token <Name> OUT STREAM PARAM DEF OP TABLE TYPE ENUM IMPORT DECODE PREFER
+%token <Name> OUT STREAM PARAM DEF OP TABLE TYPE ENUM IMPORT DECODE PREFER SOURCE
 %token <Name> BY ON AS ASC DESC LAST NEXT WITHIN ALL EXTENDS WHEN RECORD SYNC AT LE
 
 %left OR
@@ -88,7 +88,7 @@ TermPtr operator_term(Span span, Name symbol, Terms args) {
 %nterm <Items> items keys orderings names window_clauses type_clauses modifiers join_kind one alias on range
 %nterm <Stage> stage input
 %nterm <Pipeline> pipeline inputs
-%nterm <Declaration> declaration
+%nterm <Declaration> declaration source
 %nterm <BodyLine> member
 %nterm <BodyLines> members member_list
 %nterm <std::vector<Name>> parameters parameter_list
@@ -110,12 +110,16 @@ declaration:
 | OP name parameters '=' pipeline { $$ = {.form = Form::Op, .name = $2, .parameters = $3, .pipeline = $5}; }
 | TABLE name '=' STRING { $$ = {.form = Form::Table, .name = $2, .value = literal_term(Kind::String, $4)}; }
 | PREFER name '=' expr { $$ = {.form = Form::Prefer, .name = $2, .value = $4}; }
+| source
+| source '{' members '}' { $$ = with_body($1, $3); }
 | IMPORT STRING { $$ = {.form = Form::Import, .name = $2}; }
 | TYPE name type_clauses '{' members '}' { $$ = with_body({.form = Form::Type, .name = $2, .clauses = $3}, $5); }
 | ENUM name '{' members '}' { $$ = with_body({.form = Form::Enum, .name = $2}, $4); }
 | DECODE name WHEN expr { $$ = {.form = Form::Decode, .name = $2, .value = $4}; }
 | STATEMENT words { $$ = {.form = Form::Statement, .name = $1, .words = $2}; }
 ;
+
+source: SOURCE name '=' STRING { $$ = {.form = Form::Source, .name = $2, .value = literal_term(Kind::String, $4)}; };
 
 parameters: %empty {} | '(' ')' {} | '(' parameter_list ')' { $$ = $2; };
 parameter_list: name { $$ = {$1}; } | parameter_list ',' name { $$ = appended($1, $3); };

@@ -1,5 +1,6 @@
-// Turns spellings that the grammar lacks into those that it has: Wireshark's words and sets, and an argument without
-// parentheses after an editing operator. Each is a run of tokens that would otherwise be an error.
+// Turns spellings that the grammar lacks into those that it has: Wireshark's words and sets, an argument without
+// parentheses after an editing operator, and the word `source`, which is otherwise a name. Each is a run of tokens that
+// would otherwise be an error.
 #include <map>
 
 #include "lang/grammar.h"
@@ -58,8 +59,13 @@ Tokens respell(const Tokens& tokens) {
   size_t parentheses = 0;
   std::optional<size_t> argument_depth;
   bool is_in_set = false;
-  for (Token token : tokens) {
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    Token token = tokens[i];
     const int last = done.empty() ? ';' : done.back().kind;
+    if (bodies == 0 && token.kind == PastedKind::NAME && token.name.text == "source" && ends_stage(last) &&
+        last != '|' && i + 2 < tokens.size() && tokens[i + 2].kind == '=' && !ends_stage(tokens[i + 1].kind)) {
+      token.kind = PastedKind::SOURCE;
+    }
     if (is_in_set) {
       if (token.kind == PastedKind::NEWLINE) continue;
       if (ends_value(last) && is_plain_value(token.kind)) done.push_back(mark_at(',', token));

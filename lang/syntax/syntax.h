@@ -128,7 +128,8 @@ struct Declaration {
     Import,
     Decode,
     Statement,
-    Prefer
+    Prefer,
+    Source
   };
 
   Form form = Form::Pipeline;

@@ -69,6 +69,14 @@ TableOffset ipc_field(FlatBufferBuilder& builder, const std::string& name, Type 
   const ArrowKind kind = arrow_kind_of(type);
   const TableOffset type_offset = ipc_type(builder, kind);
   const TableOffset no_dictionary;
+  // Arrow's text may stand for an address or a flow, so tq notes what it was.
+  std::vector<TableOffset> notes;
+  if (kind == ArrowKind::Text) {
+    const auto key = builder.CreateString("tq.type");
+    const auto value = builder.CreateString(type->name);
+    notes.push_back(IpcTable(builder).offset(key).offset(value).end());
+  }
+  const auto metadata = builder.CreateVector(notes);
   return IpcTable(builder)
       .offset(name_offset)
       .scalar<uint8_t>(true)  // nullable
@@ -76,6 +84,7 @@ TableOffset ipc_field(FlatBufferBuilder& builder, const std::string& name, Type 
       .offset(type_offset)
       .offset(no_dictionary)
       .offset(children)
+      .offset(notes.empty() ? decltype(metadata)() : metadata)
       .end();
 }
 

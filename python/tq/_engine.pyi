@@ -25,6 +25,9 @@ class QueryOptions:
     before: list[str]
     where: list[str]
     only: list[str]
+    inputs: list[str]
+    column_types: list[tuple[str, str]]
+    time_column: str
     record_type: str
     lateness: str
     time_zone: str
@@ -35,6 +38,7 @@ class QueryOptions:
 
 class RunOptions:
     inputs: list[str]
+    input_names: list[str]
     interfaces: list[str]
     snap_length: int | None
     capture_buffer: str

@@ -20,6 +20,8 @@ class Options(TypedDict, total=False):
     before: str | Iterable[str]
     only: str | Iterable[str]
     record_type: str  # --type
+    columns: Mapping[str, str]  # --column
+    time_column: str
     lateness: str | timedelta
     tz: str
     filter: str  # -f
@@ -75,7 +77,7 @@ def query_source(query: Path) -> _engine.QuerySource:
     return _engine.QuerySource.of_text(text)
 
 
-def query_options(query: Paths, options: Options) -> _engine.QueryOptions:
+def query_options(query: Paths, options: Options, inputs: Paths | None = None) -> _engine.QueryOptions:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"no option {min(unknown)!r}; there are {', '.join(Options.__annotations__)}")
     result = _engine.QueryOptions()
@@ -85,6 +87,9 @@ def query_options(query: Paths, options: Options) -> _engine.QueryOptions:
     result.before = [as_text(each) for each in as_list(options.get("before"))]
     result.only = [as_text(name) for name in as_list(options.get("only"))]
     result.record_type = as_text(options.get("record_type"))
+    result.inputs = [as_text(path) for path in as_list(inputs)]
+    result.column_types = list((options.get("columns") or {}).items())
+    result.time_column = as_text(options.get("time_column"))
     result.lateness = as_text(options.get("lateness"))
     result.time_zone = as_text(options.get("tz"))
     result.memory = as_text(options.get("memory"))

@@ -13,6 +13,7 @@ from distributed import Client, Future, get_client
 
 from tq import QueryError, RunError, TqWarning, _engine
 from tq._batches import tables
+from tq._inputs import Feed
 from tq._options import Options, Paths, as_list, as_text, query_options, run_options
 
 if TYPE_CHECKING:
@@ -27,11 +28,14 @@ READING_OPTIONS = ("filter", "start", "end", "keylog")
 class _Job:
     query: list[Any]
     options: Options
+    paths: list[str]
 
     def compile(self, loads: bool = False, stores: bool = False, share: str = "") -> _engine.Query:
-        options = query_options(self.query, self.options)
-        options.loads_states, options.stores_states, options.share = loads, stores, share
-        return _engine.Query(options)
+        """Every task takes the columns of rows from the same files, so that all agree on their types."""
+        with Feed(self.paths).samples() as samples:
+            options = query_options(self.query, self.options, samples)
+            options.loads_states, options.stores_states, options.share = loads, stores, share
+            return _engine.Query(options)
 
     def merging(self, parts: list[_Part], folder: str) -> _engine.RunOptions:
         paths = [Path(folder, f"part-{i}") for i in range(len(parts))]
@@ -68,9 +72,11 @@ def _store(query: _engine.Query, options: _engine.RunOptions, folder: str) -> _P
 
 
 def _read(job: _Job, task: _Task) -> _Part:
-    options = run_options(task.paths, job.options)
-    options.start, options.end = task.start or options.start, task.end or options.end
-    with tempfile.TemporaryDirectory(dir=options.temp_dir or None) as folder:
+    temp_dir = as_text(job.options.get("temp_dir")) or None
+    with Feed(task.paths).paths() as paths, tempfile.TemporaryDirectory(dir=temp_dir) as folder:
+        options = run_options(paths, job.options)
+        options.start, options.end = task.start or options.start, task.end or options.end
+        options.input_names = task.paths
         try:
             return _store(job.compile(stores=True, share=task.share), options, folder)
         except _engine.ForeignFileError as error:
@@ -144,11 +150,11 @@ def run(
     client = client or get_client()
     options.setdefault("threads", 1)
     sources = [Path(each).absolute() if os.path.isfile(each) else each for each in as_list(query)]
-    job = _Job(sources, options)
-    final = job.compile(loads=True)
     paths = [os.path.abspath(os.path.expanduser(path)) for path in as_list(inputs)]
     if not paths:
         raise QueryError("no input")
+    job = _Job(sources, options, paths)
+    final = job.compile(loads=True)
     is_bounded = options.get("start") or options.get("end")
     pieces = _engine.list_pieces(paths, (1 << 62) if is_bounded else piece_size)
 

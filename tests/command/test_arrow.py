@@ -178,3 +178,36 @@ def test_python_takes_a_key_log(tq):
     examples = ROOT / "docs" / "examples"
     table = tq.run("http-requests", examples / "secure.pcap", keylog=examples / "secure.keys")
     assert table["uri"].to_pylist() == ["/hello.txt", "/missing", "/shop.Stock/Count"]
+
+
+def test_parquet_goes_out_and_comes_back_with_its_types(tq, folder, pa):
+    tq.to_parquet(EVERY_TYPE, folder / "in", folder / "out.parquet")
+    assert importlib.import_module("pyarrow.parquet").read_table(folder / "out.parquet") == expected_table(pa)
+    assert tq.run("where src in 10.0.0.0/8 | select len", folder / "out.parquet").to_pydict() == {"len": [57]}
+
+
+def test_several_results_become_a_folder_of_parquet_files(tq, folder):
+    tq.to_parquet("out all = select len; out none = where len > 99 | select len", folder / "in", folder / "out")
+    assert sorted(os.listdir(folder / "out")) == ["all.parquet", "none.parquet"]
+    assert tq.run("agg n = count(), bytes = sum(len)", folder / "out").to_pydict() == {"n": [2], "bytes": [119]}
+
+
+def test_a_failed_run_leaves_no_parquet_file(tq, folder):
+    (folder / "in.csv").write_text("a\n" + "1\n" * 100_000 + "x\n")
+    with pytest.raises(tq.RunError, match=r"in\.csv:100002"):
+        tq.to_parquet("select a", folder / "in.csv", folder / "out.parquet")
+    assert not [name for name in os.listdir(folder) if "parquet" in name]
+
+
+def test_tables_and_data_frames_are_inputs(tq, pa):
+    table = pa.table({"key": ["a", "b"] * 50_000, "n": range(100_000)})
+    expected = {"key": ["a", "b"], "total": [sum(range(0, 100_000, 2)), sum(range(1, 100_000, 2))]}
+    for source in (table, table.to_pandas(), table.to_reader(1000), [table[:10], table[10:]]):
+        assert tq.run("agg total = sum(n) by key | sort key", source).to_pydict() == expected
+    assert tq.run("head 1 | select n", table).to_pydict() == {"n": [0]}
+
+
+def test_a_damaged_parquet_file_is_named(tq, folder):
+    (folder / "cut.parquet").write_bytes(b"PAR1 and no more")
+    with pytest.raises(tq.RunError, match=r"cut\.parquet"):
+        tq.run("agg count()", folder / "cut.parquet")

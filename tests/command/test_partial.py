@@ -127,6 +127,18 @@ class TestDask:
         package, client = cluster
         assert package.dask.run(query, files[::-1], client=client) == package.run(query, SAMPLE)
 
+    @pytest.mark.parametrize("suffix", ["csv", "arrows", "parquet"])
+    def test_files_of_rows(self, cluster, files, folder, suffix):
+        package, client = cluster
+        columns, question = "select ts, src, len", "window 10s | agg count(), sum(len) by src | sort src"
+        paths = [folder / f"{i}.{suffix}" for i in range(len(files))]
+        for capture, path in zip(files, paths, strict=True):
+            if suffix == "parquet":
+                package.to_parquet(columns, capture, path)
+            else:
+                tq("-r", capture, "-e", f'{columns} | write "{path}"')
+        assert package.dask.run(question, paths[::-1], client=client) == package.run(question, SAMPLE)
+
     def test_by_key(self, cluster, files):
         package, client = cluster
         assert same_rows(package.dask.run(BY_KEY[0], "in", client=client, shares=9), package.run(BY_KEY[0], SAMPLE))

@@ -19,7 +19,7 @@ import test_lookup_tables
 import test_model
 import test_protocols
 import test_query_errors
-from harness import ROOT, Packet, erf, ethernet, ip, packets, pcap, pcapng, tcp, tq, udp
+from harness import ROOT, Packet, erf, ethernet, ip, packets, pcap, pcapng, run, tcp, tq, udp
 from harness.captures import block, erf_record, interface_block, packet_block, section_block
 from harness.carried import examples
 from harness.handshakes import (
@@ -191,6 +191,14 @@ def table_seeds(_: Path) -> Iterator[bytes]:
     yield "Ports\n\n80 # web\n0x35\n18446744073709551615\n".encode("utf-32")
 
 
+def row_seeds(folder: Path) -> Iterator[bytes]:
+    yield from table_seeds(folder)
+    query = "select ts, src, eth.src, dport, syn = tcp.flags.syn, half = len / 2, ip.addr, dns.qry.name, gap = 1ms"
+    for form in ("csv", "tsv", "json", "zeek", "arrow", "feather"):
+        yield run("-e", query, "-r", "mixed.pcap", "-c", 8, "--format", form, cwd=folder).raw
+    yield b'{"timestamp":"2020-01-01T10:00:00.5+0100","alert":{"id":1,"tags":["a",null],"list":[{"x":1}]}}\n'
+
+
 def partial_seeds(folder: Path) -> Iterator[bytes]:
     for i, query in enumerate((folder / "merges.txt").read_text().splitlines()):
         share = ["--share", "1/1"] if "conns" in query else []
@@ -251,6 +259,7 @@ SEEDS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "partial": partial_seeds,
     "types": type_seeds,
     "table": table_seeds,
+    "rows": row_seeds,
     "storage": storage_seeds,
     "pcapng": pcapng_seeds,
     "erf": erf_seeds,

@@ -1,0 +1,224 @@
+// Finds the columns of an input, and their types, from the start of its files.
+#include <fmt/core.h>
+
+#include "base/ascii.h"
+#include "base/error.h"
+#include "base/file_name.h"
+#include "records/cell_parser.h"
+#include "records/stream/format_reader.h"
+#include "records/stream/row_schema.h"
+#include "types/escape.h"
+
+namespace tq {
+namespace {
+
+// The first of these that is there is the time.
+constexpr std::string_view kTimeNames[] = {"ts",    "timestamp",  "@timestamp", "time",
+                                           "_time", "datetime",   "date_time",  "event_time",
+                                           "start", "start_time", "first_seen", "date"};
+
+struct SampledColumn {
+  std::string name;
+  ColumnHint hint;
+  bool is_mixed = false;  // its files, or its rows, say different things of it
+  char separator = ',';
+  std::vector<TableRow> cells;
+};
+
+class Sampler final : public CellSink {
+ public:
+  int column(std::string_view name, const ColumnHint& hint) override {
+    // Two files may spell a name in different letter cases.
+    auto found = places_.find(name);
+    if (const auto like = earlier_.find(lower_case(name)); found == places_.end() && like != earlier_.end())
+      found = places_.emplace(name, like->second).first;
+    if (found == places_.end()) {
+      if (columns.size() == kMostSampledColumns) return kUnwanted;
+      found = places_.emplace(name, columns.size()).first;
+      columns.push_back({std::string(name), hint});
+    }
+    SampledColumn& column = columns[found->second];
+    column.hint.is_list |= hint.is_list;
+    if (column.cells.empty() && !column.hint.type) column.hint = {hint.type, column.hint.is_list, hint.text};
+    const bool says_nothing = !hint.type && hint.text == ColumnHint::Text::Anything;
+    column.is_mixed |= !says_nothing && (column.hint.type != hint.type || column.hint.text != hint.text);
+    ++named;
+    return static_cast<int>(found->second);
+  }
+
+  // Any text could be taken for one column.
+  bool accept_columns() override {
+    const std::string extension = format_extension(file);
+    return named > 1 || counts_rows || extension == "csv" || extension == "tsv" || extension == "log";
+  }
+
+  void add_text(int index, std::string_view text) override {
+    SampledColumn& column = columns[index];
+    column.separator = separator;
+    if (column.cells.size() < kMostSampledCells)
+      column.cells.push_back({.cells = {{std::string(text.substr(0, 200))}}});
+  }
+  void add_cell(int, Type, const void*) override {}
+  void start_list(int) override {}
+  void end_row() override { ++rows; }
+
+  void start_file(const std::string& name) {
+    for (const auto& [each, place] : places_) earlier_.emplace(lower_case(each), place);
+    file = name;
+    line = named = rows = 0;
+    counts_rows = false;
+  }
+
+  void forget_from(size_t count) {
+    columns.resize(count);
+    std::erase_if(places_, [count](const auto& entry) { return entry.second >= count; });
+  }
+
+  std::vector<SampledColumn> columns;
+  size_t named = 0;
+  size_t rows = 0;
+
+ private:
+  static constexpr size_t kMostSampledColumns = 2000;
+  static constexpr size_t kMostSampledCells = 1000;
+
+  std::map<std::string, size_t, std::less<>> places_;
+  std::map<std::string, size_t> earlier_;
+};
+
+// Returns whether the file holds rows.
+bool read_sample(const RowSample& sample, Sampler& sampler) {
+  const size_t before = sampler.columns.size();
+  sampler.start_file(sample.file);
+  const std::unique_ptr<FormatReader> reader = make_format_reader(sample.start, sampler);
+  try {
+    reader->add(Bytes::of(sample.start), !sample.is_whole || sample.start.find('\n') != std::string::npos);
+    if (sample.is_whole && !starts_arrow(sample.start)) reader->add({}, false);
+    reader->read();
+  } catch (const RunError&) {
+    // A fault among the rows is for the run to report, and text with no header is no table unless its name says so.
+    const std::string extension = format_extension(sample.file);
+    const bool is_meant = extension == "csv" || extension == "tsv" || extension.find("json") != extension.npos ||
+                          sample.start.starts_with('{') || starts_arrow(sample.start);
+    if (sampler.named == 0 && is_meant) throw;
+  }
+  const bool has_rows = !reader->is_foreign && sampler.named > 0;
+  if (!has_rows) sampler.forget_from(before);
+  return has_rows;
+}
+
+bool can_stand_for(ColumnHint::Text text, Kind kind) {
+  const bool is_address = kind >= Kind::Addr && kind <= Kind::Flow;
+  switch (text) {
+    case ColumnHint::Text::Number: return kind <= Kind::Float;
+    case ColumnHint::Text::Quoted: return is_address || kind == Kind::Time;
+    case ColumnHint::Text::Address: return is_address;
+    default: return true;
+  }
+}
+
+// As in a lookup table: dates, or else the first type that holds all the cells, or else the type of most.
+RowColumn typed_column(const SampledColumn& sampled, const TimeZone& zone) {
+  RowColumn column{sampled.name, sampled.is_mixed ? type_of(Kind::String) : sampled.hint.type};
+  if (column.type) return column;
+  const CellParser parser(sampled.separator, zone);
+  const auto holds_all = [&](Kind kind) {
+    const auto is_missing = [](const TableRow& row) { return is_missing_cell(row.text_at(0)); };
+    const auto fits = [&](const TableRow& row) {
+      return is_missing(row) || parser.parse(type_of(kind), row.text_at(0));
+    };
+    return can_stand_for(sampled.hint.text, kind) && std::ranges::all_of(sampled.cells, fits) &&
+           !std::ranges::all_of(sampled.cells, is_missing);
+  };
+  if (const Kind* kind = std::ranges::find_if(kCellKinds, holds_all); kind != std::end(kCellKinds)) {
+    column.type = type_of(*kind);
+    return column;
+  }
+  DateOrderFinder dates;
+  for (const TableRow& row : sampled.cells) {
+    if (can_stand_for(sampled.hint.text, Kind::Time) && !is_missing_cell(row.text_at(0)))
+      dates.add(row.text_at(0), zone);
+  }
+  column.date_order = dates.order();
+  column.date_ambiguity = dates.ambiguity();
+  const Type usual = sampled.hint.text == ColumnHint::Text::Anything ? parser.usual_type(sampled.cells, 0) : nullptr;
+  column.type = column.date_order       ? type_of(Kind::Time)
+                : holds_all(Kind::Flow) ? type_of(Kind::Flow)
+                : usual                 ? usual
+                                        : type_of(Kind::String);
+  return column;
+}
+
+size_t column_named(const std::string& name, const RowSchema& schema) {
+  auto found = std::ranges::find(schema.columns, name, &RowColumn::name);
+  if (found == schema.columns.end())
+    found = std::ranges::find(schema.columns, lower_case(name),
+                              [](const RowColumn& each) { return lower_case(each.name); });
+  return found - schema.columns.begin();
+}
+
+void apply_declaration(const std::string& name, std::string type, RowSchema& schema) {
+  const size_t index = column_named(name, schema);
+  RowColumn& column =
+      index < schema.columns.size() ? schema.columns[index] : schema.columns.emplace_back(RowColumn{name});
+  const bool is_list = type.ends_with("[..]");
+  if (is_list) type.resize(type.size() - 4);
+  column.date_ambiguity.clear();
+  if (type == "dmy" || type == "mdy")
+    column.date_order = type == "dmy" ? DateOrder::DayMonthYear : DateOrder::MonthDayYear;
+  column.type = type == "dmy" || type == "mdy" ? type_of(Kind::Time) : find_type(type);
+  if (!column.type || column.type->kind == Kind::Null || column.type->kind == Kind::Packet) {
+    throw UsageError(
+        fmt::format("the column `{}` is declared `{}`, which is no type\n"
+                    "hint: there are bool, int, uint, float, string, bytes, addr, net, mac, flow, duration and "
+                    "time; dmy and mdy for dates in those orders; and lists such as addr[..]",
+                    escaped(name), escaped(type)));
+  }
+  if (is_list) column.type = list_of(column.type);
+}
+
+void choose_time_column(const std::string& named, RowSchema& schema) {
+  const auto choose = [&](const std::string& name, bool takes_numbers) {
+    const size_t index = column_named(name, schema);
+    if (index == schema.columns.size()) return false;
+    Type& type = schema.columns[index].type;
+    if (type->kind != Kind::Time && !(takes_numbers && type->is_number())) return false;
+    type = type_of(Kind::Time);
+    schema.time_column = index;
+    return true;
+  };
+  if (named.empty()) {
+    // A number under one of the other names is more often a length of time.
+    std::ranges::any_of(kTimeNames, [&](std::string_view name) {
+      return choose(std::string(name), name == "ts" || name.ends_with("timestamp") || name == "_time");
+    });
+  } else if (!choose(named, true)) {
+    const size_t index = column_named(named, schema);
+    if (index == schema.columns.size())
+      throw UsageError(fmt::format("the input has no column `{}` to be its time", escaped(named)));
+    const std::string& why = schema.columns[index].date_ambiguity;
+    throw UsageError(fmt::format("the column `{}` holds no times{}\nhint: {}", escaped(named),
+                                 why.empty() ? "" : ", since " + why,
+                                 schema.declaration(named, why.empty() ? "time" : "dmy")));
+  }
+}
+
+}  // namespace
+
+std::optional<RowSchema> find_row_schema(const std::function<std::optional<RowSample>()>& next,
+                                         const RowDeclarations& declared, const TimeZone& zone) {
+  Sampler sampler;
+  bool has_rows = false;
+  while (const std::optional<RowSample> sample = next()) has_rows |= read_sample(*sample, sampler);
+  if (!has_rows) return std::nullopt;
+  RowSchema schema{.zone = zone, .source = declared.source};
+  for (const SampledColumn& sampled : sampler.columns) {
+    RowColumn& column = schema.columns.emplace_back(typed_column(sampled, zone));
+    if (sampled.hint.is_list) column.type = list_of(column.type);
+  }
+  for (const auto& [name, type] : declared.types) apply_declaration(name, type, schema);
+  choose_time_column(declared.time_column, schema);
+  return schema;
+}
+
+}  // namespace tq

@@ -1,0 +1,119 @@
+"""Files of rows as input: what tq and pyarrow write, as people save it, through pipes, and in bounded memory."""
+
+import csv
+import gzip
+import io
+import json
+import random
+from datetime import date, datetime, timezone
+from decimal import Decimal
+
+import pytest
+
+from harness import TQ, rows, run, tq
+from harness.marks import needs_module
+
+SAMPLE = TQ.parent / "sample.pcap"
+COLUMNS = "select ts, src, net = prefix(src, 24, 48), eth.src, dport, syn = tcp.flags.syn, half = len / 2, dns.qry.name"
+QUESTION = "window 10s | agg count(where src in net and syn), sum(dport), sum(half), min(eth.src), max(dns.qry.name)"
+
+
+@pytest.mark.parametrize("form", ["csv", "tsv", "json", "arrow", "feather", "zeek"])
+@pytest.mark.parametrize("way", ["file", "compressed pipe"])
+def test_tq_reads_its_own_output_back(form, way, tmp_path):
+    (tmp_path / "out").write_bytes(run("-r", SAMPLE, "-e", COLUMNS, "--format", form).raw)
+    source = {"stdin": gzip.compress((tmp_path / "out").read_bytes())} if way != "file" else {}
+    found = tq("-r", "-" if source else tmp_path / "out", "-e", QUESTION, **source)
+    assert found == tq("-r", SAMPLE, "-e", f"{COLUMNS} | {QUESTION}")
+
+
+def test_arrow_keeps_every_type(tmp_path):
+    query = 'select flow, gap = frame.time_delta, data = slice(payload, 0, 3), dns.a, dns.qry.names, text = "10.0.0.1"'
+    tq("-r", SAMPLE, "-e", query + ' | write "out.arrows"', cwd=tmp_path)
+    assert tq("check", "-e", "packets", "-r", tmp_path / "out.arrows") == tq("check", "-e", query)
+    assert tq("-r", tmp_path / "out.arrows") == tq("-r", SAMPLE, "-e", query)
+
+
+def test_a_query_that_fits_packets_too_finds_rows_in_a_pipe():
+    assert rows("-r", "-", "-e", "agg count(), min(src)", stdin=b"src,n\nb,1\na,2\n") == [["2", "a"]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_encodings_and_line_ends_over_many_blocks(encoding, line_end, tmp_path):
+    chance = random.Random(1)
+    names = ["café", "a, b", 'say "x"', "two\nlines", "plain"]
+    table = [(i, chance.choice(names)) for i in range(12_000)]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([("n", "name"), *table])
+    (tmp_path / "in.csv").write_bytes(text.getvalue().replace("\n", line_end).encode(encoding))
+    found = tq("-r", tmp_path / "in.csv", "-e", "agg total = sum(n) by name", "--format", "json").splitlines()
+    expected = {name: sum(i for i, each in table if each == name) for name in names}
+    assert {row["name"]: row["total"] for row in map(json.loads, found)} == expected
+
+
+def test_a_misfit_far_beyond_the_sample_is_located(tmp_path):
+    (tmp_path / "in.csv").write_text("a,b\n" + "1,2\n" * 100_000 + "1.5,2\n")
+    done = run("-r", "in.csv", "-e", "agg sum(a)", cwd=tmp_path)
+    assert done.status == 1 and "in.csv:100002: `1.5` is no int" in done.stderr
+    assert rows("-r", "in.csv", "-e", "agg sum(a)", "--column", "a=float", cwd=tmp_path) == [["100001.5"]]
+    assert rows("-r", "in.csv", "-e", "agg sum(b)", cwd=tmp_path) == [["200002"]]
+
+
+@pytest.mark.parametrize("text", ['{"a": 1}\n{"a": 2}\n{"a', "a,b\n1,1\n2,2\n3", 'a,b\n1,1\n2,2\n3,"x'])
+def test_a_log_that_ends_inside_a_row_gives_the_rest_and_says_so(text):
+    done = run("-r", "-", "-e", "agg sum(a)", "--no-header", stdin=text.encode())
+    assert (done.status, done.stdout) == (3, "3\n") and "cut short in line" in done.stderr
+
+
+def test_a_query_of_sources_alone_needs_no_other_input(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n1,2\n")
+    assert rows("-e", 'source a = "a.csv"; a | select y', cwd=tmp_path) == [["2"]]
+
+
+def test_partial_states_of_rows_merge(tmp_path):
+    for name in "12":
+        (tmp_path / f"{name}.csv").write_text(f"k,v\na,{name}\n")
+        tq("-e", "agg sum(v) by k", "-r", f"{name}.csv", "--partial", name, cwd=tmp_path)
+    assert rows("merge", "-e", "agg sum(v) by k", "--rows-like", "1.csv", "1", "2", cwd=tmp_path) == [["a", "3"]]
+
+
+def arrow_table():
+    import pyarrow as pa
+
+    return pa.table(
+        {
+            "time": pa.array([datetime(1970, 1, 1, 0, 0, i, tzinfo=timezone.utc) for i in (1, 2)], pa.timestamp("ms", "UTC")),
+            "small": pa.array([-1, None], pa.int8()),
+            "wide": pa.array([4_000_000_000, 1], pa.uint32()),
+            "ratio": pa.array([0.5, None], pa.float32()),
+            "price": pa.array([Decimal("1.25"), Decimal("-2")]),
+            "day": [date(1970, 1, 2), None],
+            "kind": pa.array(["a", None]).dictionary_encode(),
+            "long": pa.array(["x", ""], pa.large_string()),
+            "view": pa.array(["short", "more than twelve bytes"], pa.string_view()),
+            "host": ["10.0.0.1", "::1"],
+            "nested": [{"port": 80, "up": True}, None],
+            "sizes": [[1, 2], []],
+            "nothing": pa.nulls(2),
+        }
+    )
+
+
+ARROW_ROWS = [
+    ["1.000000000", "-1", "4000000000", "0.5", "1.25", "86400.000000000", "a", "x", "short", "10.0.0.1", "80", "true", "[1,2]", ""],
+    ["2.000000000", "", "1", "", "-2", "", "", "", "more than twelve bytes", "::1", "", "", "[]", ""],
+]
+
+
+@needs_module("pyarrow")
+@pytest.mark.parametrize("compression", ["uncompressed", "lz4", "zstd"])
+def test_what_pyarrow_writes(compression, tmp_path):
+    from pyarrow import feather
+
+    feather.write_feather(arrow_table(), tmp_path / "in.feather", compression=compression, chunksize=1)
+    assert rows("-r", tmp_path / "in.feather") == ARROW_ROWS
+    assert rows("-r", tmp_path / "in.feather", "-e", "where host in 10.0.0.0/8 | select ts") == [["1.000000000"]]
+    whole = (tmp_path / "in.feather").read_bytes()
+    done = run("-r", "-", "-e", "agg count()", stdin=whole[: whole.rindex(b"\xff\xff\xff\xff", 0, len(whole) * 2 // 3) + 20])
+    assert done.status == 3 and "cut short inside a batch" in done.stderr
