@@ -25,6 +25,40 @@ struct SampledColumn {
   std::vector<TableRow> cells;
 };
 
+bool can_stand_for(ColumnHint::Text text, Kind kind) {
+  const bool is_address = kind >= Kind::Addr && kind <= Kind::Flow;
+  switch (text) {
+    case ColumnHint::Text::Number: return kind <= Kind::Float;
+    case ColumnHint::Text::Quoted: return is_address || kind == Kind::Time;
+    case ColumnHint::Text::Address: return is_address;
+    default: return true;
+  }
+}
+
+// Takes in what a further file or row says of a column.
+void add_hint(const ColumnHint& hint, SampledColumn& column) {
+  using Text = ColumnHint::Text;
+  ColumnHint& known = column.hint;
+  known.is_list |= hint.is_list;
+  const auto admits = [](Text text, Type type) {
+    return can_stand_for(text, type->kind) || type->kind == Kind::String ||
+           (text == Text::Number && type->kind >= Kind::Time && type->kind <= Kind::Duration);
+  };
+  if (known.type && hint.type) {
+    const bool are_numbers = known.type->is_number() && hint.type->is_number();
+    if (are_numbers && hint.type->kind == Kind::Float) known.type = hint.type;
+    column.is_mixed |= known.type != hint.type && !are_numbers;
+  } else if (known.type || hint.type) {
+    column.is_mixed |= known.type ? !admits(hint.text, known.type) : !admits(known.text, hint.type);
+    if (hint.type) known.type = hint.type;
+  } else if (known.text == Text::Anything) {
+    known.text = hint.text;
+  } else if (hint.text != Text::Anything && hint.text != known.text) {
+    column.is_mixed |= hint.text == Text::Number || known.text == Text::Number;
+    known.text = Text::Quoted;
+  }
+}
+
 class Sampler final : public CellSink {
  public:
   int column(std::string_view name, const ColumnHint& hint) override {
@@ -37,11 +71,7 @@ class Sampler final : public CellSink {
       found = places_.emplace(name, columns.size()).first;
       columns.push_back({std::string(name), hint});
     }
-    SampledColumn& column = columns[found->second];
-    column.hint.is_list |= hint.is_list;
-    if (column.cells.empty() && !column.hint.type) column.hint = {hint.type, column.hint.is_list, hint.text};
-    const bool says_nothing = !hint.type && hint.text == ColumnHint::Text::Anything;
-    column.is_mixed |= !says_nothing && (column.hint.type != hint.type || column.hint.text != hint.text);
+    add_hint(hint, columns[found->second]);
     ++named;
     return static_cast<int>(found->second);
   }
@@ -105,16 +135,6 @@ bool read_sample(const RowSample& sample, Sampler& sampler) {
   const bool has_rows = !reader->is_foreign && sampler.named > 0;
   if (!has_rows) sampler.forget_from(before);
   return has_rows;
-}
-
-bool can_stand_for(ColumnHint::Text text, Kind kind) {
-  const bool is_address = kind >= Kind::Addr && kind <= Kind::Flow;
-  switch (text) {
-    case ColumnHint::Text::Number: return kind <= Kind::Float;
-    case ColumnHint::Text::Quoted: return is_address || kind == Kind::Time;
-    case ColumnHint::Text::Address: return is_address;
-    default: return true;
-  }
 }
 
 // As in a lookup table: dates, or else the first type that holds all the cells, or else the type of most.

@@ -83,7 +83,9 @@ def arrow_table():
 
     return pa.table(
         {
-            "time": pa.array([datetime(1970, 1, 1, 0, 0, i, tzinfo=timezone.utc) for i in (1, 2)], pa.timestamp("ms", "UTC")),
+            "time": pa.array(
+                [datetime(1970, 1, 1, 0, 0, i, tzinfo=timezone.utc) for i in (1, 2)], pa.timestamp("ms", "UTC")
+            ),
             "small": pa.array([-1, None], pa.int8()),
             "wide": pa.array([4_000_000_000, 1], pa.uint32()),
             "ratio": pa.array([0.5, None], pa.float32()),
@@ -101,7 +103,22 @@ def arrow_table():
 
 
 ARROW_ROWS = [
-    ["1.000000000", "-1", "4000000000", "0.5", "1.25", "86400.000000000", "a", "x", "short", "10.0.0.1", "80", "true", "[1,2]", ""],
+    [
+        "1.000000000",
+        "-1",
+        "4000000000",
+        "0.5",
+        "1.25",
+        "86400.000000000",
+        "a",
+        "x",
+        "short",
+        "10.0.0.1",
+        "80",
+        "true",
+        "[1,2]",
+        "",
+    ],
     ["2.000000000", "", "1", "", "-2", "", "", "", "more than twelve bytes", "::1", "", "", "[]", ""],
 ]
 
@@ -115,5 +132,7 @@ def test_what_pyarrow_writes(compression, tmp_path):
     assert rows("-r", tmp_path / "in.feather") == ARROW_ROWS
     assert rows("-r", tmp_path / "in.feather", "-e", "where host in 10.0.0.0/8 | select ts") == [["1.000000000"]]
     whole = (tmp_path / "in.feather").read_bytes()
-    done = run("-r", "-", "-e", "agg count()", stdin=whole[: whole.rindex(b"\xff\xff\xff\xff", 0, len(whole) * 2 // 3) + 20])
+    done = run(
+        "-r", "-", "-e", "agg count()", stdin=whole[: whole.rindex(b"\xff\xff\xff\xff", 0, len(whole) * 2 // 3) + 20]
+    )
     assert done.status == 3 and "cut short inside a batch" in done.stderr
