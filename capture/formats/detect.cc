@@ -59,8 +59,9 @@ ForeignFileError foreign_file_error(Bytes start, const std::string& file) {
         fmt::format("{}: is compressed twice, first with {}\nhint: undo the outer compression", file, inner->name)};
   }
   return ForeignFileError{file +
-                          ": is not a pcap, pcapng or ERF capture, nor a file of rows\n"
-                          "hint: for raw records, give their --type, such as AtmTrace; editcap converts other formats"};
+                          ": is not a pcap, pcapng or ERF capture\n"
+                          "hint: a table needs a header line; for raw records, give their --type, such as AtmTrace; "
+                          "editcap converts other formats"};
 }
 
 }  // namespace

@@ -63,7 +63,8 @@ class Feed:
     def __init__(self, inputs: Inputs | None) -> None:
         is_one = isinstance(inputs, str | os.PathLike) or hasattr(inputs, "__arrow_c_stream__")
         self.entries: list[str | Rows] = []
-        for each in [] if inputs is None else [inputs] if is_one else inputs:
+        listed: Any = [] if inputs is None else [inputs] if is_one else inputs
+        for each in listed:
             if isinstance(each, str | os.PathLike):
                 paths = expanded(os.fspath(each))
                 self.entries += [Rows(path) if is_parquet(path) and os.path.isfile(path) else path for path in paths]

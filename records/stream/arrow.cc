@@ -116,7 +116,7 @@ class ArrowReader final : public FormatReader {
       ArrowField* user = field.user_of(id);
       if (!user) continue;
       decompressed_.clear();
-      ArrowBatch batch{sink_, dictionary.table(1), body, decompressed_};
+      ArrowBody batch{sink_, dictionary.table(1), body, decompressed_};
       user->take(batch, true);
       auto& values = dictionaries_[id];
       if (!dictionary.scalar<uint8_t>(2)) values.clear();
@@ -135,7 +135,7 @@ class ArrowReader final : public FormatReader {
 
   void read_batch(const FlatTable& table, Bytes body) {
     decompressed_.clear();
-    ArrowBatch batch{sink_, table, body, decompressed_};
+    ArrowBody batch{sink_, table, body, decompressed_};
     for (ArrowField& field : fields_) field.take(batch);
     decompressed_size_ = batch.decompressed_size;
     rows_ = length_of(table, body.size);

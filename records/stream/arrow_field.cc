@@ -53,7 +53,7 @@ bool decompress_arrow(uint8_t codec, Bytes stored, uint8_t* out, size_t size) {
 
 }  // namespace
 
-Bytes ArrowBatch::take_buffer(bool is_read) {
+Bytes ArrowBody::take_buffer(bool is_read) {
   constexpr size_t kMostDecompressed = size_t{1} << 30;
   constexpr size_t kBestRatio = 40'000;
   const Bytes place = table.elements(2, 16).from(16 * buffers++);
@@ -147,7 +147,7 @@ ArrowField* ArrowField::user_of(int64_t id) {
   return dictionary_ == id && is_read_ ? this : nullptr;
 }
 
-void ArrowField::take(ArrowBatch& batch, bool as_dictionary) {
+void ArrowField::take(ArrowBody& batch, bool as_dictionary) {
   const Bytes node = batch.table.elements(1, 16).from(16 * batch.nodes++);
   if (node.size < 16) batch.sink.fail("a batch has fewer columns than the schema");
   length_ = FlatTable::read<uint64_t>(node, 0);

@@ -11,7 +11,7 @@
 namespace tq {
 
 // The nodes and buffers of a batch, which the fields take in turn.
-struct ArrowBatch {
+struct ArrowBody {
   Bytes take_buffer(bool is_read);
 
   CellSink& sink;
@@ -35,7 +35,7 @@ class ArrowField {
 
   // Finds the field whose dictionary has this id.
   ArrowField* user_of(int64_t id);
-  void take(ArrowBatch& batch, bool as_dictionary = false);
+  void take(ArrowBody& batch, bool as_dictionary = false);
   bool is_read() const { return is_read_; }
   size_t length() const { return length_; }
   // Gives the sink one row's cells; or, to `column`, an entry of its dictionary.

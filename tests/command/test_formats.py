@@ -182,7 +182,7 @@ def test_erf_records_inside_pcapng(folder):
     ("data", "message"),
     [
         (b"", "in: is empty"),
-        (b"ts,len\n" * 100, "in: is not a pcap, pcapng or ERF capture"),
+        (b"no header\n" * 100, "in: is not a pcap, pcapng or ERF capture"),
         (b"snoop\0\0\0" + bytes(40), "is a Sun snoop capture, which tq does not read\nhint: convert it: editcap"),
         (b"PK\3\4" + bytes(40), "is a zip archive"),
     ],
