@@ -17,7 +17,7 @@ std::optional<RowSchema> find_rows_in(const std::vector<std::string>& paths, con
     if (input.is_stream) input.peeked = peeked.try_emplace(input.path, std::make_shared<PeekedStream>()).first->second;
     InputStart start(input, signal);
     const std::string& text = start.read(kBytesToTellRows);
-    if (may_hold_rows(text)) {
+    if (may_hold_rows(text) || (text.empty() && inputs.size() == 1 && !input.is_stream)) {
       if (candidates.size() < kMostSampledFiles) candidates.push_back(&input);
     } else if (!text.empty()) {
       return std::nullopt;

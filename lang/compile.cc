@@ -187,7 +187,11 @@ std::shared_ptr<Graph> compile(const std::vector<QueryText>& queries, const Comp
   std::vector<Preferences> preferences;
   for (Program& program : programs) {
     source_stream({&program});
-    for (const Declaration* item : program.items) bind_item(*item, {&program});
+    try {
+      for (const Declaration* item : program.items) bind_item(*item, {&program});
+    } catch (const QueryError& error) {
+      throw QueryError(error.what() + notes_on_columns(error.what(), compilation));
+    }
     query_of_result.resize(graph.outline.results.size(), program.name);
     preferences.resize(graph.outline.results.size(), preferences_of(program));
   }

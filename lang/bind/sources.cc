@@ -157,6 +157,20 @@ Stream source_rows(const Declaration& source, Stream records, const Env& env) {
   return rows_of(*found, std::move(records), env);
 }
 
+std::string notes_on_columns(std::string_view message, const Compilation& compilation) {
+  std::string notes;
+  for (const RowSource& source : compilation.row_sources) {
+    for (const RowColumn& column : source.schema->columns) {
+      const bool is_dates = !column.date_ambiguity.empty();
+      const std::string& why = is_dates ? column.date_ambiguity : column.why_text;
+      if (why.empty() || message.find(column.name) == message.npos) continue;
+      notes += fmt::format("\nnote: {} is text, since {}; {}", quoted(column.name), why,
+                           source.schema->declaration(column.name, is_dates ? "dmy" : "int"));
+    }
+  }
+  return notes;
+}
+
 void finish_row_inputs(Compilation& compilation) {
   Graph& graph = compilation.graph();
   const auto has_node = [&](const Node* wanted) {

@@ -13,5 +13,7 @@ Stream main_input(Stream records, const Env& env);
 Stream source_rows(const Declaration& source, Stream records, const Env& env);
 // Once the graph is whole: gives the columns that it reads their places, and checks that rows have the time it needs.
 void finish_row_inputs(Compilation& compilation);
+// Lines to add to an error's message, for each column that it shows and whose type could not be told.
+std::string notes_on_columns(std::string_view message, const Compilation& compilation);
 
 }  // namespace tq

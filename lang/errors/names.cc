@@ -51,7 +51,9 @@ constexpr Advice kFunctionSynonyms[] = {
 
 void add_column_names(const Stream& stream, const std::string& prefix, Names& names) {
   for (const NamedValues* values : {&stream.columns, &stream.unprinted, &stream.implied}) {
-    for (const NamedValue& value : *values) names.push_back(prefix + value.name);
+    for (const NamedValue& value : *values) {
+      if (!std::ranges::count(names, prefix + value.name)) names.push_back(prefix + value.name);
+    }
   }
   for (const Scope& scope : stream.scopes) {
     for (const NamedValue& value : scope.columns) names.push_back(prefix + value.name);

@@ -1,5 +1,6 @@
 // Finds the columns of an input, and their types, from the start of its files.
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include "base/ascii.h"
 #include "base/error.h"
@@ -116,6 +117,11 @@ class Sampler final : public CellSink {
   std::map<std::string, size_t> earlier_;
 };
 
+bool is_named_as_rows(const std::string& file) {
+  const std::string extension = format_extension(file);
+  return extension == "csv" || extension == "tsv" || extension.find("json") != extension.npos;
+}
+
 // Returns whether the file holds rows.
 bool read_sample(const RowSample& sample, Sampler& sampler) {
   const size_t before = sampler.columns.size();
@@ -127,9 +133,7 @@ bool read_sample(const RowSample& sample, Sampler& sampler) {
     reader->read();
   } catch (const RunError&) {
     // A fault among the rows is for the run to report, and text with no header is no table unless its name says so.
-    const std::string extension = format_extension(sample.file);
-    const bool is_meant = extension == "csv" || extension == "tsv" || extension.find("json") != extension.npos ||
-                          sample.start.starts_with('{') || starts_arrow(sample.start);
+    const bool is_meant = is_named_as_rows(sample.file) || sample.start.starts_with('{') || starts_arrow(sample.start);
     if (sampler.named == 0 && is_meant) throw;
   }
   const bool has_rows = !reader->is_foreign && sampler.named > 0;
@@ -137,10 +141,38 @@ bool read_sample(const RowSample& sample, Sampler& sampler) {
   return has_rows;
 }
 
+// Why the cells of a column could be numbers of two sizes, if they could.
+std::string number_ambiguity(const SampledColumn& sampled, bool has_decimal_commas) {
+  static const RE2 with_commas(R"(-?[1-9]\d{0,2}(,\d{3})*)");
+  static const RE2 with_points(R"(-?[1-9]\d{0,2}(\.\d{3})*)");
+  std::string example;
+  for (const TableRow& row : sampled.cells) {
+    const std::string& text = row.text_at(0);
+    if (is_missing_cell(text) || text == "0") continue;
+    if (!RE2::FullMatch(text, with_commas) && !(has_decimal_commas && RE2::FullMatch(text, with_points))) return {};
+    if (example.empty() && text.find_first_of(".,") != text.npos) example = text;
+  }
+  return example.empty() ? ""
+                         : fmt::format("the mark in `{}` could be a decimal one, or one between thousands", example);
+}
+
+bool shows_decimal_comma(const SampledColumn& sampled) {
+  static const RE2 pattern(R"(-?\d+,(\d\d?|\d{4,}))");
+  const auto shows = [](const TableRow& row) { return RE2::FullMatch(row.text_at(0), pattern); };
+  return sampled.separator != ',' && std::ranges::any_of(sampled.cells, shows);
+}
+
 // As in a lookup table: dates, or else the first type that holds all the cells, or else the type of most.
-RowColumn typed_column(const SampledColumn& sampled, const TimeZone& zone) {
+RowColumn typed_column(const SampledColumn& sampled, bool has_decimal_commas, const TimeZone& zone) {
   RowColumn column{sampled.name, sampled.is_mixed ? type_of(Kind::String) : sampled.hint.type};
   if (column.type) return column;
+  column.why_text = sampled.cells.empty()                             ? "no value of it was seen"
+                    : sampled.hint.text == ColumnHint::Text::Anything ? number_ambiguity(sampled, has_decimal_commas)
+                                                                      : "";
+  if (!column.why_text.empty()) {
+    column.type = type_of(Kind::String);
+    return column;
+  }
   const CellParser parser(sampled.separator, zone);
   const auto holds_all = [&](Kind kind) {
     const auto is_missing = [](const TableRow& row) { return is_missing_cell(row.text_at(0)); };
@@ -183,7 +215,8 @@ void apply_declaration(const std::string& name, std::string type, RowSchema& sch
       index < schema.columns.size() ? schema.columns[index] : schema.columns.emplace_back(RowColumn{name});
   const bool is_list = type.ends_with("[..]");
   if (is_list) type.resize(type.size() - 4);
-  column.date_ambiguity.clear();
+  column.date_ambiguity = column.why_text = "";
+  column.is_declared = true;
   if (type == "dmy" || type == "mdy")
     column.date_order = type == "dmy" ? DateOrder::DayMonthYear : DateOrder::MonthDayYear;
   column.type = type == "dmy" || type == "mdy" ? type_of(Kind::Time) : find_type(type);
@@ -229,11 +262,17 @@ std::optional<RowSchema> find_row_schema(const std::function<std::optional<RowSa
                                          const RowDeclarations& declared, const TimeZone& zone) {
   Sampler sampler;
   bool has_rows = false;
-  while (const std::optional<RowSample> sample = next()) has_rows |= read_sample(*sample, sampler);
+  std::string empty_file;
+  while (const std::optional<RowSample> sample = next()) {
+    has_rows |= read_sample(*sample, sampler);
+    if (sample->start.empty() && is_named_as_rows(sample->file)) empty_file = sample->file;
+  }
+  if (!has_rows && !empty_file.empty()) throw RunError(empty_file + ": is empty");
   if (!has_rows) return std::nullopt;
   RowSchema schema{.zone = zone, .source = declared.source};
+  const bool has_decimal_commas = std::ranges::any_of(sampler.columns, shows_decimal_comma);
   for (const SampledColumn& sampled : sampler.columns) {
-    RowColumn& column = schema.columns.emplace_back(typed_column(sampled, zone));
+    RowColumn& column = schema.columns.emplace_back(typed_column(sampled, has_decimal_commas, zone));
     if (sampled.hint.is_list) column.type = list_of(column.type);
   }
   for (const auto& [name, type] : declared.types) apply_declaration(name, type, schema);

@@ -1,5 +1,6 @@
 // Makes the record of each row, and reads a column back from it.
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include <charconv>
 #include <cmath>
@@ -99,8 +100,12 @@ class RecordMaker final : public CellSink {
         break;
       default: break;
     }
-    const std::string cell(text);
+    std::string cell(text);
     if (is_missing_cell(cell)) return;
+    // In what is declared a whole number, a mark before three digits can only be one between thousands.
+    static const RE2 grouped(R"(-?[1-9]\d{0,2}((,\d{3})+|(\.\d{3})+))");
+    if (schema_.columns[column].is_declared && slot.type->is_integer() && RE2::FullMatch(cell, grouped))
+      std::erase_if(cell, [](char c) { return c == ',' || c == '.'; });
     const std::optional<Value> value = CellParser(separator, schema_.zone).parse(slot.type, cell);
     if (!value)
       fail_misfit(column, fmt::format("`{}` is no {}", escaped(text.substr(0, 60)), slot.type->name), "string");
@@ -128,7 +133,10 @@ class RecordMaker final : public CellSink {
     // A row with no time stays beside the one before.
     const size_t time_place = schema_.time_column ? slots_[*schema_.time_column].place : RowColumn::kUnread;
     if (time_place != RowColumn::kUnread && record_[time_place]) time_ = load<int64_t>(&record_[time_place + 1]);
-    (*emit)(Bytes::of(record_), time_);
+    if (!time_ && time_place != RowColumn::kUnread)
+      report_.warn(fmt::format("{}: its first row has no time, and is taken to be of 1970", file));
+    time_ = time_.value_or(0);
+    (*emit)(Bytes::of(record_), *time_);
     record_.resize(schema_.fixed_size);
     std::memset(record_.data(), 0, record_.size());
   }
@@ -225,7 +233,7 @@ class RecordMaker final : public CellSink {
   std::vector<Slot> slots_;
   std::vector<size_t> lists_;
   std::map<std::string, size_t, std::less<>> by_name_;
-  int64_t time_ = 0;
+  std::optional<int64_t> time_;
 };
 
 class AnyRowDecoder final : public RowDecoder {

@@ -20,6 +20,8 @@ struct RowColumn {
   Type type = nullptr;
   std::optional<DateOrder> date_order;
   std::string date_ambiguity;  // why it is text, and not times
+  std::string why_text;        // or not numbers
+  bool is_declared = false;
   size_t place = kUnread;
 };
 

@@ -136,3 +136,26 @@ def test_what_pyarrow_writes(compression, tmp_path):
         "-r", "-", "-e", "agg count()", stdin=whole[: whole.rindex(b"\xff\xff\xff\xff", 0, len(whole) * 2 // 3) + 20]
     )
     assert done.status == 3 and "cut short inside a batch" in done.stderr
+
+
+@pytest.mark.parametrize("text", ['n,x\n"120,000",0.5\n3,1\n', "n;x\n120.000;0,5\n3;1\n"])
+def test_a_mark_that_may_be_between_thousands_is_not_guessed_at(text, tmp_path):
+    (tmp_path / "in.csv").write_text(text)
+    done = run("-r", "in.csv", "-e", "agg sum(n)", cwd=tmp_path)
+    assert done.status == 2 and "`n` is text, since the mark in `120" in done.stderr
+    assert rows("-r", "in.csv", "-e", "agg sum(n), sum(x)", "--column", "n=int", cwd=tmp_path) == [["120003", "1.5"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("", "in.csv: is empty"), ("n,x\n", "no value of it was seen"), ("ts,n\n,1\n5,2\n", "first row has no time")],
+)
+def test_what_a_file_lacks_is_named(text, message, tmp_path):
+    (tmp_path / "in.csv").write_text(text)
+    assert message in run("-r", "in.csv", "-e", "agg sum(n)", cwd=tmp_path).stderr
+
+
+def test_whole_numbers_in_one_file_and_fractions_in_another(tmp_path):
+    tq("-r", "-", "-e", 'write "a.arrows"', stdin=b"n,x\n1,a\n", cwd=tmp_path)
+    tq("-r", "-", "-e", 'write "b.arrows"', stdin=b"n,x\n0.5,a\n", cwd=tmp_path)
+    assert rows("-r", "a.arrows", "b.arrows", "-e", "agg sum(n)", cwd=tmp_path) == [["1.5"]]
