@@ -44,8 +44,9 @@ struct Report {
   std::atomic<uint64_t> incomplete_messages = 0;
   std::atomic<uint64_t> overflows = 0;
   std::atomic<uint64_t> spilled_bytes = 0;
-  Tally evicted;  // substreams closed early, by operator
-  Tally dropped;  // records refused, by operator
+  Tally evicted;      // substreams closed early, by operator
+  Tally dropped;      // records refused, by operator
+  Tally flow_losses;  // what `flows` could not read, by cause
 
   // A run that is cancelled while it reads still gives the results of what it has read. One that is cancelled later is
   // abandoned: it does not read back what it has spilled.

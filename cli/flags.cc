@@ -95,6 +95,8 @@ constexpr Flag kFlags[] = {
 
     {"Live capture", 'i', "interface", "NAME", kReaders, "capture from an interface, or `any`; repeatable",
      [](Arguments& a, Text text) { a.run.interfaces.push_back(text); }},
+    {"Live capture", 0, "listen", "URL", kReaders, "receive flow export at udp://ADDRESS:PORT; repeatable",
+     [](Arguments& a, Text text) { a.run.listen.push_back(text); }},
     {"Live capture", 's', "snap-length", "N", kReaders, "bytes kept of each packet (what the query needs; 0: all)",
      [](Arguments& a, Text text) { a.run.snap_length = number_for("-s", text, 0, 262144); }},
     {"Live capture", 'B', "buffer", "SIZE", kReaders, "the kernel's buffer for each interface (64MiB)",

@@ -68,7 +68,8 @@ std::string explain(const Query& query, RunOptions options, bool analyzes) {
   if (!can_sample && !options.inputs.empty() && !analyzes) {
     throw UsageError("a pipe cannot be sampled\nhint: name a file, or give --analyze to read all of it");
   }
-  if (analyzes && !options.interfaces.empty() && !options.count && options.duration.empty()) {
+  if (analyzes && !(options.interfaces.empty() && options.listen.empty()) && !options.count &&
+      options.duration.empty()) {
     throw UsageError("--analyze on an interface needs an end\nhint: give -c or --duration");
   }
   if (analyzes) {

@@ -105,8 +105,8 @@ void PartWriter::write_frame() {
 
 void PartWriter::finish(uint64_t fingerprint, const std::vector<PartLeaf>& leaves, const RunReport& report) {
   if (!rows_.empty()) write_frame();
-  const bool is_incomplete =
-      report.is_input_incomplete || !report.undecoded.empty() || !report.evicted.empty() || !report.dropped.empty();
+  const bool is_incomplete = report.is_input_incomplete || !report.undecoded.empty() || !report.evicted.empty() ||
+                             !report.dropped.empty() || !report.flow_losses.empty();
   const PartSummary summary{fingerprint,
                             report.packets,
                             report.bytes,

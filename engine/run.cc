@@ -21,6 +21,13 @@ namespace {
 
 // A `source_stream` statement gives the input if no option does.
 RunOptions with_input(RunOptions options, const Input& input) {
+  // From here on, a socket is one more interface.
+  for (const std::string& url : options.listen) {
+    if (!options.inputs.empty()) throw UsageError("give -r or --listen, not both");
+    if (!url.starts_with(kListenScheme))
+      throw UsageError(fmt::format("--listen {}: is not udp://ADDRESS:PORT\nhint: write udp://127.0.0.1:2055", url));
+    options.interfaces.push_back(url);
+  }
   if (!options.inputs.empty() && !options.interfaces.empty()) throw UsageError("give -r or -i, not both");
   if (options.inputs.empty() && options.interfaces.empty()) {
     if (!input.path.empty()) options.inputs = {input.path};
@@ -139,6 +146,9 @@ class Run::State {
 
   RunReport report() const {
     const auto [decrypted, partial, no_key, failed] = keys_.outcomes.counts();
+    // A late datagram takes back the gap that it fills.
+    std::map<std::string, uint64_t> flow_losses = report_.flow_losses.counts();
+    std::erase_if(flow_losses, [](const auto& loss) { return loss.second == 0; });
     return {.packets = report_.packets,
             .bytes = report_.bytes,
             .kernel_drops = report_.kernel_drops,
@@ -165,7 +175,8 @@ class Run::State {
             .tls_partial = partial,
             .tls_no_key = no_key,
             .tls_failed = failed,
-            .has_rows = has_rows_};
+            .has_rows = has_rows_,
+            .flow_losses = std::move(flow_losses)};
   }
 
   void check_output(const std::string& path) const {

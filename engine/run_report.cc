@@ -34,7 +34,7 @@ std::string counted(uint64_t count, std::string_view noun) {
 
 bool RunReport::is_incomplete() const {
   return is_input_incomplete || kernel_drops || interface_drops || late || total_of(undecoded) || total_of(evicted) ||
-         total_of(dropped);
+         total_of(dropped) || total_of(flow_losses);
 }
 
 bool RunReport::is_noteworthy() const {
@@ -64,6 +64,16 @@ std::string RunReport::to_text() const {
   line(tls_partial, "TLS connection", "decrypted in part, as segments or some of the keys are missing");
   line(tls_no_key, "TLS connection", "with no key, or whose hellos were not captured");
   line(tls_failed, "TLS connection", "failed: a wrong key, a damaged record, or a cipher that tq lacks");
+  const auto flow_line = [&](const char* name, std::string_view noun, std::string_view what) {
+    if (flow_losses.contains(name)) line(flow_losses.at(name), noun, what);
+  };
+  flow_line("no_template", "set", "of flow records not read, for want of a template");
+  flow_line("sequence_gaps", "gap", "in the sequence numbers of flow export");
+  flow_line("missed_records", "flow record", "missed in gaps");
+  flow_line("missed_datagrams", "datagram", "missed in gaps");
+  flow_line("rate_told_late", "flow record", "taken for unsampled, before the exporter told its rate");
+  flow_line("damaged", "message", "of flow export damaged or cut short");
+  flow_line("not_udp", "packet", "of IPFIX over TCP or SCTP not read");
   line(overflows, "overflow", "gave null");
   line(skipped_bytes, "byte", "skipped as noise between records");
   line(spilled_bytes, "byte", "spilled to disk");
@@ -84,6 +94,7 @@ std::string RunReport::to_json() const {
   }
   if (is_mostly_tunnelled) details += R"(,"mostly_tunnelled":true)";
   if (is_input_incomplete) details += R"(,"input_incomplete":true)";
+  if (!flow_losses.empty()) details += R"(,"flow_losses":)" + counts_as_json(flow_losses);
   return fmt::format(
       R"({{"packets":{},"bytes":{},"kernel_drops":{},"interface_drops":{},"undecoded":{},"late":{},)"
       R"("clock_restarts":{},"incomplete_messages":{},"evicted":{},"dropped":{},"overflows":{},"skipped_bytes":{},)"

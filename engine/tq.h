@@ -137,6 +137,7 @@ struct RunOptions {
   std::string keylog;  // a file of TLS secrets, as SSLKEYLOGFILE gives
   // What a partial state calls the inputs, if they are pipes that stand for files.
   std::vector<std::string> input_names;
+  std::vector<std::string> listen;  // sockets to receive from, each udp://ADDRESS:PORT
 };
 
 // What a run has read, and everything that it has lost.
@@ -171,6 +172,9 @@ struct RunReport {
   uint64_t tls_no_key = 0;
   uint64_t tls_failed = 0;  // a record is not authentic, or the cipher is not known
   bool has_rows = false;    // so `packets` counts rows too
+
+  // What `flows` could not read, by the names in docs/flows.md. No count is zero.
+  std::map<std::string, uint64_t> flow_losses;
 
   // Whether the results lack something: exit status 3.
   bool is_incomplete() const;

@@ -87,6 +87,7 @@ void bind_options(nb::module_& module) {
       .def_rw("inputs", &RunOptions::inputs)
       .def_rw("input_names", &RunOptions::input_names)
       .def_rw("interfaces", &RunOptions::interfaces)
+      .def_rw("listen", &RunOptions::listen)
       .def_rw("snap_length", &RunOptions::snap_length, nb::arg().none())
       .def_rw("capture_buffer", &RunOptions::capture_buffer)
       .def_rw("promiscuous", &RunOptions::promiscuous)

@@ -24,7 +24,8 @@ def test_all_hold(check):
 
 # Most of what TCP lacks of 100 is a text dump that tq does not read, and the differences in docs/connections.md.
 @pytest.mark.parametrize(
-    ("group", "least"), [("tcp", 96.9), ("web", 97), ("services", 90), ("protocols", 93), ("zeek", 95), ("filters", 95)]
+    ("group", "least"),
+    [("tcp", 96.9), ("web", 97), ("services", 90), ("protocols", 93), ("zeek", 95), ("filters", 95), ("flows", 97)],
 )
 def test_agreement_with_other_tools(group, least):
     command = [sys.executable, SHARED / "agreement" / "score", group, "--tq", TQ, "--at-least", str(least)]

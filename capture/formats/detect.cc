@@ -4,6 +4,7 @@
 #include "capture/bytes/decoder.h"
 #include "capture/formats/foreign_file.h"
 #include "capture/formats/framer.h"
+#include "capture/formats/ipfix.h"
 
 namespace tq {
 namespace {
@@ -71,6 +72,7 @@ std::unique_ptr<Framer> detect_format(Bytes start, bool is_whole_file, const Fra
   if (auto framer = make_pcapng_framer(start, context)) return framer;
   if (!is_whole_file && start.size < std::max(kEnoughToTell, bytes_to_tell_erf(start))) return nullptr;
   if (auto framer = make_erf_framer(start, context)) return framer;
+  if (auto framer = make_ipfix_framer(start, context)) return framer;
   throw foreign_file_error(start, context.file);
 }
 

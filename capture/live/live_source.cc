@@ -7,6 +7,7 @@
 
 #include <chrono>
 
+#include "capture/live/listener.h"
 #include "capture/live/tap.h"
 #include "capture/packet_selector.h"
 
@@ -34,8 +35,10 @@ class LiveSource final : public PacketSource {
       : report_(context.report), stop_(context.stop), input_memory_(context.budget), origins_(input_memory_) {
     input_memory_.hold(context.threads * kLiveLaneMemory);
     for (const std::string& name : options.names) {
-      taps_.push_back(std::make_unique<Tap>(name, taps_.size(), options, limits.filter, report_));
-      origins_.add(taps_.back()->origin());
+      feeds_.push_back(name.starts_with(kListenScheme)
+                           ? open_listener(name, feeds_.size(), options, limits.filter, report_)
+                           : std::make_unique<Tap>(name, feeds_.size(), options, limits.filter, report_));
+      origins_.add(feeds_.back()->origin());
     }
     if (!options.user.empty()) become_user(options.user);
     end_ = limits.range.to;
@@ -48,7 +51,7 @@ class LiveSource final : public PacketSource {
 
   // A run that fails must report its drops too.
   ~LiveSource() override {
-    if (!is_complete_) std::ranges::for_each(taps_, &Tap::count_drops);
+    if (!is_complete_) std::ranges::for_each(feeds_, &Feed::count_drops);
   }
 
   std::unique_ptr<Lane> open_lane() override { return std::make_unique<LiveLane>(*this); }
@@ -76,7 +79,7 @@ class LiveSource final : public PacketSource {
     bool is_finished = selector_->is_complete();
     while (!is_finished && !chunk.flush && buffer.packets().empty()) {
       const int64_t now = wall_time();
-      if (stop_.is_raised() || std::ranges::any_of(taps_, &Tap::is_gone)) end_ = std::min(end_, now);
+      if (stop_.is_raised() || std::ranges::any_of(feeds_, &Feed::is_gone)) end_ = std::min(end_, now);
       const bool is_drained = gather(buffer, now - kHandoverDelay);
       is_finished = is_drained && now - kHandoverDelay >= end_;
       if (steady_time() >= next_tick_) {
@@ -101,13 +104,13 @@ class LiveSource final : public PacketSource {
     std::span<uint8_t> space;
     is_holding_back_ = false;
     while (true) {
-      Tap* earliest = nullptr;
+      Feed* earliest = nullptr;
       const Packet* packet = nullptr;
       bool has_all = true;
-      for (const auto& tap : taps_) {
-        const Packet* next = tap->peek();
+      for (const auto& feed : feeds_) {
+        const Packet* next = feed->peek();
         has_all &= next != nullptr;
-        if (next && (!packet || next->ts < packet->ts)) std::tie(earliest, packet) = std::pair(tap.get(), next);
+        if (next && (!packet || next->ts < packet->ts)) std::tie(earliest, packet) = std::pair(feed.get(), next);
       }
       if (!packet) return true;
       is_holding_back_ = packet->ts >= end_ || (!has_all && packet->ts > settled);
@@ -129,8 +132,8 @@ class LiveSource final : public PacketSource {
     constexpr int kHoldMilliseconds = 2;
     std::vector<pollfd> waits;
     if (!stop_.is_raised()) waits.push_back({stop_.descriptor(), POLLIN});
-    for (const auto& tap : taps_) {
-      if (!is_holding_back_) waits.push_back({tap->descriptor(), POLLIN});
+    for (const auto& feed : feeds_) {
+      if (!is_holding_back_) waits.push_back({feed->descriptor(), POLLIN});
     }
     const int64_t until_tick = std::max<int64_t>(next_tick_ - steady_time(), 0) / kMillisecond + 1;
     poll(waits.data(), waits.size(), is_holding_back_ ? kHoldMilliseconds : static_cast<int>(until_tick));
@@ -140,12 +143,12 @@ class LiveSource final : public PacketSource {
     next_tick_ = steady_time() + kTick;
     // These cost system calls and, in libpcap, reads of sysfs.
     if (++ticks_ % 4 != 0) return;
-    for (const auto& tap : taps_) tap->check_link();
+    for (const auto& feed : feeds_) feed->check_link();
     count_drops();
   }
 
   void count_drops() {
-    for (const auto& tap : taps_) unwarned_drops_ += tap->count_drops();
+    for (const auto& feed : feeds_) unwarned_drops_ += feed->count_drops();
     if (unwarned_drops_ == 0 || steady_time() < next_drop_warning_) return;
     report_.warn(fmt::format("{} packets dropped{}", std::exchange(unwarned_drops_, 0),
                              next_drop_warning_ ? "" : "\nhint: raise -B, narrow -f, or read the output faster"));
@@ -156,7 +159,7 @@ class LiveSource final : public PacketSource {
   StopSignal& stop_;
   InputMemory input_memory_;
   Origins origins_;
-  std::vector<std::unique_ptr<Tap>> taps_;
+  std::vector<std::unique_ptr<Feed>> feeds_;
   std::optional<PacketSelector> selector_;
 
   std::mutex mutex_;

@@ -5,8 +5,10 @@
 
 namespace tq {
 
+constexpr std::string_view kListenScheme = "udp://";
+
 struct LiveOptions {
-  std::vector<std::string> names;
+  std::vector<std::string> names;       // of interfaces, or udp://ADDRESS:PORT for a socket
   std::optional<uint32_t> snap_length;  // nothing, or 0, for whole packets
   size_t ring_size = 0;                 // for each interface
   bool promiscuous = true;

@@ -45,9 +45,9 @@ RunError permission_error(const std::string& name) {
 }  // namespace
 
 Tap::Tap(const std::string& name, uint32_t id, const LiveOptions& options, const std::string& filter, Report& report)
-    : report_(report),
+    : Feed({.interface_id = id, .interface_name = name, .file = name}),
+      report_(report),
       handle_(nullptr, pcap_close),
-      origin_{.interface_id = id, .interface_name = name, .file = name},
       index_(if_nametoindex(name.c_str())) {
   char error[PCAP_ERRBUF_SIZE];
   handle_.reset(pcap_create(name.c_str(), error));
@@ -55,7 +55,7 @@ Tap::Tap(const std::string& name, uint32_t id, const LiveOptions& options, const
   const uint32_t asked = options.snap_length.value_or(0);
   origin_.snap_length = asked ? std::min(asked, classic_pcap::kUsualLargestPacket) : classic_pcap::kUsualLargestPacket;
   // libpcap tests the first packets again itself, on what the kernel kept of them. So that must be all that the filter
-  // reads, and peek() cuts off the rest.
+  // reads, and receive() cuts off the rest.
   const uint32_t filtered = bytes_read_by_filter(filter).value_or(classic_pcap::kUsualLargestPacket);
   activate(options, std::max(origin_.snap_length, filtered));
   origin_.link_type = link_type_of(pcap_datalink(handle_.get()));
@@ -107,18 +107,16 @@ void Tap::set_filter(const std::string& filter) {
 
 int Tap::descriptor() const { return is_gone_ ? -1 : pcap_get_selectable_fd(handle_.get()); }
 
-const Packet* Tap::peek() {
-  if (has_packet_) return &packet_;
+bool Tap::receive() {
   pcap_pkthdr* header = nullptr;
   const int status = pcap_next_ex(handle_.get(), &header, &packet_.data);
   if (status < 0) report_gone(pcap_geterr(handle_.get()));
-  if (status != 1) return nullptr;
+  if (status != 1) return false;
   packet_.caplen = std::min(header->caplen, origin_.snap_length);
   packet_.len = header->len;
   packet_.ts = header->ts.tv_sec * kSecond + header->ts.tv_usec * (origin_.nanoseconds ? 1 : 1000);
   packet_.origin = &origin_;
-  has_packet_ = true;
-  return &packet_;
+  return true;
 }
 
 uint64_t Tap::count_drops() {

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "base/ascii.h"
+#include "lang/bind/flow_records.h"
 #include "lang/bind/names.h"
 #include "lang/bind/terms.h"
 #include "lang/bind/trackers.h"
@@ -95,6 +96,7 @@ Expr find_implied(const std::string& name, Span span, const Env& env) {
     }
     return value;
   }
+  if (const Expr value = find_flow_element_field(name, env)) return value;
   if (const std::string current = current_name(name, env); current != name) return find_field(current, span, env);
   return find_request_field(name, span, env);
 }

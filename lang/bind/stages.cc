@@ -158,7 +158,7 @@ bool apply_fit(const Stage& stage, Stream& stream, const Env& env) {
   }
   // These came after a release, so a stream may have their names.
   names.insert(names.end(), {"messages", "message_heads", "stream_data", "tag_fragments", "transfers", "zeek_conns",
-                             "anonymize", "truncate", "shift", "dedup"});
+                             "anonymize", "truncate", "shift", "dedup", "flows", "sampled_packets"});
   std::ranges::copy(query_operator_names(env), std::back_inserter(names));
   std::string hint = operator_hint(name);
   if (hint.empty() && !find_aggregates(name).empty()) hint = "aggregates go after `agg`";

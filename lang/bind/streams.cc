@@ -57,7 +57,9 @@ std::optional<Stream> find_stream(const Name& name, const Env& env) {
     const Declaration* declaration = env.program->find(wanted.text, form);
     if (!declaration) continue;
     // In `out scans = scans | head 5`, only the first is the user's.
-    if (env.program->is_binding(*declaration) && std::ranges::count(query_operator_names(env), wanted.text)) continue;
+    if (env.program->is_binding(*declaration) &&
+        (wanted.text == "flows" || std::ranges::count(query_operator_names(env), wanted.text)))
+      continue;
     Stream stream = bind_declared_stream(*declaration, env);
     stream.written_to.reset();
     if (form == Form::Out) stream.close_all_scopes();

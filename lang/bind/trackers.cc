@@ -1,5 +1,6 @@
 #include "lang/bind/trackers.h"
 
+#include "lang/bind/flow_records.h"
 #include "lang/bind/stages.h"
 #include "lang/declared/applications.h"
 #include "lang/declared/fields.h"
@@ -94,12 +95,14 @@ void apply_tracker(const TrackerKind& kind, const Stage& stage, Stream& stream, 
   }
   check_can_keep_state(stage.head, stream);
   if (!kind.follows.empty()) append_tracker({find_tracker(kind.follows)}, stage.head, stream, env);
+  if (reads_flow_export(kind)) keep_flow_export(stage.head, stream, env);
   TrackSpec spec{&kind, protocols};
   std::set<std::string> parsed(protocols.begin(), protocols.end());
   if (parsed.contains("file")) parsed.insert({"smb2", "smtp"});
   if (kind.parses_messages && kind.gives == TrackerKind::Gives::Records)
     spec.declared = declared_applications(env, parsed);
   append_tracker(std::move(spec), stage.head, stream, env);
+  if (reads_flow_export(kind)) name_flow_columns(kind, stream, env);
 }
 
 void add_declared_probes(Graph& graph, std::span<const Env> programs) {

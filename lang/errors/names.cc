@@ -1,6 +1,7 @@
 // Messages for names that mean nothing, with what the user probably wanted.
 #include <fmt/core.h>
 
+#include "lang/bind/flow_records.h"
 #include "lang/bind/names.h"
 #include "lang/declared/fields.h"
 #include "lang/declared/layout.h"
@@ -55,6 +56,7 @@ void add_column_names(const Stream& stream, const std::string& prefix, Names& na
       if (!std::ranges::count(names, prefix + value.name)) names.push_back(prefix + value.name);
     }
   }
+  std::erase(names, prefix + std::string(kPackedFlowRecord));
   for (const Scope& scope : stream.scopes) {
     for (const NamedValue& value : scope.columns) names.push_back(prefix + value.name);
   }
@@ -92,6 +94,7 @@ Names likely_names(const std::string& name, const Env& env) {
   }
   if (env.stream) {
     add_column_names(*env.stream, "", names);
+    std::ranges::copy(flow_element_names_of(*env.stream), std::back_inserter(names));
     for (const JoinedSide& side : env.stream->joined) {
       const std::string prefix = side.name + ".";
       add_column_names(*side.stream, prefix, names);

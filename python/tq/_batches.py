@@ -61,7 +61,7 @@ def batches(query: _engine.Query, options: _engine.RunOptions) -> Generator[tupl
                 raise event
             if isinstance(event, tuple):
                 yield event[0], pa.record_batch(event[1])
-            elif options.interfaces:
+            elif options.interfaces or options.listen:
                 warnings.warn(event, TqWarning, stacklevel=4)
             else:
                 messages.append(event)

@@ -40,6 +40,7 @@ class RunOptions:
     inputs: list[str]
     input_names: list[str]
     interfaces: list[str]
+    listen: list[str]
     snap_length: int | None
     capture_buffer: str
     promiscuous: bool

@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     duration: str | timedelta
     keylog: Path
     interface: str | Iterable[str]
+    listen: str | Iterable[str]
     snap_length: int
     buffer: str | int  # -B
     promiscuous: bool
@@ -100,6 +101,7 @@ def run_options(inputs: Paths | None, options: Options) -> _engine.RunOptions:
     result = _engine.RunOptions()
     result.inputs = [as_text(path) for path in as_list(inputs)]
     result.interfaces = [as_text(name) for name in as_list(options.get("interface"))]
+    result.listen = [as_text(url) for url in as_list(options.get("listen"))]
     result.snap_length = options.get("snap_length")
     result.capture_buffer = as_text(options.get("buffer"))
     result.promiscuous = options.get("promiscuous", True)

@@ -145,7 +145,7 @@ def run(
     under a key is split into `shares` by that key's hash, by default one for each thread of the cluster. Raises
     QueryError, with the operator's name, for a query that can be split in neither way.
     """
-    if unfit := options.keys() & {"count", "duration", "interface"}:
+    if unfit := options.keys() & {"count", "duration", "interface", "listen"}:
         raise QueryError(f"{min(unfit)} cannot be shared out among workers")
     client = client or get_client()
     options.setdefault("threads", 1)

@@ -4,12 +4,14 @@ import importlib
 import os
 import re
 import signal
+import socket
 import threading
 from datetime import datetime, timedelta, timezone
 
 import pytest
 
 from harness import ROOT, TQ, packets, pcap, read_pcap, run
+from harness.exports import netflow5
 from harness.marks import needs_module
 from harness.traces import trace
 
@@ -172,6 +174,25 @@ def test_a_naive_datetime_is_in_the_zone_of_the_run(tq):
 
 def test_where_and_before(tq):
     assert tq.run("top-talkers", "in", where="icmpv6 or icmp", before="decap")["src"].to_pylist() == ["2001:db8::1"]
+
+
+def test_python_listens(tq):
+    has_ended = threading.Event()
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = probe.getsockname()
+
+    def export():
+        with socket.socket(type=socket.SOCK_DGRAM) as sender:
+            while not has_ended.wait(0.05):
+                sender.sendto(netflow5(("10.0.0.1", "10.0.0.2", 1, 99)), address)
+
+    threading.Thread(target=export).start()
+    try:
+        table = tq.run("flows | select bytes", listen=f"udp://127.0.0.1:{address[1]}", count=1)
+    finally:
+        has_ended.set()
+    assert table["bytes"].to_pylist() == [99]
 
 
 def test_python_takes_a_key_log(tq):

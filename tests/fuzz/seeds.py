@@ -19,7 +19,7 @@ import test_lookup_tables
 import test_model
 import test_protocols
 import test_query_errors
-from harness import ROOT, Packet, erf, ethernet, ip, packets, pcap, pcapng, run, tcp, tq, udp
+from harness import ROOT, Packet, erf, ethernet, exports, ip, packets, pcap, pcapng, run, tcp, tq, udp
 from harness.captures import block, erf_record, interface_block, packet_block, section_block
 from harness.carried import examples
 from harness.handshakes import (
@@ -254,6 +254,20 @@ def http2_seeds(_: Path) -> Iterator[bytes]:
     )
 
 
+def flow_seeds(_: Path) -> Iterator[bytes]:
+    yield from (packet.data[42:] for packet in exports.example())
+    options, fields = [(2, 4), (48, 1), (34, 4), (160, 8)], [*exports.BASIC, (22, 4), (48, 1), (315, exports.VARIABLE)]
+    for version in (9, 10):
+        sets = [
+            exports.data(256, fields, ("10.0.0.1", "10.0.0.2", 6, 1, 2, 3, 4, 5, 1, FEW[0].data[:60])),
+            exports.template(version, 257, options, 1) + exports.data(257, options, (1, 1, 100, 9)),
+            exports.template(version, 256, fields),
+        ]
+        yield b"|MSG".join(exports.message(version, each, sequence=3 * i) for i, each in enumerate(sets))
+    records = [exports.opaque(kind, exports.words(1) * 16) for kind in (2, 3, 4, 1001, 1002, 1003)]
+    yield exports.sflow(exports.flow_sample(*records, expanded=True), agent="2001:db8::1")
+
+
 SEEDS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "query": query_seeds,
     "partial": partial_seeds,
@@ -270,6 +284,7 @@ SEEDS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "keylog": keylog_seeds,
     "tls": tls_seeds,
     "http2": http2_seeds,
+    "flows": flow_seeds,
 }
 
 

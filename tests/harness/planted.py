@@ -5,6 +5,7 @@ import random
 import struct
 from dataclasses import dataclass, field
 
+from harness.exports import netflow5
 from harness.handshakes import certificate_message, server_hello, ssh_start
 from harness.messages import client_hello, dns_query, dns_response, tls_record
 
@@ -58,6 +59,13 @@ DOWNLOADS = [
         b"GET /%d.pdf HTTP/1.1\r\nHost: a.example\r\n\r\n" % i,
         b"HTTP/1.1 200 OK\r\nContent-Length: 16\r\n\r\n" + body,
     )
+]
+
+
+# The sampled exporter reports fewer bytes, which stand for more.
+EXPORTS = [
+    f"1 udp {S}:9 > {C}:2055 hex={netflow5((A, B, 10, 3000), (B, A, 2, 500), rate=100).hex()}",
+    f"2 udp {T}:9 > {C}:2055 hex={netflow5((C, A, 30, 40000)).hex()}",
 ]
 
 
@@ -459,5 +467,9 @@ PLANTED = {
         "client server protocol user exposed times",
         [f"{A} {S} ftp alice password 1"],
     ),
+    "flow-summary": Planted(
+        EXPORTS, "exporter flows packets bytes sampling_rate", [f"{S} 2 1200 350000 100", f"{T} 1 30 40000 1"]
+    ),
+    "flow-talkers": Planted(EXPORTS, "src packets bytes", [f"{A} 1000 300000", f"{B} 200 50000", f"{C} 30 40000"]),
     "dependencies": Planted(services(), "service depends_on delay", [f"tcp/{T}/443 tcp/{S}/88 0.12"]),
 }

@@ -6,7 +6,7 @@ endif
 " Few words are reserved, so operators and items are told by where they stand.
 syntax match tqFunction /\<\h\w*\ze(/
 syntax match tqItem /\(\(^\|;\)\s*\)\@8<=\(out\|stream\|param\|def\|op\|table\|type\|enum\|import\|decode\|prefer\)\ze\s\+[^ =]/
-syntax match tqOperator /\(\(^\|[|=(;]\)\s*\)\@8<=\(select\|set\|demux\|window\|conns\|agg\|mux\|\(\(left\|semi\|anti\) \)\=join\|top\|sort\|head\|distinct\|unnest\|sample\|decap\|defrag\|reassemble\|messages\|message_heads\|stream_data\|tag_fragments\|write\)\>\ze\(\s*[^ =.,+*/<>!)-]\|\s*$\)/
+syntax match tqOperator /\(\(^\|[|=(;]\)\s*\)\@8<=\(select\|set\|demux\|window\|conns\|agg\|mux\|\(\(left\|semi\|anti\) \)\=join\|top\|sort\|head\|distinct\|unnest\|sample\|decap\|defrag\|reassemble\|messages\|message_heads\|stream_data\|flows\|sampled_packets\|tag_fragments\|write\)\>\ze\(\s*[^ =.,+*/<>!)-]\|\s*$\)/
 syntax match tqOperator /^\s*\zs\(source_stream\|result_stream\|stream_\(pipe\|qual\|proj\|agg\|demux\|mux\|window\)\|window_filter\)\>/
 syntax match tqClause /\s\zs\(by\|on\|as\|one\|asc\|desc\|fill\|step\|moving\|rows\|idle\|max\|from\|until\|last\|next\|within\|all\|extends\|when\|record\|sync\|at\|bit\|le\)\ze\(\s*$\|[,;)]\|\s\+[^ =]\)/
 syntax keyword tqOperator where

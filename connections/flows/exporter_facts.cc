@@ -1,0 +1,69 @@
+#include "connections/flows/exporter_facts.h"
+
+namespace tq {
+namespace {
+
+constexpr size_t kMostFactBytes = 2 << 20;
+constexpr size_t kFactOverhead = 160;
+
+}  // namespace
+
+ExporterFacts::Key ExporterFacts::key_of(const ExportMessage& from, Topic topic, uint64_t id, Reach reach) {
+  const Addr exporter = from.exporter.value_or(Addr{});
+  const uint64_t kinds =
+      static_cast<uint64_t>(topic) << 16 | static_cast<uint64_t>(from.format) << 8 | static_cast<uint64_t>(reach);
+  return {id,
+          kinds << 32 | (reach == Reach::Exporter ? 0 : from.domain),
+          reach == Reach::Session ? from.session : 0,
+          exporter.lo,
+          exporter.hi,
+          from.collector.lo,
+          from.collector.hi};
+}
+
+void ExporterFacts::put(const ExportMessage& from, Topic topic, uint64_t id, Bytes value, Reach reach) {
+  for (const Reach each : {Reach::Session, Reach::Domain, Reach::Exporter}) {
+    if (each > reach) break;
+    const auto [place, is_new] =
+        facts_.try_emplace(key_of(from, topic, id, each), Fact{std::pmr::string(facts_.get_allocator())});
+    Fact& fact = place->second;
+    size_ += value.size - fact.value.size() + (is_new ? kFactOverhead : 0);
+    fact.value = value.text();
+    fact.value.shrink_to_fit();
+    fact.used = ++uses_;
+  }
+  while (size_ > kMostFactBytes) forget_least_used();
+}
+
+Bytes ExporterFacts::find(const ExportMessage& from, Topic topic, uint64_t id, Reach reach) {
+  for (const Reach each : {Reach::Session, Reach::Domain, Reach::Exporter}) {
+    const auto found = each <= reach ? facts_.find(key_of(from, topic, id, each)) : facts_.end();
+    if (found == facts_.end()) continue;
+    found->second.used = ++uses_;
+    return Bytes::of(found->second.value);
+  }
+  return {};
+}
+
+void ExporterFacts::erase(const ExportMessage& from, Topic topic, uint64_t id) {
+  for (const Reach each : {Reach::Session, Reach::Domain}) {
+    if (const auto node = facts_.extract(key_of(from, topic, id, each)))
+      size_ -= node.mapped().value.size() + kFactOverhead;
+  }
+}
+
+// Half go at once, so that a flood of templates costs little for each.
+void ExporterFacts::forget_least_used() {
+  std::vector<uint64_t> uses;
+  uses.reserve(facts_.size());
+  for (const auto& [key, fact] : facts_) uses.push_back(fact.used);
+  const auto middle = uses.begin() + std::ssize(uses) / 2;
+  std::nth_element(uses.begin(), middle, uses.end());
+  std::erase_if(facts_, [&](const auto& each) {
+    if (each.second.used > *middle) return false;
+    size_ -= each.second.value.size() + kFactOverhead;
+    return true;
+  });
+}
+
+}  // namespace tq

@@ -1,0 +1,143 @@
+#include "connections/flows/templates.h"
+
+#include "types/time_zone.h"
+
+namespace tq {
+namespace {
+
+using FactTopic = ExporterFacts::Topic;
+using FactReach = ExporterFacts::Reach;
+
+constexpr uint16_t kVariableSize = 0xffff;
+constexpr uint16_t kFirstTemplateId = 256;
+// The scopes of NetFlow v9 have numbers of their own.
+constexpr uint32_t kScopeEnterprise = UINT32_MAX;
+constexpr uint64_t kSystemScope = enterprise_element(kScopeEnterprise, 1);
+constexpr uint64_t kInterfaceScope = enterprise_element(kScopeEnterprise, 2);
+
+// The rate that holds for records that name no sampler; 0 once samplers with different rates are known.
+struct SoleSampler {
+  int64_t id;
+  int64_t rate;
+};
+
+}  // namespace
+
+bool is_template_set(const ExportMessage& message, const ExportSet& set) {
+  return (set.id & ~1) == (message.format == ExportFormat::Ipfix ? 2 : 0);
+}
+
+// A template is kept as its fields, after one word that says whether it is of options.
+bool learn_templates(const ExportMessage& message, const ExportSet& set, ExporterFacts& facts, uint32_t& count) {
+  const bool is_ipfix = message.format == ExportFormat::Ipfix;
+  const bool is_of_options = set.id & 1;
+  Bytes rest = set.data;
+  bool is_whole = true;
+  const auto take = [&]() -> uint16_t {
+    is_whole &= rest.size >= 2;
+    return element_number(std::exchange(rest, rest.from(2)).first(2)).value_or(0);
+  };
+  std::vector<uint64_t> words;
+  while (rest.size >= 4 && load_be32(rest.data) != 0) {
+    const uint16_t id = take();
+    size_t fields = take();
+    if (is_ipfix && fields == 0) {
+      // A withdrawal means nothing over UDP (RFC 7011, 8.4).
+      if (!message.exporter) facts.erase(message, FactTopic::Template, id);
+      continue;
+    }
+    size_t scopes = 0;
+    if (is_of_options && is_ipfix) {
+      take();
+    } else if (is_of_options) {
+      scopes = fields / 4;
+      fields = scopes + take() / 4;
+    }
+    words.assign(1, is_of_options);
+    for (size_t i = 0; i < fields && is_whole; ++i) {
+      uint16_t number = take();
+      const uint16_t size = take();
+      uint32_t enterprise = i < scopes ? kScopeEnterprise : 0;
+      if (is_ipfix && number & 0x8000) {
+        number &= 0x7fff;
+        enterprise = uint32_t{take()} << 16;
+        enterprise |= take();
+      }
+      if (size > 0) words.push_back(enterprise_element(enterprise, number) << 16 | size);
+    }
+    if (!is_whole || id < kFirstTemplateId || words.size() == 1) {
+      // What follows must not be read by an older template of that number.
+      facts.erase(message, FactTopic::Template, id);
+      return false;
+    }
+    const Bytes value{reinterpret_cast<const uint8_t*>(words.data()), words.size() * sizeof words[0]};
+    facts.put(message, FactTopic::Template, id, value, FactReach::Domain);
+    ++count;
+  }
+  return true;
+}
+
+bool FlowTemplate::load(const ExportMessage& message, uint16_t id, ExporterFacts& facts) {
+  const Bytes value = facts.find(message, FactTopic::Template, id, FactReach::Domain);
+  if (value.empty()) return false;
+  is_of_options_ = value[0];
+  fields_.resize(value.size / 8 - 1);
+  std::memcpy(fields_.data(), value.data + 8, value.size - 8);
+  least_size_ = 0;
+  for (const uint64_t field : fields_) least_size_ += (field & 0xffff) == kVariableSize ? 1 : field & 0xffff;
+  return true;
+}
+
+bool FlowTemplate::take_record(Bytes& data, FlowRecord& record) const {
+  record.clear();
+  for (const uint64_t field : fields_) {
+    size_t size = field & 0xffff;
+    if (size == kVariableSize) {
+      const size_t prefix = !data.empty() && data[0] == 255 ? 3 : 1;
+      if (data.size < prefix) return false;
+      size = prefix == 3 ? load_be16(data.data + 1) : data[0];
+      data = data.from(prefix);
+    }
+    if (data.size < size) return false;
+    record.add(field >> 16, data.first(size));
+    data = data.from(size);
+  }
+  return true;
+}
+
+void learn_options(const ExportMessage& message, const FlowRecord& options, ExporterFacts& facts) {
+  if (const auto boot_time = element_time(options.find(ie::kInitTime), kSecond / 1000))
+    facts.put_value(message, FactTopic::BootTime, 0, *boot_time, FactReach::Domain);
+  const std::optional<int64_t> rate = options.sampling_rate();
+  if (!rate) return;
+  if (const auto sampler = options.number({ie::kSamplerId, ie::kSelectorId})) {
+    // A router may describe its samplers in one domain, and use them in others.
+    facts.put_value(message, FactTopic::SamplerRate, *sampler, *rate, FactReach::Exporter);
+    const auto sole = facts.find_value<SoleSampler>(message, FactTopic::SoleSampler);
+    const bool agrees = !sole || sole->id == *sampler || sole->rate == *rate;
+    const SoleSampler next{agrees && (!sole || sole->id == *sampler) ? *sampler : -1, agrees ? *rate : 0};
+    facts.put_value(message, FactTopic::SoleSampler, 0, next, FactReach::Domain);
+  } else if (const int64_t interface = options.number({kInterfaceScope, ie::kIngress}).value_or(0)) {
+    facts.put_value(message, FactTopic::InterfaceRate, interface, *rate, FactReach::Domain);
+    facts.put_value(message, FactTopic::SoleSampler, 0, SoleSampler{-1, 0}, FactReach::Domain);
+  } else {
+    const bool is_of_system = !options.find(kSystemScope).empty();
+    facts.put_value(message, FactTopic::DomainRate, 0, *rate, is_of_system ? FactReach::Exporter : FactReach::Domain);
+  }
+}
+
+std::optional<int64_t> sampling_rate_of(const ExportMessage& message, const FlowRecord& record, ExporterFacts& facts) {
+  std::optional<int64_t> rate = record.sampling_rate();
+  const auto sampler = record.number({ie::kSamplerId, ie::kSelectorId});
+  if (!rate && sampler) rate = facts.find_value<int64_t>(message, FactTopic::SamplerRate, *sampler);
+  if (const auto interface = record.number({ie::kIngress}); !rate && interface)
+    rate = facts.find_value<int64_t>(message, FactTopic::InterfaceRate, *interface);
+  if (!rate) rate = facts.find_value<int64_t>(message, FactTopic::DomainRate);
+  if (rate) return rate;
+  // Sampler 0 stands for none, unless it has been described.
+  if (sampler) return *sampler == 0 ? std::optional<int64_t>(1) : std::nullopt;
+  const auto sole = facts.find_value<SoleSampler>(message, FactTopic::SoleSampler);
+  return !sole ? kRateUntold : sole->rate ? std::optional(sole->rate) : std::nullopt;
+}
+
+}  // namespace tq
