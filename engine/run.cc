@@ -119,6 +119,7 @@ class Run::State {
     if (halves().stores) return store_states(context);
     const std::unique_ptr<PacketSource> source = halves().loads ? open_states(context) : open_source(context);
     if (options_.before_reading) options_.before_reading();
+    warn_of_unread_exports(*source);
     if (is_live()) std::ranges::for_each(warn_of_endless_growth(*query_.compiled().graph), report_.warn);
     if (Probe* probe = options_.probe) {
       execute_options_.profile = &probe->profile;
@@ -224,6 +225,19 @@ class Run::State {
       report_.warn(
           "the key log was not used, as the query reads nothing that is decrypted\n"
           "hint: start the query with `messages`, or give --before messages");
+    }
+  }
+
+  // Without --type, only an IPFIX file has raw records.
+  void warn_of_unread_exports(const PacketSource& source) const {
+    const auto reads_exports = [](const auto& node) {
+      const TrackSpec* track = node->template as<TrackSpec>();
+      return track && (track->kind->name == "flows" || track->kind->name == "sampled_packets");
+    };
+    if (outline().input.records || std::ranges::any_of(query_.compiled().graph->nodes, reads_exports)) return;
+    for (const Origin& origin : source.first_origins()) {
+      if (origin.link_type == kLinkRawRecord)
+        report_.warn(origin.file + ": holds IPFIX messages, not packets\nhint: start the query with `flows`");
     }
   }
 

@@ -254,6 +254,7 @@ def test_ipfix_files():
     assert read([sent(each) for each in (first, withdrawal, later)], "bytes") == ["1", "2"]
     outcome = run("-e", "flows | select bytes", "-r", "-", stdin=first + bytes(20))
     assert (outcome.status, outcome.stdout) == (3, "bytes\n1\n") and "claims version 0" in outcome.stderr
+    assert "holds IPFIX messages, not packets" in run("top-talkers", "-r", "-", stdin=first).stderr
 
 
 @pytest.mark.parametrize(
