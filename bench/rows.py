@@ -20,7 +20,7 @@ TOP_TEN = "agg total = sum(bytes) by src | top 10 by total"
 # Its time counts Python's start, about 0.1 s.
 DUCKDB = """
 import duckdb, sys
-duckdb.sql("set threads = 1")
+duckdb.sql("set threads = 1; set enable_progress_bar = false")
 query = f"select src, sum(bytes) n from '{sys.argv[1]}' group by src order by n desc limit 10"
 for row in duckdb.sql(query).fetchall():
     print(*row, sep=",")

@@ -205,7 +205,10 @@ Bytes ArrowField::bytes_at(size_t row, CellSink& sink) const {
 
 void ArrowField::emit(size_t row, CellSink& sink, const Dictionaries& dictionaries) const {
   if (row >= length_) sink.fail("a column is shorter than its batch");
-  if (!dictionary_ && children_.empty()) return emit_value(row, sink, column_);
+  !dictionary_&& children_.empty() ? emit_value(row, sink, column_) : emit_indirect(row, sink, dictionaries);
+}
+
+[[gnu::noinline]] void ArrowField::emit_indirect(size_t row, CellSink& sink, const Dictionaries& dictionaries) const {
   if (code_ == kArrowNull || (!validity_.empty() && !(at<uint8_t>(validity_, row / 8, sink) >> row % 8 & 1))) return;
   if (dictionary_) {
     const size_t index = integer(buffers_[0], row, index_bits_, is_index_signed_, sink);
@@ -223,7 +226,7 @@ void ArrowField::emit(size_t row, CellSink& sink, const Dictionaries& dictionari
   }
 }
 
-void ArrowField::emit_value(size_t row, CellSink& sink, int column) const {
+[[gnu::flatten]] void ArrowField::emit_value(size_t row, CellSink& sink, int column) const {
   if (code_ == kArrowNull || (!validity_.empty() && !(at<uint8_t>(validity_, row / 8, sink) >> row % 8 & 1))) return;
   if (type_->kind == Kind::String) return sink.add_text(column, bytes_at(row, sink).text());
   if (type_->kind == Kind::Bytes) {

@@ -43,6 +43,8 @@ class ArrowField {
   void emit_value(size_t row, CellSink& sink, int column) const;
 
  private:
+  // Of a dictionary, a list or a struct.
+  void emit_indirect(size_t row, CellSink& sink, const Dictionaries& dictionaries) const;
   template <class T>
   T at(Bytes buffer, size_t index, CellSink& sink) const;
   int64_t integer(Bytes buffer, size_t index, size_t bits, bool is_signed, CellSink& sink) const;

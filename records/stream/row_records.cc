@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <re2/re2.h>
 
+#include <bit>
 #include <charconv>
 #include <cmath>
 
@@ -21,23 +22,38 @@ struct Extent32 {
   uint32_t size;
 };
 
-// Leading zeros are left to the general parser, which refuses them.
-std::optional<Addr> plain_ipv4(std::string_view text) {
-  uint32_t address = 0;
-  uint32_t octet = 0;
-  size_t digits = 0;
-  size_t dots = 0;
-  for (const char c : text) {
-    const auto digit = static_cast<uint8_t>(c - '0');
-    if (digit <= 9 && (digits == 0 || octet > 0) && (octet = octet * 10 + digit) <= 255) {
-      ++digits;
-      continue;
-    }
-    if (c != '.' || std::exchange(digits, 0) == 0) return std::nullopt;
-    address = address << 8 | std::exchange(octet, 0);
-    ++dots;
-  }
-  return dots == 3 && digits ? std::optional(Addr::v4(address << 8 | octet)) : std::nullopt;
+// It works on words, since a branch for each character is often mispredicted. Leading zeros are left to the general
+// parser, which refuses them.
+std::optional<uint32_t> plain_ipv4(std::string_view text) {
+  const auto size = static_cast<uint32_t>(std::min<size_t>(text.size(), 16));
+  if (size < 7 || size > 15) return std::nullopt;
+  const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
+  // Every digit has the bit 0x10, and a dot lacks it. The product gathers those of four characters.
+  const auto marks_at = [bytes](uint32_t at) {
+    return (~load<uint32_t>(bytes + at) & 0x10101010) * 0x01020408 >> 28 << at;
+  };
+  const uint32_t last = size - 4;
+  const uint32_t marks = marks_at(0) | marks_at(std::min(4U, last)) | marks_at(std::min(8U, last)) | marks_at(last);
+  const uint32_t later = marks & (marks - 1);
+  const uint32_t third = later & (later - 1);
+  const uint32_t dots[] = {static_cast<uint32_t>(std::countr_zero(marks)),
+                           static_cast<uint32_t>(std::countr_zero(later)),
+                           static_cast<uint32_t>(std::countr_zero(third))};
+  if (!third || third & (third - 1) || bytes[dots[0]] != '.' || bytes[dots[1]] != '.' || bytes[dots[2]] != '.')
+    return std::nullopt;
+  uint32_t faults = 0;
+  const auto octet = [&](uint32_t start, uint32_t end) {
+    static constexpr uint32_t kLeast[] = {0, 10, 100, 256};
+    const uint32_t at = std::min(start, last);
+    const uint32_t extra = end - start - 1;
+    const uint32_t digits = (load<uint32_t>(bytes + at) ^ 0x30303030) >> 8 * (start - at) % 32 << 8 * (3 - extra % 4);
+    const uint32_t value = (digits >> 8 & 0xff) * 100 + (digits >> 16 & 0xff) * 10 + (digits >> 24);
+    faults |= (((digits + 0x76767676) | digits) & 0x80808080) | extra / 4 | (value | (value - kLeast[extra % 4])) >> 8;
+    return value;
+  };
+  const uint32_t address = octet(0, dots[0]) << 24 | octet(dots[0] + 1, dots[1]) << 16 |
+                           octet(dots[1] + 1, dots[2]) << 8 | octet(dots[2] + 1, size);
+  return faults ? std::nullopt : std::optional(address);
 }
 
 // Since 1970, in whichever of seconds, milliseconds, microseconds and nanoseconds puts it before the year 5138.
@@ -81,7 +97,7 @@ class RecordMaker final : public CellSink {
     return true;
   }
 
-  void add_text(int column, std::string_view text) override {
+  [[gnu::flatten]] void add_text(int column, std::string_view text) override {
     Slot& slot = slots_[column];
     switch (slot.type->kind) {
       case Kind::String: return put(column, Bytes::of(text));
@@ -92,7 +108,7 @@ class RecordMaker final : public CellSink {
         if (put_number<double>(column, text)) return;
         break;
       case Kind::Addr:
-        if (const std::optional<Addr> address = plain_ipv4(text)) return put(column, &*address, sizeof(Addr));
+        if (const std::optional<uint32_t> address = plain_ipv4(text)) return put_ipv4(column, *address);
         break;
       case Kind::Time:
         if (const std::optional<int64_t> time = time_of(text, slot, schema_.columns[column]))
@@ -100,6 +116,11 @@ class RecordMaker final : public CellSink {
         break;
       default: break;
     }
+    add_unusual_text(column, text);
+  }
+
+  [[gnu::noinline]] void add_unusual_text(int column, std::string_view text) {
+    const Slot& slot = slots_[column];
     std::string cell(text);
     if (is_missing_cell(cell)) return;
     // In what is declared a whole number, a mark before three digits can only be one between thousands.
@@ -113,12 +134,15 @@ class RecordMaker final : public CellSink {
   }
 
   void add_cell(int column, Type type, const void* cell) override {
-    if (type != slots_[column].type) {
-      std::string text;
-      append_text(type, cell, text);
-      return add_text(column, text);
-    }
+    if (type != slots_[column].type) return add_converted(column, type, cell);
+    if (type->width == 8) return put(column, cell, 8);
     type->borrows() ? put(column, load<Bytes>(cell)) : put(column, cell, type->width);
+  }
+
+  [[gnu::noinline]] void add_converted(int column, Type type, const void* cell) {
+    std::string text;
+    append_text(type, cell, text);
+    add_text(column, text);
   }
 
   void start_list(int column) override {
@@ -137,7 +161,7 @@ class RecordMaker final : public CellSink {
       report_.warn(fmt::format("{}: its first row has no time, and is taken to be of 1970", file));
     time_ = time_.value_or(0);
     (*emit)(Bytes::of(record_), *time_);
-    record_.resize(schema_.fixed_size);
+    if (record_.size() != schema_.fixed_size) record_.resize(schema_.fixed_size);
     std::memset(record_.data(), 0, record_.size());
   }
 
@@ -172,7 +196,7 @@ class RecordMaker final : public CellSink {
   }
 
   // Most rows are of the same second as the one before.
-  std::optional<int64_t> time_of(std::string_view text, Slot& slot, const RowColumn& column) const {
+  [[gnu::noinline]] std::optional<int64_t> time_of(std::string_view text, Slot& slot, const RowColumn& column) const {
     if (const size_t start = slot.before_fraction.size(); start > 0 && text.starts_with(slot.before_fraction)) {
       size_t at = start + (start < text.size() && text[start] == '.');
       int64_t fraction = 0;
@@ -197,17 +221,28 @@ class RecordMaker final : public CellSink {
     return time;
   }
 
-  void claim(int column) {
-    const Slot& slot = slots_[column];
-    if (std::exchange(record_[slot.place], 1) && !slot.is_list)
-      fail_misfit(column, "this is a list", slot.type->name + "[..]");
+  [[noreturn, gnu::noinline]] void fail_list(int column) const {
+    fail_misfit(column, "this is a list", slots_[column].type->name + "[..]");
   }
 
-  void put(int column, const void* cell, size_t width) {
+  [[gnu::always_inline]] void claim(int column) {
+    const Slot& slot = slots_[column];
+    if (std::exchange(record_[slot.place], 1) && !slot.is_list) fail_list(column);
+  }
+
+  [[gnu::always_inline]] void put(int column, const void* cell, size_t width) {
     claim(column);
     Slot& slot = slots_[column];
     slot.is_list ? void(slot.elements.append(static_cast<const char*>(cell), width))
                  : void(std::memcpy(&record_[slot.place + 1], cell, width));
+  }
+
+  // The halves are stored one by one, since reading them back as one would stall the processor.
+  void put_ipv4(int column, uint32_t bits) {
+    const Addr address = Addr::v4(bits);
+    if (slots_[column].is_list) return put(column, &address, sizeof address);
+    put(column, &address.hi, sizeof address.hi);
+    store(&record_[slots_[column].place + 1 + sizeof address.hi], address.lo);
   }
 
   void put(int column, Bytes bytes) {
@@ -307,21 +342,28 @@ Kernel row_cell_kernel(const std::shared_ptr<const RowSchema>& schema, size_t co
     const size_t place = schema->columns[column].place;
     const Type type = out.type();
     const Packet* records = call.args[0].as<Packet>();
-    for (const Row row : call.rows) {
-      const Packet& record = records[row];
-      if (call.args[0].nulls[row] || record.origin->row_input != input || !record.data[place]) {
-        out.set_null(row);
-        continue;
+    const auto each_cell = [&](auto set) {
+      for (const Row row : call.rows) {
+        const Packet& record = records[row];
+        const bool is_null = call.args[0].nulls[row] || record.origin->row_input != input || !record.data[place];
+        is_null ? out.set_null(row) : set(row, record.data + place + 1);
       }
-      const uint8_t* cell = record.data + place + 1;
-      if (!type->borrows()) {
-        type->width == 8 ? out.set(row, load<uint64_t>(cell)) : void(std::memcpy(out.cell(row), cell, type->width));
+    };
+    if (type->borrows()) {
+      each_cell([&](Row row, const uint8_t* cell) {
+        const auto [offset, size] = load<Extent32>(cell);
+        const Bytes bytes{records[row].data + offset, size};
+        type->element ? out.set(row, list_in_record(bytes, type->element, call.arena)) : out.set(row, bytes);
+      });
+    } else if (type->kind == Kind::Addr) {
+      each_cell([&](Row row, const uint8_t* cell) { out.set(row, load<Addr>(cell)); });
+    } else if (type->width == 8) {
+      each_cell([&](Row row, const uint8_t* cell) { out.set(row, load<uint64_t>(cell)); });
+    } else {
+      each_cell([&](Row row, const uint8_t* cell) {
+        std::memcpy(out.cell(row), cell, type->width);
         out.nulls()[row] = 0;
-        continue;
-      }
-      const auto [offset, size] = load<Extent32>(cell);
-      const Bytes bytes{record.data + offset, size};
-      type->element ? out.set(row, list_in_record(bytes, type->element, call.arena)) : out.set(row, bytes);
+      });
     }
   };
 }

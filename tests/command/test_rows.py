@@ -159,3 +159,24 @@ def test_whole_numbers_in_one_file_and_fractions_in_another(tmp_path):
     tq("-r", "-", "-e", 'write "a.arrows"', stdin=b"n,x\n1,a\n", cwd=tmp_path)
     tq("-r", "-", "-e", 'write "b.arrows"', stdin=b"n,x\n0.5,a\n", cwd=tmp_path)
     assert rows("-r", "a.arrows", "b.arrows", "-e", "agg sum(n)", cwd=tmp_path) == [["1.5"]]
+
+
+def test_what_only_looks_like_an_address_is_refused():
+    chance = random.Random(2)
+    good = [".".join(str(chance.choice([0, 9, 10, 99, 100, 255])) for _ in range(4)) for _ in range(2000)]
+    assert tq("-r", "-", stdin="\n".join(["a,b", *(f"{each},1" for each in good), ""]).encode()).split()[1:] == [
+        f"{each},1" for each in good
+    ]
+    for bad in [
+        "1.2.3.256",
+        "1.2.3.04",
+        "1..2.3.4",
+        "1.2.3.4.",
+        "1.2.3.4.5",
+        "1.2.3.1000",
+        "1.2.3.:",
+        "1.2.3 4",
+        ".1.2.3.4",
+    ]:
+        done = run("-r", "-", "-e", "agg max(a)", "--column", "a=addr", stdin=f"a,b\n{bad},1\n".encode())
+        assert done.status == 1 and f"`{bad}` is no addr" in done.stderr
