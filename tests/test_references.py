@@ -9,6 +9,7 @@ import pytest
 
 from harness import ROOT, tq
 
+REFERENCE = ROOT / "docs" / "reference"
 MARK = "<!-- The rest is written by tests/test_references.py. -->\n"
 
 
@@ -49,12 +50,12 @@ GENERATED = {"fields.md": fields, "functions.md": functions, "queries.md": queri
 
 
 def up_to_date(name):
-    return (ROOT / "docs" / name).read_text().partition(MARK)[0] + MARK + GENERATED[name]()
+    return (REFERENCE / name).read_text().partition(MARK)[0] + MARK + GENERATED[name]()
 
 
 @pytest.mark.parametrize("name", GENERATED)
 def test_generated_page(name):
-    assert (ROOT / "docs" / name).read_text() == up_to_date(name), __doc__
+    assert (REFERENCE / name).read_text() == up_to_date(name), __doc__
 
 
 def test_the_extension_is_quoted_as_it_is():
@@ -65,4 +66,4 @@ def test_the_extension_is_quoted_as_it_is():
 
 if __name__ == "__main__":
     for page in GENERATED:
-        (ROOT / "docs" / page).write_text(up_to_date(page))
+        (REFERENCE / page).write_text(up_to_date(page))

@@ -22,7 +22,7 @@ def test_all_hold(check):
     assert done.returncode == 0 and held == total != "0", done.stdout + done.stderr
 
 
-# Most of what TCP lacks of 100 is a text dump that tq does not read, and the differences in docs/connections.md.
+# Most of what TCP lacks of 100 is a text dump that tq does not read, and the differences that the manual lists.
 @pytest.mark.parametrize(
     ("group", "least"),
     [("tcp", 96.9), ("web", 97), ("services", 90), ("protocols", 93), ("zeek", 95), ("filters", 95), ("flows", 97)],

@@ -144,7 +144,7 @@ def test_the_manual_examples_run(tq, folder):
     pytest.importorskip("duckdb")
     (folder / "sample.pcap").symlink_to(TQ.parent / "sample.pcap")
     names = {}
-    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL):
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "notebooks.md").read_text(), re.DOTALL):
         exec(example, names)
     assert names["pq"].read_table("packets.parquet").num_rows == len(read_pcap((folder / "sample.pcap").read_bytes()))
 

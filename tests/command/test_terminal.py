@@ -54,7 +54,7 @@ def test_a_time_series_keeps_its_peak():
 
 
 def test_the_manual_names_every_flag():
-    page = (ROOT / "docs" / "command.md").read_text()
+    page = (ROOT / "docs" / "reference" / "command.md").read_text()
     flags = re.findall(r"^  (?:(-\w), |    )(--[\w-]+)", tq("--help"), re.MULTILINE)
     assert len(flags) > 30
     assert [name for letter, name in flags if f"`{letter or name}" not in page] == []
