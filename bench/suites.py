@@ -95,7 +95,7 @@ def declared(settings: Settings) -> None:
 
 
 def files(settings: Settings) -> None:
-    """pcapng, zstd, packed files and the time index"""
+    """pcapng, zstd, packed files and skipping by time"""
     trace = settings.trace()
     pcapng = generated(f"{trace.stem}.pcapng", lambda: ["editcap", "-F", "pcapng", trace, "-"])
     stream = generated(f"{trace.name}.zst", lambda: ["zstd", "-c", trace])

@@ -14,8 +14,8 @@ FileReader::FileReader(const std::string& path, const ReadContext& context, cons
     return;
   }
   if (context.records) framer_ = make_record_framer(*context.records, {file_->name(), context.origins, context.report});
-  if (context.range.is_bounded() && !file_->is_stream()) {
-    index_ = TimeIndex::find(*file_, blocks_->embedded_index(), context.records, context.report);
+  if ((context.range.is_bounded() || context.search) && !file_->is_stream()) {
+    index_ = CaptureIndex::find(*file_, *blocks_, {context.records, context.range, context.search}, context.report);
   }
 }
 
@@ -59,8 +59,8 @@ void FileReader::decode_rows(std::optional<Bytes> block, PacketBuffer& buffer) {
   if (!framer_->damage.empty()) report_damage(framer_->damage);
 }
 
-std::optional<TimeIndex::Jump> FileReader::next_jump() const {
-  const auto jump = index_ ? index_->jump_from(offset_, context_.range) : std::nullopt;
+std::optional<CaptureIndex::Jump> FileReader::next_jump() const {
+  const auto jump = index_ ? index_->jump_from(offset_, alone_until_) : std::nullopt;
   return jump && jump->offset >= position_ && jump->packets_before >= count_ ? jump : std::nullopt;
 }
 
@@ -69,7 +69,14 @@ bool FileReader::skip_by_index(PacketBuffer& buffer) {
   if (!jump) return false;
   buffer.skipped = jump->packets_before - count_;
   buffer.skipped_until = jump->latest_time;
+  if (jump->is_in_range) {
+    buffer.clock_after = jump->latest_time;
+    context_.search->passed_over += buffer.skipped;
+    context_.report.packets += buffer.skipped;
+    context_.report.bytes += jump->wire_bytes_before - wire_bytes_;
+  }
   count_ = jump->packets_before;
+  wire_bytes_ = jump->wire_bytes_before;
   framer_->last_time = jump->last_time;
   offset_ = jump->offset;
   if (jump->is_end || blocks_->end_of_block(offset_)) position_ = offset_;
@@ -95,6 +102,7 @@ void FileReader::frame(PacketBuffer& buffer, bool is_last) {
     bytes = bytes.from(size);
   }
   count_ = buffer.room.number;
+  wire_bytes_ += buffer.room.wire_bytes;
   tail_ = bytes.text();
   if (framer_ && !framer_->damage.empty()) report_damage(fmt::format("damaged at {}: {}", place(), framer_->damage));
 }

@@ -1,7 +1,7 @@
-// Reads one input from start to end: it joins blocks, frames them, follows the time index, and reports damage.
+// Reads one input from start to end: it joins blocks, frames them, follows the index, and reports damage.
 #pragma once
 
-#include "capture/index/time_index.h"
+#include "capture/index/capture_index.h"
 #include "capture/packet_buffer.h"
 
 namespace tq {
@@ -13,7 +13,8 @@ struct ReadContext {
   Report& report;
   const StopSignal& stop;
   const RecordFormat* records = nullptr;
-  TimeRange range;  // packets outside it may be skipped
+  TimeRange range;                      // packets outside it may be skipped
+  const IndexSearch* search = nullptr;  // and so may those that this does not want
   // Of one input: its rows, if it holds those, and what has been read of it.
   const RowInput* rows = nullptr;
   PeekedStream* peeked = nullptr;
@@ -37,11 +38,13 @@ class FileReader {
   // Whether what was read since the last call holds something that must not be skipped.
   bool take_saw_header() { return framer_ && std::exchange(framer_->saw_header, false); }
   bool is_damaged() const { return is_damaged_; }
+  // Says that no packet of another file comes between those of this one that are no later than `time`.
+  void set_alone_until(int64_t time) { alone_until_ = time; }
   // Called with each block as it is loaded.
   std::function<void(Bytes)> on_block;
 
  private:
-  std::optional<TimeIndex::Jump> next_jump() const;
+  std::optional<CaptureIndex::Jump> next_jump() const;
   bool skip_by_index(PacketBuffer& buffer);
   void frame(PacketBuffer& buffer, bool is_last);
   void decode_rows(std::optional<Bytes> block, PacketBuffer& buffer);
@@ -52,13 +55,15 @@ class FileReader {
   ReadContext context_;
   std::shared_ptr<InputFile> file_;
   std::shared_ptr<Blocks> blocks_;
-  std::optional<TimeIndex> index_;
+  std::optional<CaptureIndex> index_;
   std::unique_ptr<Framer> framer_;
   uint64_t offset_ = 0;    // of the next record
   uint64_t position_ = 0;  // of the next block
   std::string tail_;       // the bytes between the two
   InputReservation tail_reservation_;
   uint64_t count_ = 0;
+  uint64_t wire_bytes_ = 0;
+  int64_t alone_until_ = TimeRange{}.to;
   bool has_more_rows_ = false;
   bool has_ended_ = false;
   bool is_damaged_ = false;

@@ -47,11 +47,14 @@ class FileSource final : public PacketSource {
 
   ReadContext read_context(const Limits& limits, Report& report) {
     TimeRange range = limits.range;
+    const IndexSearch* search = nullptr;
     // Where -c and --duration stop depends on every packet before.
     if (!limits.count && !limits.duration) {
       range = {std::max(range.from, options_.needed.from), std::min(range.to, options_.needed.to)};
+      // An index cannot tell which packets -f would have counted, and given to the clock.
+      if (options_.search && limits.filter.empty()) search = &*options_.search;
     }
-    return {input_memory_, origins_, report, stop_, options_.records ? &*options_.records : nullptr, range};
+    return {input_memory_, origins_, report, stop_, options_.records ? &*options_.records : nullptr, range, search};
   }
 
   std::unique_ptr<PacketFilter> make_filter(const Limits& limits, Report& report) const {
@@ -93,6 +96,7 @@ class FileSource final : public PacketSource {
     if (!is_selected) chunk = take();
     chunk.sequence = ticket;
     chunk.flush = buffer.flush;
+    chunk.idle_clock = buffer.clock_after;
     return chunk;
   }
 

@@ -8,7 +8,7 @@
 #include <map>
 
 #include "base/descriptor.h"
-#include "capture/index/time_index.h"
+#include "capture/index/capture_index.h"
 
 namespace tq {
 namespace {
@@ -35,7 +35,7 @@ std::vector<std::string> folder_entries(const std::string& folder) {
   std::vector<std::string> paths;
   while (const dirent* entry = readdir(stream.get())) {
     const std::string_view name = entry->d_name;
-    if (name.starts_with('.') || name.ends_with(TimeIndex::kSuffix) || name.ends_with(".part")) continue;
+    if (name.starts_with('.') || name.ends_with(CaptureIndex::kSuffix) || name.ends_with(".part")) continue;
     paths.push_back(folder + (folder.ends_with('/') ? "" : "/") + entry->d_name);
   }
   sort_naturally(paths);
@@ -91,7 +91,7 @@ std::vector<InputPath> expand_input_paths(const std::vector<std::string>& argume
                                           const std::function<void(const std::string&)>& warn) {
   PathExpander expander(warn);
   for (const std::string& argument : arguments) expander.add_argument(argument);
-  const auto is_index = [](const InputPath& input) { return input.path.ends_with(TimeIndex::kSuffix); };
+  const auto is_index = [](const InputPath& input) { return input.path.ends_with(CaptureIndex::kSuffix); };
   if (!std::ranges::all_of(expander.inputs, is_index)) std::erase_if(expander.inputs, is_index);
   return std::move(expander.inputs);
 }

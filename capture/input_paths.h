@@ -27,7 +27,7 @@ struct InputPath {
   const RowInput* rows = nullptr;
 };
 
-// Expands globs and folders, each in natural order (`cap2` before `cap10`), leaving out time indexes and, in folders,
+// Expands globs and folders, each in natural order (`cap2` before `cap10`), leaving out indexes and, in folders,
 // hidden and unfinished files. Throws RunError for an argument that names nothing. Anything else in a folder that
 // it passes over is told to `warn`.
 std::vector<InputPath> expand_input_paths(const std::vector<std::string>& arguments,

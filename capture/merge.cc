@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/saturate.h"
 #include "capture/formats/foreign_file.h"
 
 namespace tq {
@@ -161,7 +162,16 @@ void Merge::admit_next() {
   if (next.cursor) push(std::move(next.cursor));
 }
 
+// The latest time at which a packet of the cursor, which is not in the heap, goes before those of every other file.
+int64_t Merge::alone_until(const Cursor& cursor) const {
+  Rank other{kForever, SIZE_MAX};
+  if (!heap_.empty()) other = heap_.front()->rank();
+  if (!waiting_.empty()) other = std::min(other, waiting_.back().rank);
+  return cursor.order < other.second ? other.first : saturated_subtract(other.first, 1);
+}
+
 void Merge::push(std::unique_ptr<Cursor> cursor) {
+  cursor->reader.set_alone_until(alone_until(*cursor));
   if (!cursor->refill()) return;
   heap_.push_back(std::move(cursor));
   std::ranges::push_heap(heap_, kRanksLater);
@@ -181,6 +191,7 @@ bool Merge::read(PacketBuffer& buffer, const BlockAddress& preloaded) {
 
 // Returns false if the only open file has ended, or has reached the time at which another starts.
 bool Merge::pass_through(PacketBuffer& buffer, const BlockAddress& preloaded) {
+  spent_->reader.set_alone_until(alone_until(*spent_));
   if (!spent_->reader.read(buffer, preloaded)) {
     spent_.reset();
     return false;
@@ -219,6 +230,7 @@ void Merge::interleave(PacketBuffer& buffer) {
     Cursor& cursor = *heap_.front();
     if (cursor.buffer.skipped) {
       buffer.room.number += std::exchange(cursor.buffer.skipped, 0);
+      buffer.clock_after = cursor.buffer.clock_after;
     } else {
       const Packet& packet = cursor.buffer.packets()[cursor.next];
       const size_t size = packet.caplen + packet.annex_size;

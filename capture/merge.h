@@ -56,6 +56,7 @@ class Merge {
   std::unique_ptr<Cursor> open(const std::string& path, size_t order, const BlockOptions& options) const;
   std::unique_ptr<Cursor> reopen(const Waiting& file, const BlockOptions& options) const;
   void admit_next();
+  int64_t alone_until(const Cursor& cursor) const;
   void push(std::unique_ptr<Cursor> cursor);
   bool pass_through(PacketBuffer& buffer, const BlockAddress& preloaded);
   bool hand_over_first(PacketBuffer& buffer);

@@ -15,6 +15,7 @@ void PacketBuffer::clear(uint64_t number) {
   room = {storage_.data(), storage_.data() + listed_.capacity, number};
   listed_.list.count = 0;
   skipped = 0;
+  clock_after = Chunk{}.idle_clock;
   flush = false;
   if (std::exchange(kept_room_, {}).data()) kept_.clear();
 }

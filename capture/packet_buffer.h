@@ -45,6 +45,8 @@ class PacketBuffer {
   // In place of packets: how many the index let the reader pass over, and a time that none of them exceeds.
   uint64_t skipped = 0;
   int64_t skipped_until = 0;
+  // Where the packets that were passed over, after any that it holds, would have moved the clock.
+  int64_t clock_after = Chunk{}.idle_clock;
   bool flush = false;  // the input may now pause
 
  private:

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/budget.h"
-#include "capture/index/time_index.h"
+#include "capture/index/capture_index.h"
 #include "capture/input_paths.h"
 #include "types/time_zone.h"
 
@@ -40,6 +40,7 @@ struct FileOptions {
   std::optional<RecordFormat> records;
   TimeRange needed;  // packets outside it change no result, so an index may pass over them
   std::string temp_dir;
+  std::optional<IndexSearch> search;  // nor do the packets that this does not want
 };
 
 // Throws RunError for an input that is missing or foreign, or UsageError for a wrong filter.

@@ -104,7 +104,8 @@ int check_queries(const Arguments& arguments) {
 }
 
 int explain_queries(const Arguments& arguments) {
-  limit_words(arguments, 1, SIZE_MAX);
+  // -Y alone is a query too: that of the packet list.
+  limit_words(arguments, arguments.query.where.empty() ? 1 : 0, SIZE_MAX);
   RunOptions options = arguments.run;
   options.warn = print_warning;
   return print_output(explain(arguments.compile(), std::move(options), arguments.analyzes));
@@ -177,7 +178,7 @@ constexpr Command kCommands[] = {
     {"fields", "[PREFIX]", "list the packet fields", print_fields},
     {"functions", "[PREFIX]", "list the functions and aggregates", print_functions},
     {"interfaces", "", "list the interfaces to capture from", print_interfaces},
-    {"index", "FILE...", "write the time index FILE.tqi, with which runs skip by time", index_files},
+    {"index", "FILE...", "write FILE.tqi, with which runs skip by time, address and port", index_files},
     {"pack", "FILE -o OUT.pcap.zst", "recompress as indexed zstd that threads read in parallel", pack_file},
     {"help", "[COMMAND | man | bash | zsh]", "show the help, or print the man page or a shell's completion",
      print_help},

@@ -2,6 +2,7 @@
 #include "capture/formats/foreign_file.h"
 #include "capture/index/build.h"
 #include "engine/compiled.h"
+#include "engine/index_keys.h"
 #include "engine/memory_plan.h"
 #include "engine/option_values.h"
 #include "engine/protected_files.h"
@@ -24,6 +25,8 @@ bool make_index(const IndexRequest& request) {
   if (request.warn) report.warn = request.warn;
   StopSignal stop;
   const SourceContext context{budget, report, stop};
+  const std::unique_ptr<KeyFinder> keys = make_key_finder(budget);
+  if (!options.records) options.keys = keys.get();
 
   const std::vector<InputPath> inputs = expand_input_paths(request.inputs, request.warn);
   if (packs) {

@@ -1,4 +1,4 @@
-// The file that holds a partial state. docs/partial.md describes its form.
+// The file that holds a partial state. docs/stored-formats.md describes its form.
 #pragma once
 
 #include <set>

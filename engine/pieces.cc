@@ -18,7 +18,7 @@ std::vector<Piece> list_pieces(const std::vector<std::string>& inputs, uint64_t 
     if (input.size <= size) continue;
     const auto file = std::make_shared<InputFile>(input.path, report, stop);
     const std::shared_ptr<Blocks> blocks = open_blocks(file, {}, input_memory, report);
-    const auto index = TimeIndex::find(*file, blocks->embedded_index(), nullptr, report);
+    const auto index = CaptureIndex::find(*file, *blocks, {}, report);
     if (!index || !blocks->end_of_block(0)) continue;
     for (const int64_t time : index->clean_cuts(size)) {
       pieces.back().to = time;

@@ -6,6 +6,7 @@
 #include "base/spill_file.h"
 #include "capture/live/live_source.h"
 #include "connections/tls/key_source.h"
+#include "engine/index_keys.h"
 #include "engine/memory_plan.h"
 #include "engine/option_values.h"
 #include "engine/outputs.h"
@@ -177,7 +178,8 @@ class Run::State {
             .tls_no_key = no_key,
             .tls_failed = failed,
             .has_rows = has_rows_,
-            .flow_losses = std::move(flow_losses)};
+            .flow_losses = std::move(flow_losses),
+            .passed_over = passed_over_};
   }
 
   void check_output(const std::string& path) const {
@@ -282,7 +284,11 @@ class Run::State {
   std::unique_ptr<PacketSource> open_source(const SourceContext& context) {
     const Input& input = outline().input;
     if (!is_live()) {
-      auto source = open_files({inputs_, input.records, {input.from, input.to}, options_.temp_dir}, limits_, context);
+      FileOptions files{inputs_, input.records, {input.from, input.to}, options_.temp_dir};
+      // A partial state records the times of all the packets of its input.
+      if (input.search && !halves().stores)
+        files.search.emplace(IndexSearch{*input.search, decoding_signature, passed_over_});
+      auto source = open_files(std::move(files), limits_, context);
       if (!options_.user.empty()) become_user(options_.user);
       return source;
     }
@@ -310,6 +316,7 @@ class Run::State {
   StopSignal stop_;
   std::atomic<int64_t> earliest_ = 0;
   std::atomic<int64_t> latest_ = 0;
+  std::atomic<uint64_t> passed_over_ = 0;
   std::atomic<bool> has_rows_ = false;
   std::atomic<bool> is_cancelled_ = false;
   std::atomic<bool> has_reader_left_ = false;

@@ -76,6 +76,7 @@ std::string RunReport::to_text() const {
   flow_line("not_udp", "packet", "of IPFIX over TCP or SCTP not read");
   line(overflows, "overflow", "gave null");
   line(skipped_bytes, "byte", "skipped as noise between records");
+  line(passed_over, "packet", "passed over by the index, for lack of the query's addresses or ports");
   line(spilled_bytes, "byte", "spilled to disk");
   if (is_mostly_tunnelled) {
     text += "  most packets are in tunnels, and the query read the outer addresses and ports (hint: --before decap)\n";
@@ -92,6 +93,7 @@ std::string RunReport::to_json() const {
     details += fmt::format(R"(,"tls":{{"decrypted":{},"partial":{},"no_key":{},"failed":{}}})", tls_decrypted,
                            tls_partial, tls_no_key, tls_failed);
   }
+  if (passed_over) details += fmt::format(R"(,"passed_over":{})", passed_over);
   if (is_mostly_tunnelled) details += R"(,"mostly_tunnelled":true)";
   if (is_input_incomplete) details += R"(,"input_incomplete":true)";
   if (!flow_losses.empty()) details += R"(,"flow_losses":)" + counts_as_json(flow_losses);

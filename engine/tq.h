@@ -175,6 +175,8 @@ struct RunReport {
 
   // What `flows` could not read, by the names in docs/flows.md. No count is zero.
   std::map<std::string, uint64_t> flow_losses;
+  // Of `packets`, those that were not read, as an index showed that they lack the addresses or ports of the query.
+  uint64_t passed_over = 0;
 
   // Whether the results lack something: exit status 3.
   bool is_incomplete() const;

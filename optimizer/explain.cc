@@ -191,6 +191,10 @@ class Explainer {
                                 input.from == kLongAgo ? "" : " from " + time(input.from),
                                 input.to == kForever ? "" : " before " + time(input.to)));
     }
+    if (input.search)
+      out.push_back("An index skips the stretches that cannot match, by " + input.search->subjects + '.');
+    if (!input.search_obstacle.empty())
+      out.push_back("An index cannot skip by address or port, as " + input.search_obstacle + " needs every packet.");
     if (input.snap_length)
       out.push_back(fmt::format("A live capture keeps {} bytes of each packet.", *input.snap_length));
     out.push_back(facts_.splitting);

@@ -21,6 +21,7 @@ constexpr Pass kPasses[] = {
     {"sort-to-top", sort_to_top},
     {"push-filters", push_filters},
     {"simplify", simplify_conditions},
+    {"bound-endpoints", bound_endpoints},
     {"factor-filters", factor_filters},
     {"prune", prune_unused},
     {"share", share_operators},

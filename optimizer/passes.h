@@ -13,6 +13,7 @@ void prune_unused(Graph& graph);
 void choose_joins(Graph& graph);
 void sort_to_top(Graph& graph);
 void bound_time(Graph& graph);
+void bound_endpoints(Graph& graph);
 void shrink_records(Graph& graph);
 void order_conditions(Graph& graph);
 void choose_snap_length(Graph& graph);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "types/endpoint_keys.h"
 #include "types/row_input.h"
 #include "types/sink.h"
 #include "types/source.h"
@@ -24,6 +25,8 @@ struct Input {
   int64_t from = std::numeric_limits<int64_t>::min();
   int64_t to = std::numeric_limits<int64_t>::max();
   std::optional<uint32_t> snap_length;
+  std::optional<EndpointSearch> search;
+  std::string search_obstacle;  // if conditions name addresses or ports in vain: an operator that needs every packet
 };
 
 // The sink of a result gets the columns of `schema`, then those of `path_keys`, then, if `has_window_id`, an int that

@@ -16,6 +16,11 @@ class DamageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+struct FileExtent {
+  uint64_t offset = 0;
+  uint64_t size = 0;
+};
+
 class Blocks {
  public:
   virtual ~Blocks() = default;
@@ -28,8 +33,8 @@ class Blocks {
   // Whether the next load() may wait for a writer.
   virtual bool would_wait() { return false; }
   virtual bool is_compressed() const { return true; }
-  // The time index that `tq pack` stored in the file.
-  virtual std::string embedded_index() const { return {}; }
+  // Where `tq pack` stored its index in the file.
+  virtual std::optional<FileExtent> embedded_index() const { return {}; }
 };
 
 // Small enough that a block and its packets stay in a core's second-level cache.

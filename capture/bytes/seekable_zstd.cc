@@ -55,11 +55,11 @@ class SeekableZstd final : public Blocks {
     return next == starts_.end() ? offset : next->plain;
   }
 
-  std::string embedded_index() const override {
+  std::optional<FileExtent> embedded_index() const override {
     const FrameStart& last = starts_[starts_.size() - 2];
     const std::string header = file_->read_at(last.stored, kSkippableHeaderSize);
     if (header.size() < kSkippableHeaderSize || tq::load<uint32_t>(header.data()) != kEmbeddedIndexMagic) return {};
-    return file_->read_at(last.stored + header.size(), starts_.back().stored - last.stored - header.size());
+    return FileExtent{last.stored + header.size(), starts_.back().stored - last.stored - header.size()};
   }
 
  private:

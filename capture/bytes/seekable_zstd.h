@@ -1,5 +1,5 @@
 // zstd's seekable format: independent frames, then a skippable frame that lists their sizes. Threads decompress such a
-// file in parallel. `tq pack` puts its time index in one more skippable frame, the last in the list.
+// file in parallel. `tq pack` puts its index in one more skippable frame, the last in the list.
 #pragma once
 
 #include <vector>

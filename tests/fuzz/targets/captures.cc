@@ -1,9 +1,10 @@
-// Capture files: each format, the compression around them, and their time indexes.
+// Capture files: each format, the compression around them, and their indexes.
 #include <xxhash.h>
 
 #include "base/hash.h"
 #include "capture/bytes/decoder.h"
 #include "capture/file_reader.h"
+#include "capture/index/index_format.h"
 #include "tests/fuzz/support.h"
 
 namespace tq::fuzz {
@@ -53,19 +54,23 @@ bool is_pcap(std::string_view input) { return input.size() >= 4 && (input[0] == 
 // Any index that has the right checksum, and claims to be of the fixture.
 void read_with_index(std::string_view input) {
   static const Query query = compile_text("select frame.number, ts, len");
+  static const Query search = compile_text("where dport == 9 | window 1s | agg max(frame.number)");
   static const FileIdentity identity = [] {
     Report report;
     return FileIdentity::of(InputFile("indexed.pcap", report, StopSignal()));
   }();
   std::string index(input);
-  index.resize(std::max(index.size(), 16 + sizeof identity));
+  index.resize(std::max<size_t>(index.size(), 64));
   store(&index[8], identity);
-  store(&index[index.size() - 8], XXH64(index.data(), index.size() - 8, 0));
+  const uint64_t stretches = load<uint64_t>(&index[40]) % 4096;
+  const size_t end = std::min<size_t>(index[7] == 1 ? 48 + 48 * stretches : 56 + 80 * stretches, index.size() - 8);
+  store(&index[end], XXH64(index.data(), end, 0));
   const MemoryFile file(index);
   unlink("indexed.pcap.tqi");
   require(symlink(file.path().c_str(), "indexed.pcap.tqi") == 0, "the working folder can be written");
   list_pieces({"indexed.pcap"}, 1);
   run_query(query, {.inputs = {"indexed.pcap"}, .from = "1970-01-01T00:00:20Z", .to = "1970-01-01T00:00:25Z"});
+  run_query(search, {.inputs = {"indexed.pcap"}});
 }
 
 void read_stored(std::string_view input) {
