@@ -333,7 +333,8 @@ def test_version_1_still_opens_and_serves_for_time(folder: Path, path: str) -> N
     assert numbers(f"where {FLOW}", path=path) == [2000, 4000] and "passed_over" not in stats()
     assert numbers("where udp", "--from", seconds(START + 5990 * MS), path=path) == [6000]
     assert numbers(f"where {FLOW}", "--to", seconds(START + 2500 * MS), "--threads", 1, path=path) == [2000]
-    assert stats()["bytes_read"] < 0.5 * (folder / path).stat().st_size
+    # The first of three frames is read twice, as a run first looks at the start of each file.
+    assert stats()["bytes_read"] < 0.75 * (folder / path).stat().st_size
     assert run("-r", path, "-Y", FLOW).stderr == ""
 
 
