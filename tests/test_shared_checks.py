@@ -25,7 +25,15 @@ def test_all_hold(check):
 # Most of what TCP lacks of 100 is a text dump that tq does not read, and the differences that the manual lists.
 @pytest.mark.parametrize(
     ("group", "least"),
-    [("tcp", 96.9), ("web", 97), ("services", 90), ("protocols", 93), ("zeek", 95), ("filters", 95), ("flows", 97)],
+    {
+        "tcp": 96.9,
+        "web": 98.4,
+        "services": 94.9,
+        "protocols": 96.6,
+        "zeek": 95.8,
+        "filters": 96.3,
+        "flows": 100,
+    }.items(),
 )
 def test_agreement_with_other_tools(group, least):
     command = [sys.executable, SHARED / "agreement" / "score", group, "--tq", TQ, "--at-least", str(least)]
