@@ -109,7 +109,9 @@ void TcpStreams::anchor(Side side, int64_t position, bool starts_message, Stream
 
 void TcpStreams::hold(const Segment& segment, int64_t position, const Carrier& carrier, StreamReader& reader) {
   Direction& own = from_[segment.side];
-  Early& early = own.early.try_emplace(position, Early{{}, KeptPacket(heap_)}).first->second;
+  const auto [place, is_new] = own.early.try_emplace(position, Early{{}, KeptPacket(heap_), newest_});
+  Early& early = place->second;
+  if (is_new) newest_ = (newest_ ? newest_->newer : oldest_) = &early;
   const auto extent = [](const Segment& each) { return each.length * 2ULL + each.has(Segment::kFin); };
   if (extent(early.segment) >= extent(segment)) return;
   own.early_bytes -= early.kept.size();
@@ -160,6 +162,8 @@ void TcpStreams::release_first(Side side, const Carrier* filler, StreamReader& r
   if (!own.is_anchored) anchor(side, own.early.begin()->first, false, reader);
   const auto node = own.early.extract(own.early.begin());
   const Early& early = node.mapped();
+  (early.older ? early.older->newer : oldest_) = early.newer;
+  (early.newer ? early.newer->older : newest_) = early.older;
   own.early_bytes -= early.kept.size();
   const Carrier carrier = filler ? *filler : early.kept.carrier();
   deliver(early.segment, node.key(), payload_of(early.kept.packet()).captured, carrier, reader);
@@ -191,14 +195,8 @@ void TcpStreams::give_up_gap(Side side, const Carrier* filler, StreamReader& rea
 
 // Sets `since_`, and returns the side of the oldest segment.
 Side TcpStreams::note_oldest() {
-  std::tuple<int64_t, uint64_t, Side> oldest(kForever, 0, 0);
-  for (const Side side : {0, 1}) {
-    for (const auto& [position, early] : from_[side].early) {
-      oldest = std::min(oldest, {early.kept.carrier().clock, uint64_t{early.kept.packet().number}, side});
-    }
-  }
-  since_ = std::get<0>(oldest);
-  return std::get<2>(oldest);
+  since_ = oldest_ ? oldest_->kept.carrier().clock : kForever;
+  return oldest_ ? oldest_->segment.side : 0;
 }
 
 void TcpStreams::expire(int64_t clock, StreamReader& reader) {

@@ -65,6 +65,9 @@ class TcpStreams {
   struct Early {
     Segment segment;
     KeptPacket kept;
+    // The segments of both sides, in the order in which they came.
+    Early* older = nullptr;
+    Early* newer = nullptr;
   };
   // Positions count bytes from `origin`.
   struct Direction {
@@ -100,6 +103,8 @@ class TcpStreams {
 
   Direction from_[2];
   Heap& heap_;
+  Early* oldest_ = nullptr;
+  Early* newest_ = nullptr;
   int64_t since_ = kForever;
   int64_t grace_ends_ = kForever;
 };

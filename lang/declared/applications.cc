@@ -2,6 +2,7 @@
 
 #include "lang/bind/terms.h"
 #include "lang/bind/trackers.h"
+#include "lang/declared/byte_guard.h"
 #include "lang/declared/fields.h"
 #include "lang/declared/layout.h"
 #include "plan/evaluator_pool.h"
@@ -23,8 +24,8 @@ enum Stated : uint8_t { kCheck, kIsCertain, kFrame, kKeep, kBody, kSkip, kPair, 
 
 class DeclaredApplication {
  public:
-  DeclaredApplication(const Exprs& inputs, const Exprs& stated, uint32_t tag)
-      : stated(stated), tag(tag), pool_(inputs, stated) {}
+  DeclaredApplication(ExprPool& exprs, const Exprs& inputs, const Exprs& stated, uint32_t tag)
+      : stated(stated), tag(tag), guard_(exprs, stated[kIsCertain], inputs[1]), pool_(inputs, stated) {}
 
   // The values for one message.
   class Reading {
@@ -55,6 +56,7 @@ class DeclaredApplication {
   };
 
   Fit probe(const PayloadSample& sample, bool is_expected) {
+    if (!is_expected && sample.bytes.size >= kBytesForAProbe && !guard_.may_hold(sample.bytes)) return Fit::NotMine;
     Reading message(*this, *sample.packet, sample.bytes);
     if (message.holds(kIsCertain)) return Fit::Certain;
     if (is_expected && message.holds(kCheck)) return Fit::Plausible;
@@ -67,6 +69,7 @@ class DeclaredApplication {
   const uint32_t tag;
 
  private:
+  ByteGuard guard_;
   Report unread_;  // what a probe overflows or finds cut is no loss
   EvaluatorPool pool_;
 };
@@ -219,7 +222,7 @@ std::shared_ptr<const ApplicationProtocol> compile_application(DeclaredType type
       fail(declaration.name.span, "what finds and frames a type's messages cannot depend on other packets");
     });
   }
-  const auto compiled = std::make_shared<DeclaredApplication>(inputs, stated, message_tag(type));
+  const auto compiled = std::make_shared<DeclaredApplication>(env.pool(), inputs, stated, message_tag(type));
   const Item* service = find_item(declaration.clauses, "service");
   if (service && service->value->literal != Kind::String) fail(service->value->span, "a service's name is a string");
 
