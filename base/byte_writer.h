@@ -38,6 +38,7 @@ class ByteWriter {
   }
   // Flushes, and frees the buffer.
   void release();
+  size_t gathered() const { return size_; }
   size_t capacity() const { return capacity_; }
   // Replaces bytes that were appended. Returns false where that cannot be done, as in a pipe.
   virtual bool overwrite(size_t /*offset*/, std::string_view /*bytes*/) { return false; }

@@ -43,6 +43,13 @@ inline void prefetch(const void* address) {
   asm volatile("");
 }
 
+// For each turn of a loop that waits for another thread.
+inline void pause_in_spin() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#endif
+}
+
 // The same value, of which the compiler now knows nothing.
 template <class T>
 T opaque(T value) {

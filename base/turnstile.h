@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "base/cpu.h"
+
 namespace tq {
 
 class alignas(64) Turnstile {
@@ -17,7 +19,7 @@ class alignas(64) Turnstile {
       if (now & kAbandoned) return false;
       if (now == static_cast<uint32_t>(ticket * 2)) return true;
       if (tries < kSpins) {
-        pause();
+        pause_in_spin();
       } else {
         turn_.wait(now, std::memory_order_acquire);
       }
@@ -36,12 +38,6 @@ class alignas(64) Turnstile {
 
  private:
   static constexpr uint32_t kAbandoned = 1;
-
-  static void pause() {
-#ifdef __x86_64__
-    __builtin_ia32_pause();
-#endif
-  }
 
   std::atomic<uint32_t> turn_ = 0;  // twice the ticket that may enter
 };

@@ -23,7 +23,7 @@ class FileSource final : public PacketSource {
         selector_(limits, limits.range.is_bounded() && std::ranges::all_of(options_.inputs, &InputPath::is_stream),
                   make_filter(limits, context.report), origins_, context.report) {
     const bool may_be_packed = std::ranges::any_of(options_.inputs, [](auto& in) { return in.path.ends_with(".zst"); });
-    input_memory_.hold(context.threads * (may_be_packed ? kPackedLaneMemory : kLaneMemory) + merge_.overlap_memory());
+    input_memory_.hold(context.lanes() * (may_be_packed ? kPackedLaneMemory : kLaneMemory) + merge_.overlap_memory());
   }
 
   std::unique_ptr<Lane> open_lane() override { return std::make_unique<FileLane>(*this); }

@@ -33,6 +33,9 @@ struct SourceContext {
   Report& report;
   StopSignal& stop;
   size_t threads = 1;
+  size_t lanes_per_thread = 1;
+
+  size_t lanes() const { return threads * lanes_per_thread; }
 };
 
 struct FileOptions {

@@ -156,6 +156,8 @@ constexpr Flag kFlags[] = {
      [](Arguments& a, Text text) { a.run.batch_size = number_for("--batch-size", text, 1); }},
     {"Checking", 0, "spill-after", "N", kRunners, "make operators overflow at N groups",
      [](Arguments& a, Text text) { a.run.spill_after = number_for("--spill-after", text, 1); }},
+    {"Checking", 0, "partitions", "N", kRunners, "divide every operator that can be into N partitions",
+     [](Arguments& a, Text text) { a.run.partitions = std::min<size_t>(number_for("--partitions", text, 1), 64); }},
 
     {"Help", 'h', "help", "", "", "show the help", [](Arguments& a, Text) { a.wants_help = true; }},
     {"Help", 0, "version", "", "", "show the version", [](Arguments& a, Text) { a.wants_version = true; }},

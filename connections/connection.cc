@@ -55,7 +55,13 @@ uint64_t hosts_of(const Packet& packet) {
   const Bytes addresses = packet.bytes().from(packet.layers.network + (is_v4 ? 12 : 8));
   const size_t size = is_v4 ? 4 : 16;
   if (!(packet.layers.flags & kHasIp) || !addresses.has(0, 2 * size) || !atm_cell_of(packet).empty()) return 0;
-  return hash_bytes(addresses.first(size), 0) + hash_bytes(addresses.from(size).first(size), 0);
+  // An IPv6 address that maps an IPv4 one equals it.
+  const auto hash = [](Bytes address) {
+    const bool is_mapped =
+        address.size == 16 && load<uint64_t>(address.data) == 0 && load_be32(address.data + 8) == 0xffff;
+    return hash_bytes(is_mapped ? address.from(12) : address, 0);
+  };
+  return hash(addresses.first(size)) + hash(addresses.from(size).first(size));
 }
 
 const bool kConnectionPartsDefined[] = {

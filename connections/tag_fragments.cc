@@ -12,6 +12,8 @@
 namespace tq {
 namespace {
 
+constexpr size_t kMostWaiting = 8192;
+
 class FragmentTagger final : public Tracker {
  public:
   explicit FragmentTagger(const TrackerSetup& setup)
@@ -20,7 +22,6 @@ class FragmentTagger final : public Tracker {
   size_t state_size() const override { return sizeof(void*); }
 
   int64_t add(void* state, const TrackerInput& input) override {
-    constexpr size_t kMostWaiting = 8192;
     const Packet& packet = input.packet();
     const std::optional<Fragment> fragment = read_fragment(packet);
     if (!fragment) return output_.set(0, output_.add_record(), packet), kEmpty;
@@ -97,6 +98,7 @@ const bool kTaggerRegistered = register_tracker({
     .ignores_parts = true,
     .entry = "datagram",
     .lifetime = kFragmentTimeout,
+    .most_for_a_packet = kMostWaiting + 1,
 });
 
 }  // namespace

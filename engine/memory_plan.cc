@@ -28,6 +28,7 @@ constexpr size_t kThreadMemory = 3 * kMiB / 2;
 constexpr size_t kLimitForEachThread = 16 * kMiB;
 constexpr size_t kCompressorMemory = 2 * kMiB;
 constexpr size_t kMostThreads = 256;
+constexpr size_t kMostLanesPerThread = 3;
 
 // Empty if it cannot be read.
 std::string read_system_file(const std::string& path) {
@@ -96,15 +97,19 @@ MemoryPlan plan_memory(const MemoryRequest& request) {
   MemoryPlan plan{limit};
   plan.threads =
       std::min({request.threads ? request.threads : available_cores(), limit / kLimitForEachThread, kMostThreads});
+  if (plan.threads > 1 && request.interfaces == 0)
+    plan.lanes_per_thread =
+        std::clamp<size_t>(limit / plan.threads / (2 * kLimitForEachThread), 1, kMostLanesPerThread);
   const size_t largest_buffer = request.compresses ? kMiB : kMiB / 8;
   plan.output_buffer = std::clamp<size_t>(limit / 64 / std::max<size_t>(request.results, 1), 1024, largest_buffer);
   plan.gathered_rows = std::min(2 * kMiB, limit / 8 / std::max<size_t>(request.gathering_results, 1));
   plan.capture_ring = ring_size(request, limit);
   // Each thread that writes compresses for itself. The share of the limit is for the allocator's waste.
-  const size_t own = kProcessMemory + std::max(request.query_memory, kMiB) - kMiB + limit / 32 +
-                     plan.threads * (kThreadMemory + (request.compresses ? kCompressorMemory : 0)) +
-                     request.results * plan.output_buffer + request.gathering_results * plan.gathered_rows +
-                     request.interfaces * plan.capture_ring;
+  const size_t own =
+      kProcessMemory + std::max(request.query_memory, kMiB) - kMiB + limit / 32 +
+      plan.threads * (plan.lanes_per_thread * kThreadMemory + (request.compresses ? kCompressorMemory : 0)) +
+      request.results * plan.output_buffer + request.gathering_results * plan.gathered_rows +
+      request.interfaces * plan.capture_ring;
   if (own + kSmallestBudget > limit) {
     throw UsageError(fmt::format("--memory must be at least {}MiB for this run{}", (own + kSmallestBudget) / kMiB + 2,
                                  request.interfaces                       ? ", as it includes the capture buffer (-B)"

@@ -9,6 +9,7 @@ namespace tq {
 struct MemoryPlan {
   size_t limit = 0;
   size_t threads = 1;
+  size_t lanes_per_thread = 1;
   size_t output_buffer = 0;  // for each result
   size_t gathered_rows = 0;  // for each result that holds rows back
   size_t capture_ring = 0;   // for each interface

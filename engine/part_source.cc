@@ -71,7 +71,7 @@ class PartSource final : public LeafSource {
  public:
   PartSource(std::vector<OpenPart> parts, const SourceContext& context)
       : parts_(std::move(parts)), report_(context.report), stop_(context.stop), input_memory_(context.budget) {
-    input_memory_.hold(context.threads << 21);
+    input_memory_.hold(context.lanes() << 21);
   }
 
   std::unique_ptr<Lane> open_lane() override { return std::make_unique<PartLane>(*this); }

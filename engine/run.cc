@@ -58,7 +58,10 @@ Limits limits_of(const RunOptions& options, const Query::Compiled& query) {
 }
 
 ExecuteOptions execute_options_of(const RunOptions& options, const MemoryPlan& memory) {
-  ExecuteOptions execute{.threads = memory.threads, .temp_dir = options.temp_dir};
+  ExecuteOptions execute{.threads = memory.threads,
+                         .lanes_per_thread = memory.lanes_per_thread,
+                         .partitions = options.partitions,
+                         .temp_dir = options.temp_dir};
   if (options.batch_size) execute.batch_size = std::min<size_t>(options.batch_size, kBatchCapacity);
   if (options.spill_after) execute.spill_after = options.spill_after;
   if (!options.overflow.empty()) {
@@ -108,6 +111,9 @@ class Run::State {
       input_size_ += input.size;
     }
     if (std::ranges::any_of(inputs_, &InputPath::is_stream)) input_size_ = 0;
+    // A small input is read sooner than copies of the operators are made.
+    constexpr uint64_t kSmallInput = 1 << 20;
+    if (input_size_ > 0 && input_size_ < kSmallInput && !options_.partitions) execute_options_.partitions = 1;
     for (const Route& route : routes_) protected_files_.check(route.path);
     protected_files_.check(options_.partial_file);
   }
@@ -115,7 +121,7 @@ class Run::State {
   void execute() {
     find_rows();
     Budget budget(memory_.budget);
-    const SourceContext context{budget, report_, stop_, memory_.threads};
+    const SourceContext context{budget, report_, stop_, memory_.threads, memory_.lanes_per_thread};
     open_keys(budget);
     if (halves().stores) return store_states(context);
     const std::unique_ptr<PacketSource> source = halves().loads ? open_states(context) : open_source(context);

@@ -138,6 +138,7 @@ struct RunOptions {
   // What a partial state calls the inputs, if they are pipes that stand for files.
   std::vector<std::string> input_names;
   std::vector<std::string> listen;  // sockets to receive from, each udp://ADDRESS:PORT
+  size_t partitions = 0;            // for checking, as `batch_size` and `spill_after` are
 };
 
 // What a run has read, and everything that it has lost.

@@ -20,6 +20,8 @@ enum class Overflow : uint8_t { Spill, Evict, Drop, Fail };
 
 struct ExecuteOptions {
   size_t threads = 1;
+  size_t lanes_per_thread = 1;         // with more, a thread can read on while another is behind
+  size_t partitions = 0;               // into how many every division goes; 0 for as many as pay
   size_t batch_size = kBatchCapacity;  // from 1 to kBatchCapacity
   Overflow overflow = Overflow::Spill;
   std::string temp_dir = "/tmp";

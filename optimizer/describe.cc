@@ -123,6 +123,8 @@ class Describer {
 
 }  // namespace
 
+std::string describe_values(const Exprs& values) { return list_text(values); }
+
 std::string describe_operator(const Node& node, const Graph& graph) {
   return std::visit(Describer(node, graph), node.spec);
 }

@@ -6,5 +6,6 @@
 namespace tq {
 
 std::string describe_operator(const Node& node, const Graph& graph);
+std::string describe_values(const Exprs& values);
 
 }  // namespace tq

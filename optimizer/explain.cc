@@ -182,6 +182,26 @@ class Explainer {
     return join_texts(names, ", ");
   }
 
+  std::string number_of(const Node* node) const {
+    return std::to_string(std::ranges::find(lines_, node, &Line::node) - lines_.begin() + 1);
+  }
+
+  std::string division_text(const Division& division) const {
+    const Readers readers = readers_of(graph_);
+    std::vector<std::string> numbers;
+    for (const Node* node : division.nodes) {
+      numbers.push_back(number_of(node));
+      for (const Node* following : tail_of(*node, readers)) numbers.push_back(number_of(following));
+    }
+    const Exprs& keys = division.keys;
+    const auto is_by = [&](const char* function) { return keys.size() == 1 && keys[0]->is_call(function); };
+    return fmt::format("Threads can divide {} by {}.", join_texts(numbers, ", "),
+                       keys.empty()      ? "window"
+                       : is_by("_hosts") ? "pair of hosts"
+                       : is_by("_flow")  ? "flow"
+                                         : describe_values(keys));
+  }
+
   std::vector<std::string> summary() const {
     std::vector<std::string> out;
     const Input& input = graph_.outline.input;
@@ -197,6 +217,7 @@ class Explainer {
       out.push_back("An index cannot skip by address or port, as " + input.search_obstacle + " needs every packet.");
     if (input.snap_length)
       out.push_back(fmt::format("A live capture keeps {} bytes of each packet.", *input.snap_length));
+    for (const Division& division : graph_.divisions) out.push_back(division_text(division));
     out.push_back(facts_.splitting);
     if (const auto& estimate = facts_.estimate) {
       out.push_back(

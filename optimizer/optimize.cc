@@ -30,6 +30,7 @@ constexpr Pass kPasses[] = {
     {"snap-length", choose_snap_length},
     {"shrink-records", shrink_records},
     {"order-conditions", order_conditions},
+    {"divide", divide},
 };
 
 void check_pass_exists(const std::string& name) {

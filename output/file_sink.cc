@@ -9,6 +9,8 @@ class FileSink final : public SinkDestination {
       : file_(path, options), writer_(make_writer(file_)) {}
 
   void write(std::span<const Column> columns, Rows rows) override { writer_->write(columns, rows); }
+  std::unique_ptr<ResultWriter> row_writer(ByteWriter& out) const override { return writer_->row_writer(out); }
+  void write_printed(std::string_view text) override { file_.append(text); }
   void flush() override {
     writer_->flush();
     file_.flush();

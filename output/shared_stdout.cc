@@ -24,6 +24,11 @@ class SharedStdout::Section final : public Sink, private ByteWriter {
     has_new_rows_ |= !rows.empty();
     writer_->write(columns, rows);
   }
+  std::unique_ptr<ResultWriter> row_writer(ByteWriter& out) const override { return writer_->row_writer(out); }
+  void write_printed(std::string_view text) override {
+    has_new_rows_ = true;
+    append(text);
+  }
   void begin_preview() override {
     is_passing_ = false;
     is_previewing_ = true;

@@ -18,7 +18,10 @@ class TextWriter final : public ResultWriter {
     for (const Field& field : presentation.schema) {
       if (is_json_) add_json_key(field.name);
     }
-    out_.append(TextWriter::heading());
+  }
+
+  std::unique_ptr<ResultWriter> row_writer(ByteWriter& out) const override {
+    return std::make_unique<TextWriter>(presentation_, out);
   }
 
   void write(std::span<const Column> columns, Rows rows) override {
@@ -155,7 +158,9 @@ class TextWriter final : public ResultWriter {
 }  // namespace
 
 std::unique_ptr<ResultWriter> make_text_writer(const Presentation& presentation, ByteWriter& out) {
-  return std::make_unique<TextWriter>(presentation, out);
+  auto writer = std::make_unique<TextWriter>(presentation, out);
+  out.append(writer->heading());
+  return writer;
 }
 
 }  // namespace tq

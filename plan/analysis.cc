@@ -44,7 +44,31 @@ void add_demand(const Node& node, size_t port, const Demand& wanted, Demand& dem
   demand.columns.merge(columns);
 }
 
+bool has_small_state(const Node& node) {
+  constexpr size_t kMostHeapBytes = 4 << 10;
+  size_t bytes = 0;
+  for (const AggregateCall& call : node.aggregates)
+    bytes += call.overload.grows ? kMostHeapBytes : call.overload.heap_bytes;
+  return bytes < kMostHeapBytes;
+}
+
 }  // namespace
+
+std::vector<const Node*> tail_of(const Node& node, const Readers& readers) {
+  std::vector<const Node*> tail;
+  for (const Node* next = &node; node.is<SessionSpec>() && readers.at(next).size() == 1;) {
+    next = readers.at(next)[0].node;
+    if (next->is<FilterSpec, ComputeSpec>()) continue;
+    const Exprs& keys = next->input().keys;
+    const bool has_few_keys = keys.empty() || (keys.size() == 1 && keys[0]->type->kind == Kind::Bool);
+    const auto* running = next->as<RunningSpec>();
+    const bool suits = running ? running->stop_after < 0 && has_few_keys : next->is<AggregateSpec>() && keys.empty();
+    if (!suits || next->input().window != node.outputs[kWindowId] || !has_small_state(*next)) break;
+    tail.push_back(next);
+    if (!running) break;
+  }
+  return tail;
+}
 
 Readers readers_of(const Graph& graph) {
   Readers readers;

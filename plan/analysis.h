@@ -22,6 +22,10 @@ struct Demand {
 };
 std::unordered_map<const Node*, Demand> demand_of(const Graph& graph);
 
+// The operators after a session that keep a little state for each of its windows, if nothing else reads those windows.
+// Wherever the session's keys are divided, they go with it. Only the last can be an `agg`.
+std::vector<const Node*> tail_of(const Node& node, const Readers& readers);
+
 inline bool is_timed(const Node& node) { return traits_of(node).is_timed; }
 inline bool emits_at_end(const Node& node) { return traits_of(node).emits_at_end; }
 inline bool can_grow(const Node& node) { return traits_of(node).can_grow; }

@@ -224,12 +224,21 @@ struct Node {
   void substitute(ExprPool& pool, ExprMap& replacements);
 };
 
+// Operators of which each thread can have a copy, that gets a partition of the rows.
+struct Division {
+  // Each follows its input, and the first reads the source's region. A session stands for its tail too.
+  std::vector<const Node*> nodes;
+  Exprs keys;              // over the first one's input; if there are none, it is a window, and its windows are divided
+  bool is_costly = false;  // it does much more for each row than to update a table
+};
+
 struct Graph {
   ExprPool exprs;
   std::vector<std::unique_ptr<Node>> nodes;  // after tidy(), each follows its inputs
   Node* source = nullptr;
   Expr packet_time = nullptr;  // the `ts` of the source's packets
   Outline outline;
+  std::vector<Division> divisions;  // found by the last pass
   int64_t lateness = 0;
   TimeZone zone;
 

@@ -31,7 +31,7 @@ VARIANTS = [
     ["--threads", "1"],
     ["--threads", "1", "--batch-size", "1"],
     ["--threads", "1", "--no-optimize"],
-    ["--threads", "3", "--batch-size", "3"],
+    ["--threads", "3", "--batch-size", "3", "--partitions", "3"],
     ["--threads", "1", "--batch-size", "2", "--spill-after", "2"],
 ]
 

@@ -11,14 +11,14 @@ from harness.marks import needs_shared
 
 WAYS = [
     ("avx2", "--threads 1"),
-    ("avx2", "--threads 2 --batch-size 3"),
-    ("avx2", "--threads 7"),
+    ("avx2", "--threads 2 --batch-size 3 --partitions 2"),
+    ("avx2", "--threads 7 --partitions 7"),
     ("portable", "--threads 1"),
     ("portable", "--threads 2 --no-optimize --batch-size 1"),
     ("portable", "--threads 7"),
 ]
 if os.environ.get("TQ_SANITIZE"):
-    WAYS = [("avx2", "--threads 2")]
+    WAYS = [("avx2", "--threads 2 --partitions 2")]
 
 
 @needs_shared

@@ -245,7 +245,9 @@ def test_stream_data_is_what_was_typed_where_there_is_a_key_and_else_the_records
         assert missed and (sides[0], len(sides[1]) + missed, kinds) == (whole[0], len(whole[1]), {kind})
 
 
-@pytest.mark.parametrize("flags", [["--threads", 3, "--batch-size", 7], ["--spill-after", 2], ["--no-optimize"]])
+@pytest.mark.parametrize(
+    "flags", [["--threads", 3, "--batch-size", 7, "--partitions", 3], ["--spill-after", 2], ["--no-optimize"]]
+)
 def test_the_result_is_the_same_however_it_is_run(traffic, flags):
     found, counts, *_ = decrypt(traffic, EXCHANGES, *flags)
     assert (found, counts) == (expected_exchanges(traffic), {"decrypted": len(traffic.ports)})

@@ -297,7 +297,7 @@ def test_random_exports_however_they_are_run(seed):
     query = "flows | select exporter, src, bytes, length(applicationName)"
     plain = rows("-e", query, "-r", "in", "--threads", 1)
     assert Counter(map(tuple, plain)) == expected
-    for flags in (["--threads", 3, "--batch-size", 7], ["--spill-after", 2], ["--no-optimize"]):
+    for flags in (["--threads", 3, "--batch-size", 7, "--partitions", 3], ["--spill-after", 2], ["--no-optimize"]):
         assert rows("-e", query, "-r", "in", *flags) == plain
     total = "flows | agg sum(bytes)"
     for i in (1, 2):

@@ -176,7 +176,7 @@ CHAINS = [
 def test_every_way_of_running_agrees(query, seed):
     ways = [
         "--threads 1",
-        "--threads 3 --batch-size 7",
+        "--threads 3 --batch-size 7 --partitions 3",
         "--no-optimize --batch-size 1",
         "--spill-after 3 --batch-size 5",
     ]

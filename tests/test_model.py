@@ -20,8 +20,9 @@ SHAPES = ["ordered", "disordered", "disordered", "late", "restarting"]
 VARIANTS = [
     "--threads 1",
     "--threads 1 --no-optimize --batch-size 1",
-    "--threads 2 --batch-size 3",
-    "--threads 7 --batch-size 2",
+    "--threads 2 --batch-size 3 --partitions 2",
+    "--threads 7 --batch-size 2 --partitions 7",
+    "--threads 3 --batch-size 4 --partitions 3 --spill-after 1",
     "--threads 1 --batch-size 2 --spill-after 2",
     "--threads 2 --batch-size 5 --spill-after 1 --no-optimize",
 ]

@@ -40,7 +40,7 @@ def shortest(cell):
     return f"{Decimal(cell).normalize():f}" if re.fullmatch(r"-?\d+(\.\d+)?(e[-+]\d+)?", cell) else cell or "-"
 
 
-@pytest.mark.parametrize("flags", ["--threads 1", "--threads 3 --batch-size 3 --no-optimize"])
+@pytest.mark.parametrize("flags", ["--threads 1", "--threads 3 --batch-size 3 --no-optimize", "--partitions 3"])
 @pytest.mark.parametrize("name", NAMES)
 def test_planted_answer(name, flags, tmp_path):
     found = table(run_planted(name, tmp_path, "--time", "epoch", *flags.split()))

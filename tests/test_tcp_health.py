@@ -130,7 +130,7 @@ def test_every_way_of_running_agrees(folder, seed, query):
     (folder / "in").write_bytes(random_segments(random.Random(seed)))
     expected = tq("-e", query, "-r", "in", "--threads", 1)
     assert expected.count("\n") > 5
-    for flags in ["--threads 3 --batch-size 3", "--no-optimize", "--spill-after 1 --batch-size 5"]:
+    for flags in ["--threads 3 --batch-size 3 --partitions 3", "--no-optimize", "--spill-after 1 --batch-size 5"]:
         assert tq("-e", query, "-r", "in", *flags.split()) == expected
     for share in (1, 2):
         tq("-e", query, "-r", "in", "--share", f"{share}/2", "--partial", f"part{share}")

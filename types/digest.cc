@@ -19,6 +19,11 @@ const uint32_t* Digest::transport_word(size_t index) const {
   return gather(places.transport, 4 * index, places.transport_words[index]);
 }
 
+void Digest::complete() const {
+  write_packets(first_rows(count));
+  for (size_t i = 0; has_headers && i < places.transport_words.size(); ++i) transport_word(i);
+}
+
 void Digest::write_packets(Rows rows) const {
   if (!unwritten_) return;
   Packet* const packets = unwritten_;

@@ -39,7 +39,8 @@ struct HeaderPlaces {
 // if it has headers, or its packets were left unwritten.
 //
 // It puts off two jobs until someone needs their result: writing the packets, and gathering the transport words. That
-// changes nothing that a reader can see, so those methods are const, but a digest belongs to one thread.
+// changes nothing that a reader can see, so those methods are const, but a digest belongs to one thread until it has
+// been completed.
 class Digest : public FrameList {
  public:
   Digest() = default;
@@ -56,6 +57,9 @@ class Digest : public FrameList {
   // Must be called before these rows' packets are read.
   void write_packets(Rows rows) const;
 
+  // Does both jobs for all its rows, after which no method changes it.
+  void complete() const;
+
   // Writes and returns the four bytes at `offset` from each place, as they lie in memory.
   const uint32_t* gather(const int32_t* at, size_t offset, uint32_t* words) const;
   // Reading the packets' bytes costs more than the rest of a field, so the words that hold several are read once.
@@ -65,7 +69,7 @@ class Digest : public FrameList {
   [[gnu::always_inline]] void with_local_copy(const Body& body) const {
     const Digest copy = *this;
     body(copy);
-    gathered_ = copy.gathered_;
+    if (gathered_ != copy.gathered_) gathered_ = copy.gathered_;
   }
 
   HeaderPlaces places;

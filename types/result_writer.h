@@ -16,6 +16,8 @@ class ResultWriter {
   // Writes any rows that it holds back, if the format lets it.
   virtual void flush() {}
   virtual void finish() { flush(); }
+  // As Sink::row_writer().
+  virtual std::unique_ptr<ResultWriter> row_writer(ByteWriter& /*out*/) const { return nullptr; }
   // What to repeat when its rows go on after those of another result.
   virtual std::string heading() const { return {}; }
 };

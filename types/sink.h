@@ -1,6 +1,7 @@
 // Where results go: the contract between the executor and the writers of rows and packets.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -40,12 +41,19 @@ struct View {
   int64_t fitted_step = 0;   // if not 0, its windows have this size, and are merged where they are too many to read
 };
 
+class ByteWriter;
+class ResultWriter;
+
 // One thread at a time calls any of a run's sinks.
 class Sink {
  public:
   virtual ~Sink() = default;
   // The columns are borrowed until the call returns.
   virtual void write(std::span<const Column> columns, Rows rows) = 0;
+  // If each row's text depends on that row alone: a writer of that text, for use on any one thread.
+  virtual std::unique_ptr<ResultWriter> row_writer(ByteWriter& /*out*/) const;
+  // Takes what such a writer made, in place of the rows.
+  virtual void write_printed(std::string_view /*text*/) {}
   // For a path with keys under a window: no more rows of this window follow, so its files can be completed.
   virtual void close_window(int64_t /*window_id*/) {}
   // The rows that follow replace those since the last call: a preview of a result that is still being aggregated.

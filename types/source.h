@@ -24,7 +24,7 @@ struct Chunk {
   bool flush = false;
 };
 
-// One thread's access to a source, with its own buffer.
+// An access to a source, with its own buffer, for one thread at a time.
 class Lane {
  public:
   virtual ~Lane() = default;
@@ -39,7 +39,7 @@ class Lane {
 class Source {
  public:
   virtual ~Source() = default;
-  // Called once for each thread, before any lane is read.
+  // Called once for each chunk that is worked on at once, before any lane is read.
   virtual std::unique_ptr<Lane> open_lane() = 0;
   // Makes every lane end soon, because no more input is wanted. Safe from any thread.
   virtual void stop() = 0;

@@ -112,6 +112,9 @@ struct TrackerKind {
   bool parses_messages = false;      // it reads payloads, and its operator can be limited to some protocols
   std::string entry = "connection";  // what a state stands for, in `explain`
   int64_t lifetime = 0;              // of a typical state
+  // If not 0, it gives records only as a packet comes, and no more than this, which is at most kMostForAPacket.
+  size_t most_for_a_packet = 0;
+  static constexpr size_t kMostForAPacket = 1 << 14;
 };
 
 bool register_tracker(TrackerKind kind);

@@ -74,9 +74,10 @@ struct Batch {
   uint64_t epoch = 0;
   const int64_t* clocks = nullptr;  // by row; both may be all zero if nothing in the graph reads them
   const uint64_t* ordinals = nullptr;
-  const Sequence* sequences = nullptr;  // by row; null unless the operator has spilled
+  const Sequence* sequences = nullptr;  // by row; null unless the operator's work is divided
   const KeyBatch* keys = nullptr;       // by row, if the receiver asked for keys
   const WindowRuns* runs = nullptr;     // if known
+  const uint64_t* shares = nullptr;     // by row, on the way into a division: the hash of its keys
 
   Stamp stamp(Row row) const { return {epoch, clocks[row], ordinals[row]}; }
   Sequence sequence(Row row) const { return sequences ? sequences[row] : Sequence(); }

@@ -33,16 +33,17 @@ Demand KeyedOperator::own_demand() const {
   return demand;
 }
 
-bool KeyedOperator::is_full(size_t count, const KeyedOperator* companion) const {
+bool KeyedOperator::is_full(size_t count, Companions companions) const {
   size_t reserved = 0;
   size_t used = 0;
   size_t growth = 0;
-  for (const KeyedOperator* each : {this, companion}) {
-    if (!each) continue;
-    reserved += each->heap_.reserved();
-    used += each->occupied();
-    growth += each->growth_for(count) + each->expected_growth();
-  }
+  const auto add = [&](const KeyedOperator& each) {
+    reserved += each.heap_.reserved();
+    used += each.occupied();
+    growth += each.growth_for(count) + each.expected_growth();
+  };
+  add(*this);
+  for (const auto& companion : companions) add(*companion);
   return groups_->size() > 0 && runtime_.memory.is_tight(reserved, used, growth);
 }
 
@@ -69,9 +70,9 @@ bool KeyedOperator::shed_for(size_t count) {
   return heap_.live() <= before / 2;
 }
 
-bool KeyedOperator::make_room(size_t count, const KeyedOperator* companion) {
+bool KeyedOperator::make_room(size_t count, Companions companions) {
   if (runtime_.options.spill_after && can_shed()) shed();
-  const bool lacks_room = is_full(count, companion) && !(can_shed() && shed_for(count));
+  const bool lacks_room = is_full(count, companions) && !(can_shed() && shed_for(count));
   const bool will_lack_room =
       heap_.live() > runtime_.memory.share() && groups_->size() * group_growth() > runtime_.budget.limit();
   return !reads_[0].keys || !(lacks_room || will_lack_room || has_too_many_groups());

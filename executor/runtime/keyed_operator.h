@@ -36,9 +36,10 @@ class KeyedOperator : public UnaryOperator {
 
   // The rest of this part is for the Spiller.
 
-  // Makes what room it can on its own. Returns false if `count` more keys would still be too many. The memory of a
-  // `companion`, which has a group for each of its own, counts as its own.
-  bool make_room(size_t count, const KeyedOperator* companion);
+  // Makes what room it can on its own. Returns false if `count` more keys would still be too many. The memory of its
+  // `companions`, which have a few groups for each of its own, counts as its own.
+  using Companions = std::span<const std::unique_ptr<KeyedOperator>>;
+  bool make_room(size_t count, Companions companions);
   // Called whenever it has no room. From the first call on, rows with new keys are refused. That call also moves groups
   // that can grow to `target`, if `may_move`.
   virtual void spill(SpillTarget& target, bool may_move);
@@ -123,7 +124,7 @@ class KeyedOperator : public UnaryOperator {
  private:
   size_t occupied() const { return heap_.live() - groups_->table().unused_bytes(); }
   size_t growth_for(size_t count) const { return reads_[0].keys ? groups_->table().growth_for(count) : 0; }
-  bool is_full(size_t count, const KeyedOperator* companion = nullptr) const;
+  bool is_full(size_t count, Companions companions = {}) const;
   bool has_too_many_groups() const;
   bool shed_for(size_t count);
   void move_groups(SpillTarget& target);

@@ -1,8 +1,7 @@
 // The operators of a graph, built and connected.
 #pragma once
 
-#include "executor/runtime/region.h"
-#include "executor/spill/spiller.h"
+#include "executor/runtime/divided.h"
 
 namespace tq {
 
@@ -14,15 +13,15 @@ class Network {
 
   // As many as were asked for, or fewer if their buffers would not fit.
   size_t threads() const { return threads_; }
+  // How many chunks they work on at once.
+  size_t slots() const { return threads_ > 1 ? threads_ * lanes_per_thread_ : 1; }
 
   // A new copy of the source's region.
   std::unique_ptr<Region> make_source_region();
-
-  // The source's leaves, in groups that share no state. Threads take turns at each group on its own.
-  std::vector<std::vector<size_t>> independent_leaves(const Region& region) const;
-
+  // Null unless a division starts at this node.
+  Divided* divided_at(const Node& node) const { return divided_.contains(&node) ? divided_.at(&node).get() : nullptr; }
   // If so, batches must carry their packets' numbers.
-  bool has_partitions() const;
+  bool has_partitions() const { return !divided_.empty(); }
 
   // Shows each result that waits for the end of input as it would be now.
   void preview();
@@ -31,30 +30,31 @@ class Network {
   void record_peaks();
 
  private:
-  class Meter;
   struct Part {
     std::unique_ptr<Operator> op;
     std::unique_ptr<Region> region;
-    std::vector<std::unique_ptr<Meter>> meters;
+    std::vector<Receiver*> inputs;
+    std::vector<std::unique_ptr<Receiver>> links;  // what comes before the operator's own inputs
   };
   using Parts = std::unordered_map<const Node*, Part>;
 
-  std::unique_ptr<Operator> make_operator(const Node& node, bool is_preview);
-  std::unique_ptr<Region> make_region(const Node& root, const Exprs& columns, Parts& parts);
-  const Node* tail_of(const Node& node) const;
-  Spiller::Tail make_tail(const Node& head, const Node& aggregate, const Exprs& columns);
-  size_t partitions_for(const Node& node) const;
-  void charge_fixed_need();
+  void plan_partitions();
+  size_t partitions_for(const Division& division) const;
+  size_t copies_of(const Node& node) const { return copies_.contains(&node) ? copies_.at(&node) : 1; }
+  bool prints_apart(const Node& result) const;
   void build(const Node& node, Parts& parts, bool is_preview);
+  LeafFinder leaf_finder(Parts& parts);
+  void charge_fixed_need();
   std::vector<const Node*> previewed_below(const Node& root) const;
 
   Runtime& runtime_;
-  Readers readers_;
-  std::unordered_map<const Node*, Demand> demands_;
-  std::unordered_map<const Node*, const Node*> tails_;  // for each Spiller::Tail: by its `agg`, and by its head
+  Factory factory_;
+  std::unordered_map<const Node*, size_t> copies_;  // of each node of a division, those of tails included
   Parts parts_;
+  std::unordered_map<const Node*, std::unique_ptr<Divided>> divided_;
   std::set<Sink*> previewed_;
   size_t threads_ = runtime_.options.threads;
+  size_t lanes_per_thread_ = runtime_.options.lanes_per_thread;
   size_t fixed_need_ = 0;
 };
 

@@ -10,7 +10,10 @@ namespace tq {
 // The columns that an operator wants in each batch of one input.
 struct Reads {
   Exprs columns;
-  std::optional<KeyLayout> keys;  // if set, the batch brings packed keys too
+  std::optional<KeyLayout> keys;      // if set, the batch brings packed keys too
+  std::optional<KeyLayout> shares;    // if set, it brings their hashes
+  bool shares_by_keys = false;        // or else those of `keys`
+  const Sink* printed_for = nullptr;  // if set, the batch brings one column in their place: each row as its text
 
   // The column's place; it is added if new.
   size_t add(Expr column);
@@ -27,8 +30,6 @@ class Operator {
   virtual ~Operator() = default;
 
   virtual Receiver& input(size_t port) = 0;
-  // If more than 1, input() takes the number of a partition, which gets the rows whose keys hash to it.
-  virtual size_t partitions() const { return 1; }
   virtual const Reads& reads(size_t port) const { return reads_[port]; }
   // The columns of its batches: those of the first input that are needed later, which its reads start with too, then
   // its own.
@@ -59,6 +60,12 @@ class UnaryOperator : public Operator, public Receiver {
 
 class KeyedOperator;
 
+// One of the copies of a division.
+struct Partition {
+  size_t index = 0;
+  size_t count = 1;
+};
+
 // One for each file of operators/.
 // If `ranked`, the operator has a partition of the keys, so its rows say where they belong among the others'.
 std::unique_ptr<KeyedOperator> make_aggregate(const Node& node, const Demand& demand, Runtime& runtime, bool ranked);
@@ -68,13 +75,16 @@ std::unique_ptr<KeyedOperator> make_session(const Node& node, const Demand& dema
 std::unique_ptr<KeyedOperator> make_connections(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<KeyedOperator> make_track(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<KeyedOperator> make_moving(const Node& node, const Demand& demand, Runtime& runtime);
-std::unique_ptr<KeyedOperator> make_time_window(const Node& node, const Demand& demand, Runtime& runtime);
+// Of windows that overlap, it gives records only those of the partition, though it closes all.
+std::unique_ptr<KeyedOperator> make_time_window(const Node& node, const Demand& demand, Runtime& runtime,
+                                                Partition partition = {});
 std::unique_ptr<Operator> make_join(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<Operator> make_union(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<Operator> make_unnest(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<Operator> make_rewrite(const Node& node, const Demand& demand, Runtime& runtime);
-// A preview's result leaves its sink open.
-std::unique_ptr<Operator> make_result(const Node& node, Runtime& runtime, bool is_preview);
+// A preview's result leaves its sink open. If it `prints_apart`, it has its region print the rows, where the sink
+// allows.
+std::unique_ptr<Operator> make_result(const Node& node, Runtime& runtime, bool is_preview, bool prints_apart);
 // Sends the table's rows, with every column, and ends.
 void send_table(const LookupTable& table, Receiver& receiver);
 

@@ -1,10 +1,12 @@
 #include "executor/runtime/region.h"
 
+#include "types/digest.h"
+
 namespace tq {
 
 Region::Region(const Node& root, const Exprs& columns, const Readers& readers, const LeafFinder& find_leaf,
-               Report& report)
-    : evaluator_(columns, report) {
+               Report& report, Sequences sequences)
+    : evaluator_(columns, report), sequences_(sequences) {
   add_branches(root, readers, find_leaf, branches_);
 }
 
@@ -20,18 +22,14 @@ void Region::add_branches(const Node& node, const Readers& readers, const LeafFi
     } else if (next.is<ComputeSpec>()) {
       for (size_t i = 0; i < next.outputs.size(); ++i) evaluator_.define(next.outputs[i], next.input().args[i]);
       add_branches(next, readers, find_leaf, branches);
-    } else if (const Leaf leaf = find_leaf(reader); !leaf.partitions.empty()) {
+    } else if (const Leaf leaf = find_leaf(reader); leaf.receiver) {
       branches.push_back({.leaf = leaves_.size()});
-      for (Receiver* partition : leaf.partitions) {
-        Outlet& each = leaves_.emplace_back();
-        each.receiver = partition;
-        each.reads = leaf.reads;
-        each.partitions = leaf.partitions.size();
-        each.reader = reader;
-      }
-      Outlet& outlet = leaves_[branches.back().leaf];
+      Outlet& outlet = leaves_.emplace_back();
+      outlet.leaf = leaf;
+      outlet.reader = reader;
       for (const Expr column : leaf.reads->columns) outlet.steps.push_back(evaluator_.compile(column));
       outlet.columns.resize(outlet.steps.size());
+      if (leaf.reads->printed_for) outlet.printer = RowPrinter::of(*leaf.reads->printed_for);
     }
   }
 }
@@ -44,48 +42,53 @@ void Region::run(std::vector<Branch>& branches, const Batch& batch, Selection se
       continue;
     }
     Outlet& outlet = leaves_[branch.leaf];
-    for (size_t i = 0; i < outlet.steps.size(); ++i)
-      outlet.columns[i] = evaluator_.evaluate(outlet.steps[i], selection);
-    outlet.batch = {outlet.columns, selection.rows, batch.marks, batch.epoch, batch.clocks, batch.ordinals};
-    outlet.batch.runs = batch.runs;
-    if (outlet.reads->keys) {
-      outlet.reads->keys->encode(outlet.columns, selection.rows, outlet.keys);
-      outlet.batch.keys = &outlet.keys;
-    }
-    if (outlet.partitions > 1) divide(branch.leaf);
-    for (size_t i = 0; delivers && i < outlet.partitions; ++i) deliver(branch.leaf + i);
+    fill(outlet, batch, selection);
+    if (delivers && !outlet.batch.empty()) outlet.leaf.receiver->push(outlet.batch);
   }
 }
 
-void Region::divide(size_t first_leaf) {
-  // A table uses the top half of a hash, and its spiller the bits above the lowest four.
-  const size_t mask = leaves_[first_leaf].partitions - 1;
-  Batch whole = leaves_[first_leaf].batch;
-  sequences_.resize(kBatchCapacity);
-  whole.sequences = sequences_.data();
-  for (size_t i = 0; i <= mask; ++i) leaves_[first_leaf + i].rows.clear();
-  for (const Row row : whole.rows) {
-    sequences_[row] = {whole.ordinals[row]};
-    leaves_[first_leaf + (whole.keys->hash(row) & mask)].rows.push_back(row);
+void Region::fill(Outlet& outlet, const Batch& batch, Selection selection) {
+  const Reads& reads = *outlet.leaf.reads;
+  for (size_t i = 0; i < outlet.steps.size(); ++i) outlet.columns[i] = evaluator_.evaluate(outlet.steps[i], selection);
+  outlet.batch = {outlet.columns, selection.rows, batch.marks, batch.epoch, batch.clocks, batch.ordinals};
+  outlet.batch.runs = batch.runs;
+  if (sequences_ == Sequences::Kept) outlet.batch.sequences = batch.sequences;
+  if (reads.keys) {
+    reads.keys->encode(outlet.columns, selection.rows, outlet.keys);
+    outlet.batch.keys = &outlet.keys;
+    if (reads.shares_by_keys) outlet.batch.shares = outlet.keys.hashes();
   }
-  for (size_t i = 0; i <= mask; ++i) {
-    Outlet& outlet = leaves_[first_leaf + i];
-    outlet.batch = whole;
-    outlet.batch.rows = outlet.rows;
+  if (reads.shares) {
+    reads.shares->encode(outlet.columns, selection.rows, outlet.shares);
+    outlet.batch.shares = outlet.shares.hashes();
   }
+  if (outlet.printer) outlet.batch.columns = outlet.printer->print(outlet.columns, selection.rows);
 }
 
 void Region::push(const Batch& batch) { run(branches_, batch, evaluator_.begin(batch.columns, batch.rows), true); }
 
-void Region::prepare(const Batch& batch) { run(branches_, batch, evaluator_.begin(batch.columns, batch.rows), false); }
+void Region::prepare(const Batch& batch) {
+  for (Outlet& outlet : leaves_) outlet.batch.rows = {};
+  run(branches_, batch, evaluator_.begin(batch.columns, batch.rows), false);
+}
 
-void Region::deliver(size_t leaf) {
-  Outlet& outlet = leaves_[leaf];
-  if (!outlet.batch.empty()) outlet.receiver->push(std::exchange(outlet.batch, {}));
+// A digest is worth completing only for a leaf that has many of its rows.
+void Region::share_packets() {
+  constexpr size_t kRowsForOneKept = 4;
+  for (Outlet& outlet : leaves_) {
+    for (Column& column : outlet.columns) {
+      if (!column.digest || outlet.batch.rows.empty()) continue;
+      if (outlet.batch.rows.size() * kRowsForOneKept >= column.digest->count) {
+        column.digest->complete();
+      } else {
+        column.digest = nullptr;
+      }
+    }
+  }
 }
 
 void Region::advance(Stamp stamp) {
-  for (const Outlet& outlet : leaves_) outlet.receiver->advance(stamp);
+  for (const Outlet& outlet : leaves_) outlet.leaf.receiver->advance(stamp);
 }
 
 }  // namespace tq

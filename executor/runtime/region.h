@@ -1,46 +1,51 @@
 // The stateless part of the graph below one operator: a tree of filters, whose leaves are the next operators' inputs.
 //
 // One evaluator serves the whole tree, so what several branches need is computed once. A region also packs and hashes
-// each leaf's keys. That makes it all the work on a batch that needs no state, and each thread has its own copy of the
-// source's region.
+// each leaf's keys. That makes it all the work on a batch that needs no state, and the source's region has a copy for
+// each batch that threads work on at once.
 #pragma once
 
 #include "executor/runtime/operator.h"
+#include "executor/runtime/row_printer.h"
 #include "plan/evaluator.h"
 
 namespace tq {
 
 struct Leaf {
-  std::vector<Receiver*> partitions;  // a power of two; mostly one, and none if the operator is left out
+  Receiver* receiver = nullptr;  // null if the operator is left out
   const Reads* reads = nullptr;
 };
 using LeafFinder = std::function<Leaf(const Reader&)>;
 
 class Region final : public Receiver {
  public:
-  Region(const Node& root, const Exprs& columns, const Readers& readers, const LeafFinder& find_leaf, Report& report);
+  // Rows keep their sequences only as long as they are among operators whose work is divided together.
+  enum class Sequences : uint8_t { Dropped, Kept };
+
+  Region(const Node& root, const Exprs& columns, const Readers& readers, const LeafFinder& find_leaf, Report& report,
+         Sequences sequences = Sequences::Dropped);
 
   void push(const Batch& batch) override;
   void advance(Stamp stamp) override;
 
-  // push() in two parts. What prepare() makes stays valid until the next call, as long as `batch` does.
+  // Does what push() does, but keeps the leaves' batches. They stay valid until the next call, as long as `batch` does.
   void prepare(const Batch& batch);
-  void deliver(size_t leaf);
-  void advance(size_t leaf, Stamp stamp) { leaves_[leaf].receiver->advance(stamp); }
+  // Makes their packets safe for several threads to read.
+  void share_packets();
+  const Batch& prepared(size_t leaf) const { return leaves_[leaf].batch; }
   size_t leaf_count() const { return leaves_.size(); }
   const Reader& reader_of(size_t leaf) const { return leaves_[leaf].reader; }
+  Leaf leaf(size_t index) const { return leaves_[index].leaf; }
 
  private:
-  // The partitions of one operator are outlets in a row, of which the first evaluates for all.
   struct Outlet {
-    Receiver* receiver = nullptr;
-    const Reads* reads = nullptr;
-    size_t partitions = 1;
+    Leaf leaf;
     Reader reader{};
     std::vector<Evaluator::Step*> steps;
     std::vector<Column> columns;
     KeyBatch keys;
-    std::vector<Row> rows;
+    KeyBatch shares;
+    std::unique_ptr<RowPrinter> printer;
     Batch batch;
   };
   struct Branch {
@@ -53,11 +58,10 @@ class Region final : public Receiver {
   void add_branches(const Node& node, const Readers& readers, const LeafFinder& find_leaf,
                     std::vector<Branch>& branches);
   void run(std::vector<Branch>& branches, const Batch& batch, Selection selection, bool delivers);
-
-  void divide(size_t first_leaf);
+  void fill(Outlet& outlet, const Batch& batch, Selection selection);
 
   Evaluator evaluator_;
-  std::vector<Sequence> sequences_;
+  const Sequences sequences_;
   std::vector<Branch> branches_;
   std::deque<Outlet> leaves_;
 };

@@ -1,85 +1,65 @@
 #include "executor/spill/merge.h"
 
-#include "executor/state/tournament.h"
-
 namespace tq {
-namespace {
 
-// The place in the merged order of an output's next event. The end of a frame is an event too: its watermark.
-struct MergeKey {
-  Stamp stamp;
-  Sequence sequence;
-
-  // Which of two clocks is earlier cannot be predicted, but that they differ can.
-  bool operator<(const MergeKey& other) const {
-    if (stamp.epoch == other.stamp.epoch && stamp.clock != other.stamp.clock) [[likely]]
-      return stamp.clock < other.stamp.clock;
-    return std::tie(stamp, sequence) < std::tie(other.stamp, other.sequence);
-  }
-};
-
-constexpr MergeKey kExhausted{Stamp::end()};
-
-MergeKey key_of(SpillQueue& queue, const SpillQueue::Head& head) {
-  using Head = SpillQueue::Head;
-  if (head.kind == Head::kRow) return {head.stamp, head.frame->sequences[queue.next_row]};
-  if (head.kind == Head::kMark) return {head.stamp, head.frame->marks()[queue.next_mark].sequence};
-  return head.kind == Head::kNothing ? kExhausted : MergeKey{head.stamp};
+Merger::Merger(const std::vector<Type>& types, std::vector<SpillQueue*> queues, const Tags& tags)
+    : queues_(std::move(queues)),
+      heads_(queues_.size()),
+      order_(queues_.size(), {Stamp::end()}),
+      merged_(types, [this](const Batch& batch) { output_->push(batch); }),
+      tags_(tags),
+      holds_(queues_.size(), kForever) {
+  if (!holds_.empty()) holds_[0] = tags.held;
 }
 
-// The lowest of the holds of several operators.
-class LowestHold {
- public:
-  LowestHold(size_t count, uint64_t epoch, int64_t first) : values_(count, kForever), epoch_(epoch), lowest_(first) {
-    values_[0] = first;
+inline void Merger::look_ahead(size_t index) {
+  SpillQueue& queue = *queues_[index];
+  const SpillQueue::Head& head = heads_[index] = queue.head();
+  order_.set(index, {head.stamp, head.kind == SpillQueue::Head::kRow    ? head.frame->sequences[queue.next_row]
+                                 : head.kind == SpillQueue::Head::kMark ? head.frame->marks()[queue.next_mark].sequence
+                                                                        : Sequence()});
+}
+
+void Merger::add_mark(size_t index, Mark mark) {
+  if (index > 0 && mark.closes(tags_.common_window)) return;
+  if (mark.kind == Mark::Kind::Hold && mark.tag == tags_.own_hold) {
+    if (std::exchange(tags_.epoch, mark.stamp.epoch) != mark.stamp.epoch)
+      std::ranges::fill(holds_, tags_.held = kForever);
+    holds_[index] = mark.value;
+    mark.value = std::ranges::min(holds_);
+    if (std::exchange(tags_.held, mark.value) == mark.value) return;
   }
+  merged_.add_mark(mark);
+}
 
-  // Returns the new lowest, if the mark changes that.
-  std::optional<int64_t> note(size_t index, const Mark& mark) {
-    if (std::exchange(epoch_, mark.stamp.epoch) != mark.stamp.epoch) std::ranges::fill(values_, lowest_ = kForever);
-    values_[index] = mark.value;
-    const int64_t before = std::exchange(lowest_, std::ranges::min(values_));
-    return lowest_ == before ? std::nullopt : std::optional(lowest_);
-  }
-
- private:
-  std::vector<int64_t> values_;
-  uint64_t epoch_;
-  int64_t lowest_;
-};
-
-}  // namespace
-
-void PartitionOutputs::merge(Output& output, int64_t held) {
+void Merger::pump(Output& output) {
   using Head = SpillQueue::Head;
-  Interleaver merged(types_, [&](const Batch& batch) { output.push(batch); });
-  LowestHold hold(outputs_.size(), output.last().epoch, held);
-  Tournament<MergeKey> order(outputs_.size(), kExhausted);
-  std::vector<Head> heads(outputs_.size());
-  const auto look_ahead = [&](size_t i) { order.set(i, key_of(outputs_[i], heads[i] = outputs_[i].head())); };
-  for (size_t i = 0; i < outputs_.size(); ++i) look_ahead(i);
-  while (!order.least().stamp.is_end()) {
-    const size_t index = order.winner();
-    SpillQueue& queue = outputs_[index];
-    const Head& head = heads[index];
+  output_ = &output;
+  for (size_t i = 0; i < queues_.size(); ++i) look_ahead(i);
+  while (!order_.least().stamp.is_end()) {
+    const size_t index = order_.winner();
+    SpillQueue& queue = *queues_[index];
+    const Head& head = heads_[index];
     if (head.kind == Head::kRow) {
-      merged.add_row(*head.frame, queue.next_row++, head.stamp, order.least().sequence);
+      merged_.add_row(*head.frame, queue.next_row++, head.stamp, order_.least().sequence);
     } else if (head.kind == Head::kMark) {
-      Mark mark = head.frame->marks()[queue.next_mark++];
-      const bool is_own_hold = mark.kind == Mark::Kind::Hold && mark.tag == own_hold_;
-      if (const std::optional<int64_t> value = is_own_hold ? hold.note(index, mark) : mark.value) {
-        mark.value = *value;
-        merged.add_mark(mark);
-      }
+      add_mark(index, head.frame->marks()[queue.next_mark++]);
     } else {
-      merged.flush();
+      merged_.flush();
       output.advance(head.stamp);
+      if (head.kind == Head::kNothing) return;
       queue.pop_frame();
     }
     look_ahead(index);
   }
-  outputs_.clear();
   output.advance(Stamp::end());
+}
+
+void PartitionOutputs::merge(Output& output, int64_t held) {
+  std::vector<SpillQueue*> queues;
+  for (SpillQueue& queue : outputs_) queues.push_back(&queue);
+  Merger(types_, std::move(queues), {own_hold_, held, output.last().epoch}).pump(output);
+  outputs_.clear();
 }
 
 }  // namespace tq

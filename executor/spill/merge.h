@@ -4,9 +4,51 @@
 
 #include "executor/runtime/output.h"
 #include "executor/spill/spill_queue.h"
+#include "executor/state/tournament.h"
 
 namespace tq {
 
+class Merger {
+ public:
+  struct Tags {
+    Expr own_hold = nullptr;       // each queue tells of its own windows, and the merge gives the lowest
+    int64_t held = kForever;       // the hold that the first was under when it began to write
+    uint64_t epoch = 0;            // in which that was
+    Expr common_window = nullptr;  // every queue closes it, and the merge does so once
+  };
+
+  Merger(const std::vector<Type>& types, std::vector<SpillQueue*> queues, const Tags& tags);
+
+  // Sends all that no queue can still put anything before. Once every queue has ended, that ends `output`.
+  void pump(Output& output);
+
+ private:
+  // The place in the merged order of a queue's next event. The end of a frame is an event too: its watermark.
+  struct Key {
+    Stamp stamp;
+    Sequence sequence;
+
+    // Which of two clocks is earlier cannot be predicted, but that they differ can.
+    bool operator<(const Key& other) const {
+      if (stamp.epoch == other.stamp.epoch && stamp.clock != other.stamp.clock) [[likely]]
+        return stamp.clock < other.stamp.clock;
+      return std::tie(stamp, sequence) < std::tie(other.stamp, other.sequence);
+    }
+  };
+
+  void look_ahead(size_t index);
+  void add_mark(size_t index, Mark mark);
+
+  std::vector<SpillQueue*> queues_;
+  std::vector<SpillQueue::Head> heads_;
+  Tournament<Key> order_;
+  Output* output_ = nullptr;
+  Interleaver merged_;
+  Tags tags_;  // with the lowest hold now, and its epoch
+  std::vector<int64_t> holds_;
+};
+
+// Queues on disk that are written one after another, and then merged.
 class PartitionOutputs {
  public:
   // If they emit holds under `own_hold`, each tells of its own windows, and the merge gives the lowest.

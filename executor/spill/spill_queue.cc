@@ -37,10 +37,12 @@ Frame& SpillQueue::tail() {
 }
 
 void SpillQueue::end_frame() {
-  const bool may_stay = spills_ == Spills::WhenShort;
-  if (may_stay && !head_ && sealed_.empty()) {
+  const bool may_stay = spills_ != Spills::Always;
+  // The reader of a shared queue alone sets its head, so the frame that would be that stays too.
+  const bool must_stay = spills_ == Spills::WhenShortAndShared && sealed_.empty();
+  if (spills_ == Spills::WhenShort && !head_ && sealed_.empty()) {
     head_ = std::move(tail_);
-  } else if (store_.file && (!may_stay || store_.memory.queues_spill())) {
+  } else if (store_.file && !must_stay && (!may_stay || store_.memory.queues_spill())) {
     thread_local std::string bytes;
     bytes.clear();
     tail_->save(bytes);
@@ -67,13 +69,23 @@ void SpillQueue::add_mark(const Mark& mark) {
   if (tail_->is_full()) end_frame();
 }
 
+std::unique_lock<std::mutex> SpillQueue::lock_if_shared() {
+  return spills_ == Spills::WhenShortAndShared ? std::unique_lock(mutex_) : std::unique_lock<std::mutex>();
+}
+
 void SpillQueue::push(const Batch& batch) {
-  if (batch.epoch > watermark_.epoch) advance({batch.epoch});
+  const auto lock = lock_if_shared();
+  if (batch.epoch > watermark_.epoch) move_watermark({batch.epoch});
   in_stream_order(
       batch, [&](Rows rows) { add_rows(batch, rows); }, [&](const Mark& mark) { add_mark(mark); });
 }
 
 void SpillQueue::advance(Stamp stamp) {
+  const auto lock = lock_if_shared();
+  move_watermark(stamp);
+}
+
+void SpillQueue::move_watermark(Stamp stamp) {
   if (stamp <= watermark_) return;
   if (stamp.epoch != watermark_.epoch) {
     // The last stamp of an epoch is kept even if no row came with it.
@@ -87,7 +99,10 @@ void SpillQueue::advance(Stamp stamp) {
   watermark_ = stamp;
 }
 
-Frame* SpillQueue::front() {
+Frame* SpillQueue::front(Stamp& watermark) {
+  const auto lock = lock_if_shared();
+  watermark = watermark_;
+  if (lock && !head_ && sealed_.empty()) head_ = std::move(tail_);
   if (!head_ && !sealed_.empty()) {
     Sealed next = std::move(sealed_.front());
     sealed_.pop_front();
@@ -105,6 +120,7 @@ Frame* SpillQueue::front() {
 }
 
 void SpillQueue::pop_frame() {
+  const auto lock = lock_if_shared();
   spare_ = std::move(head_ ? head_ : tail_);
   next_row = next_mark = 0;
   if (!watermark_.is_end() || !sealed_.empty()) return;
@@ -115,14 +131,15 @@ void SpillQueue::pop_frame() {
 
 void SpillQueue::replay(Receiver& receiver) {
   uint64_t epoch = 0;
-  while (Frame* frame = front()) {
+  Stamp watermark;
+  while (Frame* frame = front(watermark)) {
     if (frame->epoch != epoch) receiver.advance({epoch = frame->epoch});
     if (!frame->empty()) receiver.push(frame->view());
     // Rows may have been added after the frame's watermark was set, and they are not earlier.
     receiver.advance(frame->watermark);
     pop_frame();
   }
-  receiver.advance(watermark_);
+  receiver.advance(watermark);
 }
 
 void Interleaver::flush() {

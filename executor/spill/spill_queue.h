@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <mutex>
 
 #include "base/spill_file.h"
 #include "executor/runtime/memory_policy.h"
@@ -19,7 +20,8 @@ struct QueueStore {
 class SpillQueue : public Receiver {
  public:
   // When its full frames go to the store's file. One that always spills is not read until it has been written.
-  enum class Spills : uint8_t { Always, WhenShort };
+  // A shared one may be written by push() and advance() on one thread while another reads it.
+  enum class Spills : uint8_t { Always, WhenShort, WhenShortAndShared };
 
   // What the reader comes to next.
   struct Head {
@@ -50,8 +52,9 @@ class SpillQueue : public Receiver {
   bool is_long() const { return !sealed_.empty(); }
 
   Head head() {
-    Frame* frame = head_ ? head_.get() : front();
-    if (!frame) return {Head::kNothing, watermark_, nullptr};
+    Stamp watermark;
+    Frame* frame = head_ ? head_.get() : front(watermark);
+    if (!frame) return {Head::kNothing, watermark, nullptr};
     const std::span<Mark> marks = frame->marks();
     if (next_mark < marks.size() && marks[next_mark].before <= next_row)
       return {Head::kMark, marks[next_mark].stamp, frame};
@@ -73,7 +76,10 @@ class SpillQueue : public Receiver {
     SpillFile::Block block;
   };
 
-  Frame* front();
+  // Also gives the watermark as it was at that moment.
+  Frame* front(Stamp& watermark);
+  std::unique_lock<std::mutex> lock_if_shared();
+  void move_watermark(Stamp stamp);
   Frame& tail();
   std::unique_ptr<Frame> new_frame();
   void end_frame();
@@ -82,6 +88,7 @@ class SpillQueue : public Receiver {
   std::vector<Type> types_;
   QueueStore store_;
   Spills spills_;
+  std::mutex mutex_;
   std::unique_ptr<Frame> head_;
   std::string head_bytes_;
   std::pmr::deque<Sealed> sealed_;

@@ -9,7 +9,7 @@ Spiller::Spiller(std::unique_ptr<KeyedOperator> inner, const Node& node, Runtime
 }
 
 Spiller::Spiller(std::unique_ptr<KeyedOperator>& inner, Tail tail, const Node& node, Runtime& runtime, unsigned level)
-    : Operator(node, (tail.aggregate ? tail.aggregate : inner)->output().demand(), runtime),
+    : Operator(node, (tail.operators.empty() ? inner : tail.operators.back())->output().demand(), runtime),
       inner_(std::move(inner)),
       tail_(std::move(tail)),
       level_(level),
@@ -17,7 +17,7 @@ Spiller::Spiller(std::unique_ptr<KeyedOperator>& inner, Tail tail, const Node& n
       output_file_(runtime.options.temp_dir, runtime.report) {
   reads_ = {inner_->reads(0)};
   emits_ = last().emits();
-  inner_->output().connect(tail_.region.get());
+  if (!tail_.regions.empty()) inner_->output().connect(tail_.regions[0].get());
   last().output().connect(&output_);
 }
 
@@ -60,7 +60,7 @@ void Spiller::push(const Batch& input) {
     reads_[0].keys->encode(batch.columns, batch.rows, keys_);
     batch.keys = &keys_;
   }
-  if (!inner_->make_room(batch.rows.size(), tail_.aggregate.get())) {
+  if (!inner_->make_room(batch.rows.size(), tail_.operators)) {
     if (!rows_) start();
     inner_->spill(*this, level_ < Partitions::kMostLevels);
     if (groups_) groups_->advance(Stamp::end());

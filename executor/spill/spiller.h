@@ -15,11 +15,11 @@ namespace tq {
 
 class Spiller final : public Operator, private Receiver, private SpillTarget {
  public:
-  // What follows the operator and depends on no more keys than it: an `agg` of each of its windows, and the region
-  // before that. It is divided with the operator, so that only the windows' rows need be stored and merged.
+  // The operators of tail_of(), connected, and the region before each. They are divided with the operator, so that only
+  // the last one's rows need be stored and merged.
   struct Tail {
-    std::unique_ptr<KeyedOperator> aggregate;
-    std::unique_ptr<Receiver> region;
+    std::vector<std::unique_ptr<KeyedOperator>> operators;
+    std::vector<std::unique_ptr<Receiver>> regions;
   };
   // Gets the columns that the operator emits.
   using TailMaker = std::function<Tail(const Exprs&)>;
@@ -36,7 +36,7 @@ class Spiller final : public Operator, private Receiver, private SpillTarget {
  private:
   Spiller(std::unique_ptr<KeyedOperator>& inner, Tail tail, const Node& node, Runtime& runtime, unsigned level);
 
-  KeyedOperator& last() { return tail_.aggregate ? *tail_.aggregate : *inner_; }
+  KeyedOperator& last() { return tail_.operators.empty() ? *inner_ : *tail_.operators.back(); }
   void push(const Batch& batch) override;
   void advance(Stamp stamp) override;
   uint64_t hash_of(const uint64_t* key) const override;

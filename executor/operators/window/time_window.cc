@@ -30,8 +30,9 @@ void fill_cells(int64_t* cells, size_t begin, size_t end, int64_t value) {
 
 class TimeWindowOperator final : public KeyedOperator {
  public:
-  TimeWindowOperator(const Node& node, const Demand& demand, Runtime& runtime)
+  TimeWindowOperator(const Node& node, const Demand& demand, Runtime& runtime, Partition partition = {})
       : KeyedOperator(node, demand, runtime),
+        partition_(partition),
         spec_(*node.as<TimeWindowSpec>()),
         grid_(spec_, runtime.graph.zone),
         outer_(node.input().window),
@@ -155,7 +156,7 @@ class TimeWindowOperator final : public KeyedOperator {
   }
 
   void repeat(Row row) {
-    for (const Window& each : current_) {
+    for (const Window& each : repeated_) {
       const Row added = emitter_->repeat(row);
       emitter_->frame().columns[carried_ + kWindowId].set(added, each.id);
       emitter_->frame().columns[carried_ + kWindowTs].set(added, each.start);
@@ -182,6 +183,12 @@ class TimeWindowOperator final : public KeyedOperator {
     std::ranges::reverse(current_);
     int64_t new_id = first_id_for(batch.sequence(row));
     for (Window& each : current_) each.id = open(outer, {new_id++, each.start}, clock);
+    if (emitter_) {
+      repeated_.clear();
+      std::ranges::copy_if(current_, std::back_inserter(repeated_), [&](const Window& each) {
+        return static_cast<uint64_t>(each.start / spec_.step) % partition_.count == partition_.index;
+      });
+    }
     // The gap before these windows is now known to be one, as far as their deadlines have passed.
     if (spec_.fill && !current_.empty()) fill_up_to(current_[0].start, clock, row);
   }
@@ -273,6 +280,7 @@ class TimeWindowOperator final : public KeyedOperator {
     emitter_ ? emitter_->forward(mark) : annotator_.forward(mark);
   }
 
+  const Partition partition_;
   const TimeWindowSpec spec_;
   const WindowGrid grid_;
   const Expr outer_;
@@ -285,6 +293,7 @@ class TimeWindowOperator final : public KeyedOperator {
 
   std::pmr::vector<std::pair<int64_t, Entry>> inner_{&heap_};
   std::vector<Window> current_;
+  std::vector<Window> repeated_;  // those of them that are the partition's
   int64_t current_outer_ = 0;
   int64_t from_ = kForever;
   int64_t to_ = kLongAgo;
@@ -304,8 +313,9 @@ class TimeWindowOperator final : public KeyedOperator {
 
 }  // namespace
 
-std::unique_ptr<KeyedOperator> make_time_window(const Node& node, const Demand& demand, Runtime& runtime) {
-  return std::make_unique<TimeWindowOperator>(node, demand, runtime);
+std::unique_ptr<KeyedOperator> make_time_window(const Node& node, const Demand& demand, Runtime& runtime,
+                                                Partition partition) {
+  return std::make_unique<TimeWindowOperator>(node, demand, runtime, partition);
 }
 
 }  // namespace tq

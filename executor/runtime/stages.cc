@@ -1,0 +1,69 @@
+#include "executor/runtime/stages.h"
+
+namespace tq {
+namespace {
+
+using Stays = StagePlan::Stays;
+
+// The nodes that keep much state, or lead to one that does before any has made the rows fewer.
+std::set<const Node*> heavy_nodes(const Graph& graph) {
+  std::set<const Node*> heavy;
+  for (size_t i = graph.nodes.size(); i-- > 0;) {
+    const Node& node = *graph.nodes[i];
+    if (!can_grow(node) && (!heavy.contains(&node) || !traits_of(node).passes_records)) {
+      heavy.erase(&node);
+      continue;
+    }
+    heavy.insert(&node);
+    for (const Port& port : node.inputs) heavy.insert(port.node);
+  }
+  return heavy;
+}
+
+void add_partitions(Divided& divided, size_t leaf, size_t threads, Stages& stages) {
+  // Windows take turns at being the busy ones, and so do their partitions.
+  const Stays stays = divided.division().keys.empty() || divided.count() % threads ? Stays::WithThread : Stays::Pinned;
+  StagePlan merge{.stays = Stays::WithThread, .thread = stages.work.size()};
+  for (size_t i = 0; i < divided.count(); ++i) {
+    merge.awaits.push_back(stages.work.size());
+    stages.work.push_back({.feeds = {{leaf, &divided.partition(i)}}});
+    stages.plans.push_back({.stays = stays, .thread = i});
+  }
+  stages.work.push_back({.merges = &divided});
+  stages.plans.push_back(merge);
+}
+
+}  // namespace
+
+Stages plan_stages(const Runtime& runtime, const Network& network, const Region& region) {
+  // What is evicted, dropped or too much, and what a preview shows, depend on how far the other operators have come.
+  const bool is_one_stage = !runtime.may_spill() || runtime.options.preview;
+  const std::set<const Node*> heavy = heavy_nodes(runtime.graph);
+  Stages stages;
+  std::unordered_map<const Node*, size_t> places;
+  std::set<size_t> packet_readers;
+  for (size_t leaf = 0; leaf < region.leaf_count(); ++leaf) {
+    const Node& node = *region.reader_of(leaf).node;
+    const bool reads_packets = std::ranges::count(region.leaf(leaf).reads->columns, Kind::Packet,
+                                                  [](Expr column) { return column->type->kind; }) > 0;
+    if (Divided* divided = network.divided_at(node)) {
+      add_partitions(*divided, leaf, network.threads(), stages);
+      stages.share_packets |= reads_packets;
+      continue;
+    }
+    const auto [place, is_new] = places.try_emplace(is_one_stage ? nullptr : &node, stages.work.size());
+    if (is_new) {
+      stages.work.emplace_back();
+      stages.plans.push_back({.thread = places.size()});
+    }
+    stages.work[place->second].feeds.push_back({leaf, region.leaf(leaf).receiver});
+    if (heavy.contains(&node)) stages.plans[place->second].stays = Stays::WithThread;
+    if (reads_packets) packet_readers.insert(place->second);
+  }
+  stages.share_packets |= packet_readers.size() > 1;
+  stages.work.resize(std::max<size_t>(1, stages.work.size()));
+  stages.plans.resize(stages.work.size());
+  return stages;
+}
+
+}  // namespace tq
