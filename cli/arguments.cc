@@ -112,6 +112,11 @@ Query Arguments::compile() const {
   if (options.inputs.empty() && !options.loads_states) options.inputs = run.inputs;
   options.keeps_packets = !run.packet_file.empty();
   options.stores_states = !run.partial_file.empty();
+  // A `source_stream` statement may name an interface too.
+  const bool may_be_live =
+      !run.interfaces.empty() || !run.listen.empty() || (command->name == "run" && run.inputs.empty());
+  options.reloads_tables = may_be_live && !options.stores_states;
+  options.serves_metrics = !run.metrics.empty();
   const bool is_terminal = run.output_folder.empty() && isatty(STDOUT_FILENO);
   options.lists_packets = run.format.empty() ? is_terminal : run.format == "table" || run.format == "html";
   for (const Word& word : words) {

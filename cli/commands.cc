@@ -24,6 +24,9 @@ void limit_words(const Arguments& arguments, size_t least, size_t most) {
 int run_queries(const Arguments& arguments) {
   RunOptions options = arguments.run;
   options.warn = print_warning;
+  options.on_reload = [](size_t files) {
+    print_message(fmt::format("tq: {} table{} read again\n", files, files == 1 ? "" : "s"));
+  };
   options.before_terminal_output = end_progress;
   warn_of_early_time("--from", options.from, ">=");
   warn_of_early_time("--to", options.to, "<");

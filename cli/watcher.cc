@@ -13,15 +13,16 @@ namespace {
 // `timeout` and some shells send one signal twice: to the process, and to its group.
 constexpr auto kSignalEcho = std::chrono::milliseconds(20);
 
-sigset_t watched_signals() {
+sigset_t watched_signals(bool is_live) {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) sigaddset(&signals, signal);
+  if (is_live) sigaddset(&signals, SIGHUP);
   return signals;
 }
 
 [[noreturn]] void die_of(int signal) {
-  const sigset_t signals = watched_signals();
+  const sigset_t signals = watched_signals(false);
   std::signal(signal, SIG_DFL);
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
   raise(signal);
@@ -36,7 +37,7 @@ size_t stderr_width() {
 }  // namespace
 
 Watcher::Watcher(Run& run, bool shows_progress) : run_(run), shows_progress_(shows_progress) {
-  const sigset_t signals = watched_signals();
+  const sigset_t signals = watched_signals(run.report().is_live);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   thread_ = std::thread([this] { watch(); });
 }
@@ -49,7 +50,7 @@ Watcher::~Watcher() {
 }
 
 void Watcher::watch() {
-  const sigset_t signals = watched_signals();
+  const sigset_t signals = watched_signals(run_.report().is_live);
   const timespec tick{0, 200'000'000};
   std::optional<std::chrono::steady_clock::time_point> cancelled_at;
   while (true) {
@@ -58,6 +59,8 @@ void Watcher::watch() {
     if (is_done_) return;
     if (signal == SIGUSR1) {
       print_message(run_.report().to_text());
+    } else if (signal == SIGHUP) {
+      run_.reload_tables();
     } else if (signal > 0 && !cancelled_at) {
       cancelled_at = now;
       run_.cancel();

@@ -1,6 +1,7 @@
 // A thread that attends a run while it lasts: it takes the signals, and draws the progress bar.
 //
-// SIGINT and SIGTERM cancel the run, and a second one ends the process. SIGUSR1 prints the report so far.
+// SIGINT and SIGTERM cancel the run, and a second one ends the process. SIGUSR1 prints the report so far, and
+// SIGHUP makes a live run read its tables again.
 #pragma once
 
 #include <atomic>

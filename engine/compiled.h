@@ -7,6 +7,7 @@
 #include "engine/tq.h"
 #include "lang/compile.h"
 #include "optimizer/split.h"
+#include "plan/replaceable.h"
 
 namespace tq {
 
@@ -21,6 +22,7 @@ struct Query::Compiled {
   std::vector<std::string> paths;                  // of the queries, their imports and their tables
   size_t memory = 0;                               // that the graph and its tables take
   std::map<std::string, Preferences> preferences;  // by result
+  std::unique_ptr<ReplaceableCalls> replaceable;   // if it reloads its tables
   Halves halves;
   uint64_t fingerprint = 0;  // of the whole graph, if it was split
   bool splits_by_key = false;
@@ -28,6 +30,9 @@ struct Query::Compiled {
 
   const Outline& outline() const { return outline_of(*graph); }
 };
+
+// The plan's filter for the kernel, or nothing if with these options it could change a result.
+std::string kernel_filter_of(const Query::Compiled& query, const RunOptions& options);
 
 // If these inputs hold rows and the query was compiled for packets: the same query for those rows. Pipes are waited
 // for, until `stop` is raised, and what is read of them is left in `peeked`.

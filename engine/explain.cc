@@ -79,6 +79,7 @@ std::string explain(const Query& query, RunOptions options, bool analyzes) {
                             report.spilled_bytes, std::move(profile)};
   }
   if (can_sample) explanation.estimate = sample_input(query, options);
+  explanation.filters_in_kernel = !options.interfaces.empty() && !kernel_filter_of(query.compiled(), options).empty();
   explanation.splitting = query.compiled().splitting;
   return explain(*query.compiled().graph, explanation, static_cast<ExplainFormat>(choice));
 }

@@ -61,6 +61,12 @@ size_t available_memory() {
   return memory;
 }
 
+size_t memory_in_status(std::string_view name) {
+  const std::string status = read_system_file("/proc/self/status");
+  const size_t line = status.find(name);
+  return line == std::string::npos ? 0 : std::strtoull(status.c_str() + line + name.size(), nullptr, 10) << 10;
+}
+
 size_t available_cores() {
   cpu_set_t cores;
   size_t count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
@@ -126,10 +132,7 @@ size_t allocated_memory() {
   return heap.uordblks + heap.hblkhd;
 }
 
-size_t peak_resident_memory() {
-  const std::string status = read_system_file("/proc/self/status");
-  const size_t line = status.find("VmHWM:");
-  return line == std::string::npos ? 0 : std::strtoull(status.c_str() + line + 6, nullptr, 10) << 10;
-}
+size_t resident_memory() { return memory_in_status("VmRSS:"); }
+size_t peak_resident_memory() { return memory_in_status("VmHWM:"); }
 
 }  // namespace tq

@@ -38,5 +38,6 @@ size_t allocated_memory();
 
 // Of this process, so far.
 size_t peak_resident_memory();
+size_t resident_memory();
 
 }  // namespace tq

@@ -80,23 +80,27 @@ Sink& Outputs::open(const Route& route) {
   } else if (result.path_keys.empty()) {
     if (!result.is_packets() || !result.path.empty()) make_parent_folders(route.path);
     sink = route.period ? open_rotating_sink(route.path, route.period, route.presentation.style.zone, options,
-                                             writer_factory(route))
+                                             writer_factory(route), retained(rotating_pattern(route.path)))
                         : open_file_sink(route.path, options, writer_factory(route));
   } else {
-    const auto is_time = [](const Field& key) { return key.type->kind == Kind::Time; };
     KeyedPath path{.pattern = route.path,
                    .keys = result.path_keys,
                    .first_key_column = result.schema.size(),
-                   .rotates = is_live() && result.has_window_id && std::ranges::any_of(result.path_keys, is_time),
+                   .rotates = is_live() && route.rotates(),
                    .zone = route.presentation.style.zone,
                    .check = check,
                    .writer_memory = result.is_packets() ? 0 : memory_of_writer(route.presentation),
                    .temp_dir = context_.options.temp_dir};
+    if (path.rotates) path.on_rotated = retained(route.path);
     sink = open_keyed_sink(std::move(path), options, writer_factory(route), context_.budget, context_.counts);
   }
   Sink& opened = *sink;
   files_.push_back(std::move(sink));
   return opened;
+}
+
+OnRotated Outputs::retained(const std::string& pattern) const {
+  return context_.retention ? context_.retention->follow(pattern) : nullptr;
 }
 
 bool Outputs::can_preview() const {
@@ -113,6 +117,7 @@ void Outputs::finish() {
   for (const auto& file : files_) file->complete();
   if (stdout_) stdout_->complete();
   for (const auto& file : files_) file->commit();
+  if (context_.retention) context_.retention->enforce();
 }
 
 }  // namespace tq

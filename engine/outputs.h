@@ -4,6 +4,7 @@
 #include "capture/packet_source.h"
 #include "engine/protected_files.h"
 #include "engine/routes.h"
+#include "output/retention.h"
 #include "output/shared_stdout.h"
 
 namespace tq {
@@ -17,6 +18,7 @@ struct OutputContext {
   size_t gathered_rows = 0;  // the bytes that a result may hold back
   std::function<RunReport()> report;
   const RunOptions& options;
+  Retention* retention = nullptr;  // of the files that rotate
 };
 
 class Outputs {
@@ -34,6 +36,7 @@ class Outputs {
  private:
   bool is_live() const { return !context_.options.interfaces.empty(); }
   Sink& open(const Route& route);
+  OnRotated retained(const std::string& pattern) const;
   Sink& open_stdout(const Route& route);
   bool writes_pcapng(const Route& route) const;
   WriterFactory writer_factory(const Route& route) const;

@@ -37,6 +37,7 @@ class SpanSource final : public LeafSource {
       source_.leaf_.latest = std::max(source_.leaf_.latest, latest->ts);
       return chunk;
     }
+    void release() override { inner_->release(); }
 
    private:
     SpanSource& source_;

@@ -108,6 +108,7 @@ std::shared_ptr<const Query::Compiled> compile_query(const QueryOptions& options
     texts.push_back({source.name, source.path, source.text});
     compiled->paths.push_back(source.path);
   }
+  if (options.reloads_tables) compiled->replaceable = std::make_unique<ReplaceableCalls>();
   const bool follows = !options.followed_side.empty();
   if (follows) texts = {{"follow", "<follow>", follow_query(options)}};
   compiled->graph = compile(texts, {.params = options.params,
@@ -126,7 +127,9 @@ std::shared_ptr<const Query::Compiled> compile_query(const QueryOptions& options
                                     .shows_fields = options.shows_fields,
                                     .shows_bytes = options.shows_bytes,
                                     .find_rows = find_rows,
-                                    .library = library_texts});
+                                    .library = library_texts,
+                                    .replaceable = compiled->replaceable.get(),
+                                    .plans_gauges = options.serves_metrics});
   if (follows) compiled->graph->outline.results[0].view.kind = View::Kind::Conversations;
   compiled->reads_outer_endpoints = !options.loads_states && !rows && reads_outer_endpoints(*compiled->graph);
   split_query(options, *compiled);
@@ -187,6 +190,17 @@ std::optional<Query> query_for_rows(const Query& query, const std::vector<std::s
   if (compiled.reads_rows || compiled.halves.loads || compiled.outline().input.records) return std::nullopt;
   const std::optional<RowSchema> rows = main_rows(compiled.options, inputs, peeked, &stop);
   return rows ? std::optional(Query(compile_query(compiled.options, rows, peeked))) : std::nullopt;
+}
+
+std::string kernel_filter_of(const Query::Compiled& query, const RunOptions& options) {
+  // The kernel would see fields that a short -s takes from the query.
+  constexpr uint32_t kLongestPlainHeaders = 128;
+  const bool cuts_headers = options.snap_length.value_or(0) != 0 && options.snap_length < kLongestPlainHeaders;
+  // -c counts every packet, relative times start at the first, and a partial state says how many it covers.
+  const auto prefers_relative = [](const auto& result) { return result.second.time == "relative"; };
+  const bool is_relative = options.time_style.empty() ? std::ranges::any_of(query.preferences, prefers_relative)
+                                                      : options.time_style == "relative";
+  return cuts_headers || options.count || is_relative || query.halves.stores ? "" : query.outline().input.kernel_filter;
 }
 
 std::vector<ResultInfo> Query::results() const {

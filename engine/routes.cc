@@ -129,6 +129,11 @@ void check_stdout(const std::vector<Route>& routes) {
 
 }  // namespace
 
+bool Route::rotates() const {
+  const auto is_time = [](const Field& key) { return key.type->kind == Kind::Time; };
+  return (period && !is_folder) || (result->has_window_id && std::ranges::any_of(result->path_keys, is_time));
+}
+
 TerminalSize terminal_size() {
   winsize size{};
   if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0) return {};

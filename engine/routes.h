@@ -12,6 +12,9 @@ struct Route {
   Presentation presentation;  // for rows
   bool is_folder = false;     // of extracted files
   int64_t period = 0;         // after which its file is rotated; 0 for never
+
+  // Whether a live run completes its files one after another.
+  bool rotates() const;
 };
 
 // Throws UsageError if the options and the results do not fit together.

@@ -8,11 +8,13 @@
 #include "connections/tls/key_source.h"
 #include "engine/index_keys.h"
 #include "engine/memory_plan.h"
+#include "engine/metrics.h"
 #include "engine/option_values.h"
 #include "engine/outputs.h"
 #include "engine/part_file.h"
 #include "engine/probe.h"
 #include "engine/released_plans.h"
+#include "engine/table_reloader.h"
 #include "engine/tunnel_watch.h"
 #include "executor/execute.h"
 #include "optimizer/memory_bounds.h"
@@ -44,8 +46,35 @@ RunOptions with_input(RunOptions options, const Input& input) {
   if (options.interfaces.empty() && (options.snap_length || !options.capture_buffer.empty())) {
     throw UsageError("-s and -B are for live capture, with -i");
   }
+  if (options.interfaces.empty() && (options.fanout || options.waits_for_interfaces))
+    throw UsageError("--fanout and --wait are for live capture, with -i");
   if (options.temp_dir.empty()) options.temp_dir = getenv("TMPDIR") && *getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
   return options;
+}
+
+void check_metrics(const RunOptions& options, const Query::Compiled& query) {
+  if (options.metrics.empty() && options.most_series) throw UsageError("--metrics-series needs --metrics");
+  if (options.metrics.empty()) return;
+  if (options.interfaces.empty()) throw UsageError("--metrics is for a live run, with -i or --listen");
+  if (query.halves.stores) throw UsageError("--partial writes no results, so it takes no --metrics");
+  if (!query.options.serves_metrics) throw UsageError("metrics need a query that was compiled with `serves_metrics`");
+  if (options.overflow == "spill")
+    throw UsageError(
+        "--metrics cannot show the groups that --overflow spill keeps on disk\nhint: choose evict, drop or fail");
+  metrics_address_of(options.metrics);
+}
+
+RetentionLimits retention_of(const RunOptions& options, const std::vector<Route>& routes) {
+  RetentionLimits limits;
+  if (!options.keep_for.empty()) limits.age = duration_option("--keep-for", options.keep_for);
+  if (!options.keep_size.empty()) limits.size = size_option("--keep-size", options.keep_size);
+  if (limits.age == 0 || limits.size == 0U) throw UsageError("--keep-for and --keep-size must be more than 0");
+  if (limits.any() && (options.interfaces.empty() || std::ranges::none_of(routes, &Route::rotates))) {
+    throw UsageError(
+        "--keep-for and --keep-size are for the rotated files of a live run, and this run has none\n"
+        "hint: give -i, and -o DIR --rotate 1h, or end the query with `window 1h | write \"{ts}.pcap\"`");
+  }
+  return limits;
 }
 
 Limits limits_of(const RunOptions& options, const Query::Compiled& query) {
@@ -99,7 +128,9 @@ class Run::State {
         limits_(limits_of(options_, query_.compiled())),
         routes_(plan_routes(query_.compiled(), options_)),
         memory_(memory_plan_of(options_, query_, routes_)),
-        execute_options_(execute_options_of(options_, memory_)) {
+        execute_options_(execute_options_of(options_, memory_)),
+        retention_limits_(retention_of(options_, routes_)) {
+    check_metrics(options_, query_.compiled());
     report_.warn = options_.warn ? options_.warn : [](const std::string& message) {
       std::fprintf(stderr, "tq: warning: %s\n", message.c_str());
     };
@@ -132,11 +163,26 @@ class Run::State {
       execute_options_.profile = &probe->profile;
       return tq::execute(*query_.compiled().graph, *source, probe->sinks, execute_options_, budget, report_);
     }
+    Retention retention(retention_limits_, report_);
     Outputs outputs(routes_, {*source, protected_files_, budget, report_, memory_.output_buffer, memory_.gathered_rows,
-                              [this] { return report(); }, options_});
+                              [this] { return report(); }, options_, retention_limits_.any() ? &retention : nullptr});
     execute_options_.preview = is_live() && outputs.can_preview();
+    std::optional<Metrics> metrics;
+    if (!options_.metrics.empty()) {
+      metrics.emplace(
+          outline().results, outputs.sinks(),
+          MetricsContext{options_, live_status_, memory_.limit, budget, report_, [this] { return report(); }});
+    }
+    const std::shared_ptr<TableReloader> reloader = start_reloading(budget);
+    if (metrics || retention_limits_.any() || (reloader && reloader->has_files())) {
+      execute_options_.on_pause = [&](Pause& pause, int64_t clock) {
+        if (reloader) reloader->on_pause(pause);
+        if (metrics) metrics->on_pause(pause, clock);
+        retention.enforce();
+      };
+    }
     try {
-      execute_watching(*source, outputs.sinks(), budget);
+      execute_watching(*source, metrics ? metrics->sinks() : outputs.sinks(), budget);
       note_interruption(*source);
     } catch (const Interrupted& stop) {
       report_.input_incomplete = true;
@@ -150,6 +196,13 @@ class Run::State {
     is_cancelled_ = true;
     report_.is_abandoned = report_.has_input_ended.load();
     stop_.raise();
+  }
+
+  void reload_tables() {
+    const std::lock_guard lock(reload_mutex_);
+    if (!is_live() || !query_.compiled().replaceable) return report_.warn("this run cannot read its tables again");
+    is_reload_due_ = !reloader_;
+    if (reloader_) reloader_->read();
   }
 
   RunReport report() const {
@@ -178,14 +231,17 @@ class Run::State {
             .is_live = is_live(),
             .is_input_incomplete = report_.input_incomplete,
             .has_reader_left = has_reader_left_,
-            .is_mostly_tunnelled = tunnels_.are_mostly_tunnelled(),
+            .is_mostly_tunnelled = tunnels_.are_mostly_tunnelled() && !live_status_.is_narrowed,
             .tls_decrypted = decrypted,
             .tls_partial = partial,
             .tls_no_key = no_key,
             .tls_failed = failed,
             .has_rows = has_rows_,
             .flow_losses = std::move(flow_losses),
-            .passed_over = passed_over_};
+            .passed_over = passed_over_,
+            .is_filtered_in_kernel = live_status_.is_narrowed,
+            .table_reloads = reloads_.read,
+            .failed_table_reloads = reloads_.failed};
   }
 
   void check_output(const std::string& path) const {
@@ -198,6 +254,18 @@ class Run::State {
   const Outline& outline() const { return query_.compiled().outline(); }
   bool is_live() const { return !options_.interfaces.empty(); }
   const Halves& halves() const { return query_.compiled().halves; }
+
+  // Other threads can use the reloader for as long as the result is held. It is null if the run has none.
+  std::shared_ptr<TableReloader> start_reloading(Budget& budget) {
+    if (!is_live() || !query_.compiled().replaceable) return nullptr;
+    const std::lock_guard lock(reload_mutex_);
+    reloader_.emplace(query_.compiled(), options_, budget, report_, reloads_);
+    if (is_reload_due_) reloader_->read();
+    return {&*reloader_, [this](TableReloader*) {
+              const std::lock_guard ending(reload_mutex_);
+              reloader_.reset();
+            }};
+  }
 
   // Only now can the run wait to see what a pipe holds.
   void find_rows() {
@@ -302,7 +370,11 @@ class Run::State {
                             .snap_length = options_.snap_length ? options_.snap_length : input.snap_length,
                             .ring_size = memory_.capture_ring,
                             .promiscuous = options_.promiscuous,
-                            .user = options_.user},
+                            .user = options_.user,
+                            .fanout = options_.fanout,
+                            .waits = options_.waits_for_interfaces,
+                            .needed = kernel_filter_of(query_.compiled(), options_),
+                            .status = live_status_},
                            limits_, context);
   }
 
@@ -314,6 +386,12 @@ class Run::State {
   std::vector<Route> routes_;
   MemoryPlan memory_;
   ExecuteOptions execute_options_;
+  RetentionLimits retention_limits_;
+  LiveStatus live_status_;
+  std::mutex reload_mutex_;
+  std::optional<TableReloader> reloader_;
+  bool is_reload_due_ = false;  // it was asked for before the run began
+  ReloadCounts reloads_;
   std::vector<InputPath> inputs_;
   uint64_t input_size_ = 0;
   Report report_;
@@ -334,6 +412,7 @@ Run::~Run() = default;
 
 void Run::execute() { state_->execute(); }
 void Run::cancel() { state_->cancel(); }
+void Run::reload_tables() { state_->reload_tables(); }
 RunReport Run::report() const { return state_->report(); }
 void Run::check_output(const std::string& path) const { state_->check_output(path); }
 

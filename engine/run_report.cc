@@ -78,6 +78,9 @@ std::string RunReport::to_text() const {
   line(skipped_bytes, "byte", "skipped as noise between records");
   line(passed_over, "packet", "passed over by the index, for lack of the query's addresses or ports");
   line(spilled_bytes, "byte", "spilled to disk");
+  line(table_reloads, "table", "read again");
+  line(failed_table_reloads, "table", "failed to be read again");
+  if (is_filtered_in_kernel) text += "  the kernel left out packets that no query needs, and they are not counted\n";
   if (is_mostly_tunnelled) {
     text += "  most packets are in tunnels, and the query read the outer addresses and ports (hint: --before decap)\n";
   }
@@ -97,6 +100,9 @@ std::string RunReport::to_json() const {
   if (is_mostly_tunnelled) details += R"(,"mostly_tunnelled":true)";
   if (is_input_incomplete) details += R"(,"input_incomplete":true)";
   if (!flow_losses.empty()) details += R"(,"flow_losses":)" + counts_as_json(flow_losses);
+  if (is_filtered_in_kernel) details += R"(,"filtered_in_kernel":true)";
+  if (table_reloads || failed_table_reloads)
+    details += fmt::format(R"(,"table_reloads":{},"failed_table_reloads":{})", table_reloads, failed_table_reloads);
   return fmt::format(
       R"({{"packets":{},"bytes":{},"kernel_drops":{},"interface_drops":{},"undecoded":{},"late":{},)"
       R"("clock_restarts":{},"incomplete_messages":{},"evicted":{},"dropped":{},"overflows":{},"skipped_bytes":{},)"

@@ -65,6 +65,10 @@ struct QueryOptions {
   std::vector<std::string> inputs;
   std::vector<std::pair<std::string, std::string>> column_types;  // --column
   std::string time_column;
+
+  // What a live run is to be capable of: Run::reload_tables(), and RunOptions::metrics.
+  bool reloads_tables = false;
+  bool serves_metrics = false;
 };
 
 struct ResultInfo {
@@ -139,6 +143,16 @@ struct RunOptions {
   std::vector<std::string> input_names;
   std::vector<std::string> listen;  // sockets to receive from, each udp://ADDRESS:PORT
   size_t partitions = 0;            // for checking, as `batch_size` and `spill_after` are
+
+  // For a live run.
+  size_t fanout = 0;                  // how many rings share each interface; 0 to choose
+  bool waits_for_interfaces = false;  // that are missing or down
+  std::string metrics;                // [ADDRESS:]PORT, at which Prometheus can scrape the run
+  size_t most_series = 0;             // of the results; 0 for the default
+  std::string keep_for;               // how old rotated files may get
+  std::string keep_size;              // and how large, together
+  // Called from any thread, once the run uses so many files that Run::reload_tables() has read.
+  std::function<void(size_t files)> on_reload;
 };
 
 // What a run has read, and everything that it has lost.
@@ -179,6 +193,10 @@ struct RunReport {
   // Of `packets`, those that were not read, as an index showed that they lack the addresses or ports of the query.
   uint64_t passed_over = 0;
 
+  bool is_filtered_in_kernel = false;  // so `packets` lacks some that no query needed
+  uint64_t table_reloads = 0;          // files
+  uint64_t failed_table_reloads = 0;
+
   // Whether the results lack something: exit status 3.
   bool is_incomplete() const;
   // Whether there is anything that the user should be told.
@@ -200,6 +218,9 @@ class Run {
   void execute();
   // Makes execute() stop reading, and finish the results so far. Safe from any thread.
   void cancel();
+  // Reads the lookup tables again, for a live run to take up soon. A table that fails to load is warned of, and stays
+  // as it was. Safe from any thread.
+  void reload_tables();
   // So far. Safe from any thread.
   RunReport report() const;
   // Throws UsageError if `path` is one of the run's inputs or outputs.

@@ -15,6 +15,7 @@ class WatchedLane final : public Lane {
     if (chunk && !chunk->packets.empty()) sample(*chunk);
     return chunk;
   }
+  void release() override { lane_->release(); }
   void allow_lists() override { lane_->allow_lists(); }
 
  private:

@@ -50,7 +50,8 @@ class Run final : private ChunkWork {
     for (ChunkSlot& slot = slots_[0]; slot.read();) {
       slot.slice(clock_);
       slot.push();
-      if (slot.chunk().flush) flush();
+      slot.release();
+      if (slot.chunk().flush) flush(0);
       if (runtime_.open_results == 0) source_.stop();
     }
   }
@@ -84,13 +85,16 @@ class Run final : private ChunkWork {
     if (!is_ending_ && runtime_.open_results == 0) source_.stop();
   }
 
-  void flush() override {
+  void release(size_t slot) override { slots_[slot].release(); }
+
+  void flush(size_t slot) override {
     const auto now = std::chrono::steady_clock::now();
     if (runtime_.options.preview && now - last_preview_ >= kPreviewInterval) {
       last_preview_ = now;
       network_.preview();
     }
     for (Sink* sink : runtime_.sinks) sink->flush();
+    if (runtime_.options.on_pause) runtime_.options.on_pause(network_, slots_[slot].clock());
   }
 
   void abandon() override {

@@ -14,9 +14,20 @@ namespace tq {
 
 struct Graph;
 struct KeySource;
+struct LookupTable;
 
 // What to do when state outgrows the budget.
 enum class Overflow : uint8_t { Spill, Evict, Drop, Fail };
+
+// What can be done to a live run between two chunks, while no operator is at work.
+class Pause {
+ public:
+  virtual ~Pause() = default;
+  // Gives each result that emits only at the end, as it would be now, to its sink here. A sink may be null.
+  virtual void preview_to(std::span<Sink* const> sinks) = 0;
+  // Gives the joins the newest version of each table that the graph holds.
+  virtual void reload(const std::function<const LookupTable&(const LookupTable& first)>& newest) = 0;
+};
 
 struct ExecuteOptions {
   size_t threads = 1;
@@ -31,6 +42,8 @@ struct ExecuteOptions {
   size_t spill_after = 0;
   Profile* profile = nullptr;  // filled in, if given
   KeySource* keys = nullptr;   // without it, nothing is decrypted
+  // If set, it is called after each chunk marked `flush`, with a clock that every operator has reached.
+  std::function<void(Pause& pause, int64_t clock)> on_pause;
 };
 
 // `sinks` has one sink for each of the outline's results. All state comes from `budget`. Throws RunError.

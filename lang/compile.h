@@ -13,6 +13,7 @@
 namespace tq {
 
 struct Graph;
+struct ReplaceableCalls;
 
 struct QueryText {
   std::string name;  // of its unnamed result
@@ -49,6 +50,10 @@ struct CompileOptions {
   };
   // The shipped queries, which are operators too.
   std::function<std::vector<QueryText>()> library = [] { return std::vector<QueryText>(); };
+  // For a live run. If set, it gets the calls that test values against a file, whose contents the plan then does not
+  // rely on.
+  ReplaceableCalls* replaceable = nullptr;
+  bool plans_gauges = false;
 };
 
 // what() is the whole message: the place, the underlined line and the hint.

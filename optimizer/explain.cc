@@ -218,6 +218,7 @@ class Explainer {
     if (input.snap_length)
       out.push_back(fmt::format("A live capture keeps {} bytes of each packet.", *input.snap_length));
     for (const Division& division : graph_.divisions) out.push_back(division_text(division));
+    if (facts_.filters_in_kernel) out.push_back("On Ethernet, the kernel passes only: " + input.kernel_filter);
     out.push_back(facts_.splitting);
     if (const auto& estimate = facts_.estimate) {
       out.push_back(

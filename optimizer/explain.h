@@ -22,6 +22,7 @@ struct Explanation {
   std::string splitting;  // how it can be shared out among machines
   std::optional<Estimate> estimate;
   std::optional<Measurement> measured;
+  bool filters_in_kernel = false;
 };
 
 std::string explain(const Graph& graph, const Explanation& explanation, ExplainFormat format);

@@ -28,6 +28,7 @@ constexpr Pass kPasses[] = {
     {"choose-joins", choose_joins},
     {"bound-time", bound_time},
     {"snap-length", choose_snap_length},
+    {"kernel-filter", choose_kernel_filter},
     {"shrink-records", shrink_records},
     {"order-conditions", order_conditions},
     {"divide", divide},

@@ -18,6 +18,7 @@ void shrink_records(Graph& graph);
 void order_conditions(Graph& graph);
 void choose_snap_length(Graph& graph);
 void divide(Graph& graph);
+void choose_kernel_filter(Graph& graph);
 
 // Throws std::logic_error, naming the pass, if an operator reads a column that does not reach it.
 void verify(Graph& graph, std::string_view after_pass);

@@ -26,9 +26,15 @@ std::unique_ptr<SinkDestination> open_file_sink(const std::string& path, const O
 // `a.pcap.zst` as `a.1.pcap.zst`, `a.2.pcap.zst` and so on, until no such file exists.
 std::string unused_path(const std::string& path);
 
+// Told of each rotated file, once that is in its place. It may be empty.
+using OnRotated = std::function<void(const std::string& path)>;
+
 // A live result in a file for each period, with the period's start before the path's extension.
 std::unique_ptr<SinkDestination> open_rotating_sink(const std::string& path, int64_t period, const TimeZone& zone,
-                                                    const OutputFileOptions& options, WriterFactory make_writer);
+                                                    const OutputFileOptions& options, WriterFactory make_writer,
+                                                    OnRotated on_rotated);
+// The pattern of those files' paths.
+std::string rotating_pattern(const std::string& path);
 
 // Whether a result is `file.uid, file.piece, save_as`. A row with no piece ends its file, which is kept if it has a
 // name.
@@ -48,6 +54,7 @@ struct KeyedPath {
   std::function<void(const std::string& path)> check;
   size_t writer_memory = 0;  // that each file's writer may hold
   std::string temp_dir;
+  OnRotated on_rotated;
 };
 
 // One result in a file for each substream. Its buffers and its list of files are charged to `budget`, and

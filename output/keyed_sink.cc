@@ -39,7 +39,7 @@ class KeyedSink final : public SinkDestination {
     for (const std::string& name : window.mapped()) {
       const auto found = first_.files.find(name);
       if (--found->second->open_windows > 0) continue;
-      end(*found->second).commit();
+      put_in_place(end(*found->second));
       first_.files.erase(found);
       refund(name, first_);
     }
@@ -61,7 +61,7 @@ class KeyedSink final : public SinkDestination {
     write_deferred(first_);
   }
   void commit() override {
-    for (const auto& [name, file] : first_.files) file->out.commit();
+    for (const auto& [name, file] : first_.files) put_in_place(file->out);
     drafts_.commit();
   }
 
@@ -143,6 +143,11 @@ class KeyedSink final : public SinkDestination {
   static OutputFile& end(KeyFile& file) {
     std::exchange(file.writer, nullptr)->finish();
     return file.out;
+  }
+
+  void put_in_place(OutputFile& file) const {
+    file.commit();
+    if (path_.on_rotated) path_.on_rotated(file.path());
   }
 
   void note_window(KeyFile& file, int64_t window_id) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "types/endpoint_keys.h"
+#include "types/gauges.h"
 #include "types/row_input.h"
 #include "types/sink.h"
 #include "types/source.h"
@@ -27,10 +28,12 @@ struct Input {
   std::optional<uint32_t> snap_length;
   std::optional<EndpointSearch> search;
   std::string search_obstacle;  // if conditions name addresses or ports in vain: an operator that needs every packet
+  // If not empty, none depends on an Ethernet frame that fails this filter, which is in libpcap's syntax.
+  std::string kernel_filter;
 };
 
 // The sink of a result gets the columns of `schema`, then those of `path_keys`, then, if `has_window_id`, an int that
-// names the row's window.
+// names the row's window, then any that `gauges` asks for.
 struct Result {
   std::string name;
   Schema schema;     // one column of packets, if they go to a capture file
@@ -40,6 +43,7 @@ struct Result {
   bool emits_at_end = false;  // it gives no row before the input ends, so a live run may preview it
 
   View view;
+  std::optional<Gauges> gauges;  // only for a run that serves metrics
 
   bool is_packets() const { return schema.size() == 1 && schema[0].type->kind == Kind::Packet; }
 };

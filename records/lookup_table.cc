@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <utility>
+
 #include "base/error.h"
 #include "base/text_file.h"
 #include "records/dates.h"
@@ -60,6 +62,27 @@ class TableLoader {
     return result;
   }
 
+  LookupTable load_like(const LookupTable& like) {
+    LookupTable result{.path = table_.path};
+    if (!header_.columns.empty()) survey();
+    std::vector<ColumnDraft> found = std::exchange(drafts_, {});
+    for (const LookupTable::Column& column : like.columns)
+      drafts_.push_back(draft_like(column, found, like.columns.size() == 1));
+    check_table_memory(table_.path, table_.text.size() + memory_of_columns(), memory_);
+    for (ColumnDraft& draft : drafts_)
+      draft.column.cells = TableCells(draft.column.type, row_count_, text_size_of(draft));
+    if (row_count_ > 0) fill();
+    for (ColumnDraft& draft : drafts_) {
+      if (!draft.is_filling) {
+        table_.fail(draft.misfit_line, fmt::format("`{}` is no {}, as column `{}` was when the run began",
+                                                   escaped(draft.misfit.text.substr(0, 60)), draft.column.type->name,
+                                                   escaped(draft.column.name)));
+      }
+      result.columns.push_back(std::move(draft.column));
+    }
+    return result;
+  }
+
  private:
   void survey() {
     body_.read_some(header_.rows_before_body);
@@ -83,6 +106,21 @@ class TableLoader {
       draft.date_order = draft.dates.order();
       draft.column.date_ambiguity = draft.dates.ambiguity();
     }
+  }
+
+  ColumnDraft draft_like(const LookupTable::Column& column, std::vector<ColumnDraft>& found, bool is_alone) const {
+    const auto same = std::ranges::find_if(found, [&](const ColumnDraft& draft) {
+      return (is_alone && found.size() == 1) || draft.column.name == column.name;
+    });
+    if (row_count_ > 0 && same == found.end())
+      throw UsageError(fmt::format("{}: it has no column `{}` any more", table_.path, escaped(column.name)));
+    if (row_count_ > 0 && column.type->kind == Kind::Null)
+      throw UsageError(table_.path + ": it was empty when the run began, so the query knows no types for its columns");
+    ColumnDraft draft = same == found.end() ? ColumnDraft() : std::move(*same);
+    draft.column = {column.name, column.type};
+    draft.is_filling = true;
+    if (column.type->kind != Kind::Time) draft.date_order.reset();
+    return draft;
   }
 
   static size_t text_size_of(const ColumnDraft& draft) {
@@ -173,7 +211,8 @@ class TableLoader {
 
 }  // namespace
 
-LookupTable load_lookup_table(const std::string& path, const TimeZone& zone, size_t& memory_left) {
+LookupTable load_lookup_table(const std::string& path, const TimeZone& zone, size_t& memory_left,
+                              const LookupTable* like) {
   struct stat status {};
   const size_t size = stat(path.c_str(), &status) == 0 ? status.st_size : 0;
   if (size > kLargestTableFile)
@@ -181,7 +220,8 @@ LookupTable load_lookup_table(const std::string& path, const TimeZone& zone, siz
   check_table_memory(path, size * kMemoryToDecode, memory_left);
   // A pipe has no size.
   const TableText table(path, read_text_file(path, std::min(kLargestTableFile, memory_left / kMemoryToDecode)));
-  LookupTable loaded = TableLoader(table, zone, memory_left).load();
+  TableLoader loader(table, zone, memory_left);
+  LookupTable loaded = like ? loader.load_like(*like) : loader.load();
   for (const LookupTable::Column& column : loaded.columns) memory_left -= column.cells.memory();
   return loaded;
 }

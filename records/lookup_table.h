@@ -51,7 +51,9 @@ struct LookupTable {
 // column's type; a column that mixes addresses and nets is of nets. Throws RunError if the file cannot be read, and
 // UsageError, with the line and the cause, if it is malformed or ambiguous. Takes its size off `memory_left`, or throws
 // UsageError before it would exceed that.
-LookupTable load_lookup_table(const std::string& path, const TimeZone& zone, size_t& memory_left);
+// With `like`, it has the columns of that table instead, each of the same type.
+LookupTable load_lookup_table(const std::string& path, const TimeZone& zone, size_t& memory_left,
+                              const LookupTable* like = nullptr);
 
 // A column as the right side of `in`. It draws on `memory_left` likewise, also for the set that `in` will make.
 Value list_column(const LookupTable& table, const LookupTable::Column& column, size_t& memory_left);

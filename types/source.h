@@ -32,6 +32,8 @@ class Lane {
   // from their threads: they read in parallel where they can, and frame in turn. A call may wait for other lanes' calls
   // in progress, but never for another lane to be called. After a throw, the other lanes end.
   virtual std::optional<Chunk> next() = 0;
+  // Says that the chunk is done with. It must come soon, as a live source cannot go on without its memory for long.
+  virtual void release() {}
   // Says that the caller can deal with Chunk::list.
   virtual void allow_lists() {}
 };

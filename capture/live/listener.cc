@@ -1,48 +1,21 @@
 #include "capture/live/listener.h"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
 #include <linux/sock_diag.h>
 #include <netinet/ip.h>
 #include <sys/socket.h>
 
-#include <charconv>
-
 #include "base/descriptor.h"
+#include "base/socket_address.h"
 #include "capture/packet_filter.h"
 
 namespace tq {
 namespace {
 
-union SocketAddress {
-  sockaddr_in6 v6;
-  sockaddr_in v4;
-  sockaddr any;
-};
-
 SocketAddress listening_address_of(const std::string& url) {
-  const auto refuse = [&](std::string_view cause) {
-    return UsageError(fmt::format(
-        "--listen {}: {}\nhint: write udp://127.0.0.1:2055 or udp://[::1]:2055; the address 0.0.0.0 takes datagrams "
-        "from every network",
-        url, cause));
-  };
-  const std::string rest = url.substr(kListenScheme.size());
-  const size_t colon = rest.rfind(':');
-  if (colon == 0 || colon == std::string::npos || rest.ends_with(']')) throw refuse("needs an address and a port");
-  uint16_t port = 0;
-  const auto [end, error] = std::from_chars(rest.data() + colon + 1, rest.data() + rest.size(), port);
-  if (error != std::errc{} || *end || port == 0) throw refuse("the port must be from 1 to 65535");
-  const std::string host =
-      rest.starts_with("localhost:") && colon == rest.find(':') ? "127.0.0.1" : rest.substr(0, colon);
-  SocketAddress address{};
-  const bool is_v6 = host.starts_with('[') && host.ends_with(']');
-  const int parsed = is_v6 ? inet_pton(AF_INET6, host.substr(1, host.size() - 2).c_str(), &address.v6.sin6_addr)
-                           : inet_pton(AF_INET, host.c_str(), &address.v4.sin_addr);
-  if (parsed != 1) throw refuse("the address must be one of this host's, in numbers");
-  address.any.sa_family = is_v6 ? AF_INET6 : AF_INET;
-  address.v4.sin_port = htons(port);
-  return address;
+  return parse_socket_address(
+      url.substr(kListenScheme.size()), "--listen " + url,
+      "write udp://127.0.0.1:2055 or udp://[::1]:2055; the address 0.0.0.0 takes datagrams from every network");
 }
 
 // Adds 16-bit words, as the Internet checksum does.
@@ -72,8 +45,7 @@ class Listener final : public Feed {
     const bool is_v6 = address_.any.sa_family == AF_INET6;
     is_v6 ? set(IPPROTO_IPV6, IPV6_RECVPKTINFO, 1) : set(IPPROTO_IP, IP_PKTINFO, 1);
     if (is_v6) set(IPPROTO_IPV6, IPV6_V6ONLY, 1);
-    if (bind(socket_.get(), &address_.any, is_v6 ? sizeof address_.v6 : sizeof address_.v4) != 0)
-      throw file_error(url, "listen");
+    if (bind(socket_.get(), &address_.any, address_.size()) != 0) throw file_error(url, "listen");
   }
 
   int descriptor() const override { return socket_.get(); }

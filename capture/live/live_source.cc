@@ -1,5 +1,5 @@
-// Lanes take turns to copy packets out of the kernel's rings. Nothing else buffers them, so a query or a reader that
-// falls behind shows as counted drops, never as growing memory.
+// Lanes take turns to take packets from the kernel's rings, in time order. Nothing else buffers them, so a query or a
+// reader that falls behind shows as counted drops, never as growing memory.
 #include "capture/live/live_source.h"
 
 #include <fmt/core.h>
@@ -8,7 +8,7 @@
 #include <chrono>
 
 #include "capture/live/listener.h"
-#include "capture/live/tap.h"
+#include "capture/live/ring.h"
 #include "capture/packet_selector.h"
 
 namespace tq {
@@ -32,15 +32,21 @@ int64_t steady_time() { return nanoseconds_now<std::chrono::steady_clock>(); }
 class LiveSource final : public PacketSource {
  public:
   LiveSource(const LiveOptions& options, Limits limits, const SourceContext& context)
-      : report_(context.report), stop_(context.stop), input_memory_(context.budget), origins_(input_memory_) {
-    input_memory_.hold(context.threads * kLiveLaneMemory);
+      : report_(context.report),
+        stop_(context.stop),
+        input_memory_(context.budget),
+        origins_(input_memory_),
+        status_(options.status) {
+    input_memory_.hold(context.lanes() * kLiveLaneMemory);
     for (const std::string& name : options.names) {
-      feeds_.push_back(name.starts_with(kListenScheme)
-                           ? open_listener(name, feeds_.size(), options, limits.filter, report_)
-                           : std::make_unique<Tap>(name, feeds_.size(), options, limits.filter, report_));
+      if (options.waits && !name.starts_with(kListenScheme)) await_interface(name);
+    }
+    for (uint32_t id = 0; id < options.names.size(); ++id) {
+      open(id, options, limits.filter, context.threads);
       origins_.add(feeds_.back()->origin());
     }
     if (!options.user.empty()) become_user(options.user);
+    status_.reached = wall_time();
     end_ = limits.range.to;
     if (const auto duration = std::exchange(limits.duration, {})) {
       const int64_t start = std::max(wall_time(), limits.range.from);
@@ -63,15 +69,48 @@ class LiveSource final : public PacketSource {
  private:
   class LiveLane final : public Lane {
    public:
-    explicit LiveLane(LiveSource& source) : source_(source), buffer_(source.input_memory_) {}
-    std::optional<Chunk> next() override { return source_.next(buffer_); }
+    explicit LiveLane(LiveSource& source) : source_(source), taken_(source.input_memory_) {}
+    std::optional<Chunk> next() override {
+      release();
+      return source_.next(taken_);
+    }
+    void release() override {
+      taken_.blocks.clear();
+      taken_.space = {};
+    }
 
    private:
     LiveSource& source_;
-    PacketBuffer buffer_;
+    LivePackets taken_;
   };
 
-  std::optional<Chunk> next(PacketBuffer& buffer) {
+  void await_interface(const std::string& name) {
+    constexpr int kRetryMilliseconds = 100;
+    for (bool has_warned = false; !Link(name, report_).is_enabled(); has_warned = true) {
+      if (!has_warned) report_.warn(name + ": the interface is not up yet; waiting for it");
+      pollfd stop{stop_.descriptor(), POLLIN};
+      if (poll(&stop, 1, kRetryMilliseconds) > 0) throw RunError(name + ": stopped before the interface came up");
+    }
+  }
+
+  void open(uint32_t id, const LiveOptions& options, const std::string& filter, size_t threads) {
+    const std::string& name = options.names[id];
+    if (name.starts_with(kListenScheme)) return feeds_.push_back(open_listener(name, id, options, filter, report_));
+    LiveOptions smallest = options;
+    smallest.ring_size = 1;
+    std::vector<std::unique_ptr<Feed>> rings =
+        open_rings(Tap(name, id, smallest, filter, report_), options, threads, report_);
+    if (!rings.empty()) return void(std::ranges::move(rings, std::back_inserter(feeds_)));
+    if (options.fanout > 1) {
+      report_.warn(name +
+                   ": read through libpcap, without --fanout\nhint: that needs Ethernet or `any`, 1MiB of -B for each "
+                   "ring, and a filter that the kernel can run");
+    }
+    feeds_.push_back(std::make_unique<Tap>(name, id, options, filter, report_));
+  }
+
+  std::optional<Chunk> next(LivePackets& taken) {
+    PacketBuffer& buffer = taken.buffer;
     const std::lock_guard lock(mutex_);
     if (std::exchange(has_ended_, true)) return {};
     Chunk chunk{.sequence = sequence_++};
@@ -80,8 +119,9 @@ class LiveSource final : public PacketSource {
     while (!is_finished && !chunk.flush && buffer.packets().empty()) {
       const int64_t now = wall_time();
       if (stop_.is_raised() || std::ranges::any_of(feeds_, &Feed::is_gone)) end_ = std::min(end_, now);
-      const bool is_drained = gather(buffer, now - kHandoverDelay);
+      const bool is_drained = gather(taken, now - kHandoverDelay);
       is_finished = is_drained && now - kHandoverDelay >= end_;
+      status_.reached = is_drained ? now : buffer.time_of(buffer.count() - 1);
       if (steady_time() >= next_tick_) {
         tick();
         chunk.flush = true;
@@ -98,45 +138,45 @@ class LiveSource final : public PacketSource {
     return chunk;
   }
 
-  // Copies packets in time order until the buffer is full. Returns whether it took all that are earlier than both
-  // `settled` and the end. With several interfaces later ones wait, as another may yet hand over an earlier one.
-  bool gather(PacketBuffer& buffer, int64_t settled) {
-    std::span<uint8_t> space;
+  // Takes packets in time order until there is no room. Returns whether it took all that are earlier than both
+  // `settled` and the end. With several feeds later ones wait, as another may yet hand over an earlier one.
+  bool gather(LivePackets& taken, int64_t settled) {
     is_holding_back_ = false;
     while (true) {
       Feed* earliest = nullptr;
-      const Packet* packet = nullptr;
-      bool has_all = true;
+      int64_t time = 0;
+      int64_t until = end_ - 1;
       for (const auto& feed : feeds_) {
         const Packet* next = feed->peek();
-        has_all &= next != nullptr;
-        if (next && (!packet || next->ts < packet->ts)) std::tie(earliest, packet) = std::pair(feed.get(), next);
+        if (next && (!earliest || next->ts < time)) {
+          if (earliest) until = std::min(until, time);
+          std::tie(earliest, time) = std::pair(feed.get(), next->ts);
+        } else {
+          until = std::min(until, next ? next->ts : settled);
+        }
       }
-      if (!packet) return true;
-      is_holding_back_ = packet->ts >= end_ || (!has_all && packet->ts > settled);
+      if (!earliest) return true;
+      is_holding_back_ = time > until;
       if (is_holding_back_) return true;
-      if (buffer.packets().empty()) {
-        const size_t size = std::max<size_t>(packet->caplen, kBlockSize);
-        space = {buffer.block.prepare(size), size};
-      }
-      if (packet->caplen > space.size() || buffer.packets().size() >= kBlockSize / 32) return false;
-      std::memcpy(space.data(), packet->data, packet->caplen);
-      buffer.make_room();
-      buffer.room.add(space.data(), packet->caplen, packet->len, packet->ts, packet->origin);
-      space = space.subspan(packet->caplen);
-      earliest->take();
+      if (!earliest->take(until, taken)) return false;
     }
   }
 
   void wait() {
-    constexpr int kHoldMilliseconds = 2;
+    constexpr int kShortWaitMilliseconds = 2;
     std::vector<pollfd> waits;
-    if (!stop_.is_raised()) waits.push_back({stop_.descriptor(), POLLIN});
+    bool is_short = false;
     for (const auto& feed : feeds_) {
-      if (!is_holding_back_) waits.push_back({feed->descriptor(), POLLIN});
+      const bool is_left_out = is_holding_back_ || feed->is_falsely_ready();
+      waits.push_back({is_left_out ? -1 : feed->descriptor(), POLLIN});
+      is_short |= is_left_out;
     }
+    if (!stop_.is_raised()) waits.push_back({stop_.descriptor(), POLLIN});
     const int64_t until_tick = std::max<int64_t>(next_tick_ - steady_time(), 0) / kMillisecond + 1;
-    poll(waits.data(), waits.size(), is_holding_back_ ? kHoldMilliseconds : static_cast<int>(until_tick));
+    poll(waits.data(), waits.size(), is_short ? kShortWaitMilliseconds : static_cast<int>(until_tick));
+    for (size_t i = 0; i < feeds_.size(); ++i) {
+      if (waits[i].revents & POLLERR) feeds_[i]->check_link();
+    }
   }
 
   void tick() {
@@ -159,6 +199,7 @@ class LiveSource final : public PacketSource {
   StopSignal& stop_;
   InputMemory input_memory_;
   Origins origins_;
+  LiveStatus& status_;
   std::vector<std::unique_ptr<Feed>> feeds_;
   std::optional<PacketSelector> selector_;
 

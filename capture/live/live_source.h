@@ -7,12 +7,23 @@ namespace tq {
 
 constexpr std::string_view kListenScheme = "udp://";
 
+// What the source tells other threads while it runs.
+struct LiveStatus {
+  std::atomic<int64_t> reached = 0;       // the time up to which packets have been taken from the kernel
+  std::atomic<bool> is_narrowed = false;  // LiveOptions::needed is in use
+};
+
 struct LiveOptions {
   std::vector<std::string> names;       // of interfaces, or udp://ADDRESS:PORT for a socket
   std::optional<uint32_t> snap_length;  // nothing, or 0, for whole packets
   size_t ring_size = 0;                 // for each interface
   bool promiscuous = true;
-  std::string user;  // if not empty, to become once the interfaces are open
+  std::string user;    // if not empty, to become once the interfaces are open
+  size_t fanout = 0;   // how many rings share each interface; 0 to choose
+  bool waits = false;  // for interfaces that are missing or down
+  // If not empty, a filter for Ethernet that passes at least the packets that the queries need. It may go unused.
+  std::string needed;
+  LiveStatus& status;
 };
 
 // Stopping the source still delivers every packet that had arrived by then. Throws RunError, or UsageError for a wrong

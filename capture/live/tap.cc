@@ -1,9 +1,7 @@
 #include "capture/live/tap.h"
 
 #include <fmt/core.h>
-#include <net/if.h>
 #include <pcap/pcap.h>
-#include <sys/ioctl.h>
 
 #include <climits>
 
@@ -13,9 +11,6 @@
 
 namespace tq {
 namespace {
-
-// The kernel hands over a block of packets when it is full, or after this long.
-constexpr int kBlockTimeoutMilliseconds = 20;
 
 // libpcap's DLT numbers differ from those of files for a few old types.
 uint32_t link_type_of(int dlt) {
@@ -48,7 +43,7 @@ Tap::Tap(const std::string& name, uint32_t id, const LiveOptions& options, const
     : Feed({.interface_id = id, .interface_name = name, .file = name}),
       report_(report),
       handle_(nullptr, pcap_close),
-      index_(if_nametoindex(name.c_str())) {
+      link_(name, report) {
   char error[PCAP_ERRBUF_SIZE];
   handle_.reset(pcap_create(name.c_str(), error));
   if (!handle_) throw RunError(fmt::format("{}: cannot capture: {}", name, error));
@@ -58,6 +53,8 @@ Tap::Tap(const std::string& name, uint32_t id, const LiveOptions& options, const
   // reads, and receive() cuts off the rest.
   const uint32_t filtered = bytes_read_by_filter(filter).value_or(classic_pcap::kUsualLargestPacket);
   activate(options, std::max(origin_.snap_length, filtered));
+  // Only the second version of the cooked header says which interface a packet came by.
+  if (name == "any") pcap_set_datalink(handle_.get(), DLT_LINUX_SLL2);
   origin_.link_type = link_type_of(pcap_datalink(handle_.get()));
   origin_.nanoseconds = pcap_get_tstamp_precision(handle_.get()) == PCAP_TSTAMP_PRECISION_NANO;
   set_filter(filter);
@@ -78,12 +75,12 @@ void Tap::activate(const LiveOptions& options, uint32_t snap_length) {
   const std::string reason = *pcap_geterr(handle) ? pcap_geterr(handle) : pcap_statustostr(status);
   if (status > 0) return report_.warn(fmt::format("{}: {}", name, reason));
   const bool is_denied = status == PCAP_ERROR_PERM_DENIED || status == PCAP_ERROR_PROMISC_PERM_DENIED;
-  if (status == PCAP_ERROR_NO_SUCH_DEVICE || (is_denied && index_ == 0 && name != "any")) {
+  if (status == PCAP_ERROR_NO_SUCH_DEVICE || (is_denied && link_.index() == 0 && name != "any")) {
     throw unknown_interface_error(name);
   }
   if (is_denied) throw permission_error(name);
   if (status == PCAP_ERROR_IFACE_NOT_UP) {
-    throw RunError(fmt::format("{0}: the interface is down\nhint: sudo ip link set {0} up", name));
+    throw RunError(fmt::format("{0}: the interface is down\nhint: sudo ip link set {0} up, or give --wait", name));
   }
   throw RunError(fmt::format("{}: cannot capture: {}", name, reason));
 }
@@ -105,12 +102,12 @@ void Tap::set_filter(const std::string& filter) {
     throw RunError(fmt::format("{}: cannot set the filter: {}", origin_.file, pcap_geterr(handle_.get())));
 }
 
-int Tap::descriptor() const { return is_gone_ ? -1 : pcap_get_selectable_fd(handle_.get()); }
+int Tap::descriptor() const { return is_gone() ? -1 : pcap_get_selectable_fd(handle_.get()); }
 
 bool Tap::receive() {
   pcap_pkthdr* header = nullptr;
   const int status = pcap_next_ex(handle_.get(), &header, &packet_.data);
-  if (status < 0) report_gone(pcap_geterr(handle_.get()));
+  if (status < 0) link_.report_gone(pcap_geterr(handle_.get()));
   if (status != 1) return false;
   packet_.caplen = std::min(header->caplen, origin_.snap_length);
   packet_.len = header->len;
@@ -123,33 +120,8 @@ uint64_t Tap::count_drops() {
   pcap_stat stats{};
   if (pcap_stats(handle_.get(), &stats) != 0) return 0;
   const uint32_t kernel = stats.ps_drop - std::exchange(kernel_drops_, stats.ps_drop);
-  uint32_t interface = stats.ps_ifdrop - std::exchange(interface_drops_, stats.ps_ifdrop);
-  // The interface's counter falls when its driver is reset, or it is removed.
-  if (interface > INT32_MAX) interface = 0;
   report_.kernel_drops += kernel;
-  report_.interface_drops += interface;
-  return uint64_t{kernel} + interface;
-}
-
-void Tap::check_link() {
-  if (index_ == 0 || is_gone_) return;
-  ifreq request{};
-  request.ifr_ifindex = static_cast<int>(index_);
-  if (ioctl(descriptor(), SIOCGIFNAME, &request) != 0 || ioctl(descriptor(), SIOCGIFFLAGS, &request) != 0) {
-    if (errno == ENODEV) report_gone("the interface was removed");
-    return;
-  }
-  const bool is_up = request.ifr_flags & IFF_RUNNING;
-  if (std::exchange(is_up_, is_up) == is_up) return;
-  report_.warn(origin_.file + (is_up ? ": the interface is up again" : ": the interface is down; waiting for it"));
-}
-
-void Tap::report_gone(const std::string& reason) {
-  if (std::exchange(is_gone_, true)) return;
-  report_.input_incomplete = true;
-  const bool is_removed = index_ != 0 && if_nametoindex(origin_.file.c_str()) != index_;
-  report_.warn(
-      fmt::format("{}: {}; the capture ends here", origin_.file, is_removed ? "the interface was removed" : reason));
+  return kernel + link_.count_drops();
 }
 
 }  // namespace tq

@@ -27,6 +27,9 @@ class ChunkSlot {
   bool read();
   // Follows read(). Chunks must come to the clock in their order.
   void slice(Clock& clock);
+  // A clock that every operator has reached once it has had the chunk.
+  int64_t clock() const { return slices_.empty() ? kLongAgo : slices_.back().after.clock; }
+  void release() { lane_->release(); }
   // In place of both: it stands for the end of input.
   void hold_end();
 

@@ -143,7 +143,7 @@ void Network::charge_fixed_need() {
 void Network::plan_partitions() {
   constexpr size_t kCopyBytes = 256 << 10;
   const ExecuteOptions& options = runtime_.options;
-  if (!runtime_.may_spill() || options.preview || options.profile) return;
+  if (!runtime_.may_spill() || options.preview || options.on_pause || options.profile) return;
   size_t room = runtime_.budget.limit() / 8;
   for (const Division& division : runtime_.graph.divisions) {
     std::vector<const Node*> nodes = division.nodes;
@@ -209,7 +209,7 @@ std::unique_ptr<Region> Network::make_source_region() {
   return factory_.make_region(source, {source.outputs[0], runtime_.graph.packet_time}, leaf_finder(parts_));
 }
 
-// The operators below `root` that lead, by single inputs, to a result that is printed. Readers come first.
+// The operators below `root` that lead, by single inputs, to a result that has a sink. Readers come first.
 std::vector<const Node*> Network::previewed_below(const Node& root) const {
   std::vector<const Node*> below;
   for (const Reader& reader : factory_.readers().at(&root)) {
@@ -217,7 +217,7 @@ std::vector<const Node*> Network::previewed_below(const Node& root) const {
     const auto* result = node.as<ResultSpec>();
     const std::vector<const Node*> further =
         node.inputs.size() == 1 ? previewed_below(node) : std::vector<const Node*>();
-    if (result ? !runtime_.graph.outline.results[result->index].path.empty() : further.empty()) continue;
+    if (result ? !runtime_.sinks[result->index] : further.empty()) continue;
     below.insert(below.end(), further.begin(), further.end());
     below.push_back(&node);
   }
@@ -225,6 +225,15 @@ std::vector<const Node*> Network::previewed_below(const Node& root) const {
 }
 
 void Network::preview() {
+  std::vector<Sink*> printed(runtime_.sinks.begin(), runtime_.sinks.end());
+  for (size_t i = 0; i < printed.size(); ++i) {
+    if (!runtime_.graph.outline.results[i].path.empty()) printed[i] = nullptr;
+  }
+  preview_to(printed);
+}
+
+void Network::preview_to(std::span<Sink* const> sinks) {
+  const std::span<Sink* const> own_sinks = std::exchange(runtime_.sinks, sinks);
   std::set<const Node*> covered;
   for (const auto& root : runtime_.graph.nodes) {
     if (!emits_at_end(*root) || covered.contains(root.get())) continue;
@@ -243,6 +252,7 @@ void Network::preview() {
     op.snapshot(*region);
     region->advance(Stamp::end());
   }
+  runtime_.sinks = own_sinks;
 }
 
 void Network::end_previews() {

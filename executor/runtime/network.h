@@ -5,11 +5,11 @@
 
 namespace tq {
 
-class Network {
+class Network final : public Pause {
  public:
   // Builds everything below the source, and loads the tables.
   explicit Network(Runtime& runtime);
-  ~Network();
+  ~Network() override;
 
   // As many as were asked for, or fewer if their buffers would not fit.
   size_t threads() const { return threads_; }
@@ -25,13 +25,15 @@ class Network {
 
   // Shows each result that waits for the end of input as it would be now.
   void preview();
+  void preview_to(std::span<Sink* const> sinks) override;
   // Tells those results' sinks that the real rows follow.
   void end_previews();
+  void reload(const std::function<const LookupTable&(const LookupTable& first)>& newest) override;
   void record_peaks();
 
  private:
   struct Part {
-    std::unique_ptr<Operator> op;
+    std::shared_ptr<Operator> op;
     std::unique_ptr<Region> region;
     std::vector<Receiver*> inputs;
     std::vector<std::unique_ptr<Receiver>> links;  // what comes before the operator's own inputs

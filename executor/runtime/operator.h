@@ -39,6 +39,8 @@ class Operator {
   virtual size_t peak_entries() const { return 0; }
   // Sends what it would if the input ended now, and goes on. For operators that emit only at the end.
   virtual void snapshot(Receiver& /*receiver*/) {}
+  // For a join whose second input has ended: it takes that input anew. Returns false if it cannot.
+  virtual bool forget_second_input() { return false; }
 
  protected:
   bool is_wanted(Expr column) const { return output_.demand().columns.contains(column); }

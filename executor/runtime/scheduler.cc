@@ -116,8 +116,9 @@ void Scheduler::publish(size_t slot, size_t part, size_t thread) {
 void Scheduler::finish(size_t slot, size_t part, size_t thread) {
   const ChunkWork::Read read = slots_[slot].read;
   if (part + 1 < read.parts) return publish(slot, part + 1, thread);
+  work_.release(slot);
   if (read.flushes) {
-    work_.flush();
+    work_.flush(slot);
     flushed_ = read.sequence + 1;
     for (Stage& stage : stages_) stage.next = (read.sequence + 1) * kChunk;
   }

@@ -38,7 +38,9 @@ class ChunkWork {
   virtual void prepare(size_t slot, size_t part) = 0;
   virtual void run(size_t stage, size_t slot) = 0;
   // Follows a chunk that flushes. No stage runs meanwhile.
-  virtual void flush() = 0;
+  virtual void flush(size_t slot) = 0;
+  // Every stage has had the whole of the slot's chunk.
+  virtual void release(size_t slot) = 0;
   // Makes every read end soon, after a failure.
   virtual void abandon() = 0;
 };

@@ -6,6 +6,7 @@
 #include "lang/bind/pasted.h"
 #include "lang/bind/terms.h"
 #include "lang/limits.h"
+#include "plan/replaceable.h"
 #include "plan/resolve.h"
 
 namespace tq {
@@ -76,28 +77,50 @@ Expr bind_element(const Term& term, const Env& env, Type expected, bool is_compa
   return expected ? adapt_constant(value, expected, env.pool()) : value;
 }
 
-// The values of a one-column table or of `TABLE.COLUMN`, if the term names one that is not joined.
-Expr table_values(const Term& term, const Env& env) {
+struct TableColumn {
+  std::shared_ptr<const LookupTable> table;
+  size_t index = 0;
+};
+
+// That of a one-column table or `TABLE.COLUMN`, if the term names one that is not joined.
+std::optional<TableColumn> table_column(const Term& term, const Env& env) {
   const std::string& name = term.head.text;
   const std::string owner = name.substr(0, name.find('.'));
   const Declaration* declaration =
       term.form == Term::Form::Name ? env.program->find(owner, Declaration::Form::Table) : nullptr;
   if (!declaration || (owner != name && (find_in_record(name, term.span, env) || find_in_table_of_any_case(name, env))))
-    return nullptr;
+    return std::nullopt;
   const auto table = env.compilation().load_table(env.program->path_of(*declaration), declaration->value->span);
   std::vector<std::string> names;
   for (const LookupTable::Column& column : table->columns) {
     if (names.emplace_back(owner + "." + column.name) == name || (owner == name && table->columns.size() == 1)) {
-      return env.compilation().list_of_column(*table, column);
+      return TableColumn{table, names.size() - 1};
     }
   }
   const auto matches = [lower = lower_case(name)](const std::string& other) { return lower_case(other) == lower; };
   if (std::ranges::count_if(names, matches) == 1) {
-    return env.compilation().list_of_column(*table,
-                                            table->columns[std::ranges::find_if(names, matches) - names.begin()]);
+    return TableColumn{table, static_cast<size_t>(std::ranges::find_if(names, matches) - names.begin())};
   }
   fail(term.span, owner == name ? "`in` takes a table of one column" : "no column " + quoted(name),
        "write " + quoted_list(names));
+}
+
+// The test against a column that a live run may read again. It is null if the types do not fit.
+Expr test_replaceable(Expr subject, const TableColumn& place, const Term& term, const Env& env) {
+  Compilation& compilation = env.compilation();
+  if (subject->is_call("_list")) {
+    Exprs tests;
+    for (const Expr element : subject->args) tests.push_back(test_replaceable(element, place, term, env));
+    return std::ranges::count(tests, nullptr) ? nullptr : env.pool().any_of(tests);
+  }
+  if (subject->is_constant())
+    compilation.warn(term.span, "this test is made once, and not again when the table is", "test a field");
+  const LookupTable::Column& column = place.table->columns[place.index];
+  if (subject->type->kind == Kind::Enum && !column.type->is_number())
+    subject = call_function("string", {subject}, term, env);
+  return compilation.options.replaceable->test_membership(env.pool(), subject, place.table, place.index, [&] {
+    return compilation.list_of_column(*place.table, column)->constant;
+  });
 }
 
 Expr test_membership(Expr subject, const Term& term, const Env& env) {
@@ -108,7 +131,10 @@ Expr test_membership(Expr subject, const Term& term, const Env& env) {
     if (is_empty) return env.pool().boolean(false);
     return apply_test("in", {as_text_if_needed(subject, values, term, env), values}, term, env);
   };
-  if (const Expr values = table_values(*set, where)) return test_in(values);
+  if (const std::optional<TableColumn> place = table_column(*set, where)) {
+    const Expr test = env.compilation().options.replaceable ? test_replaceable(subject, *place, term, env) : nullptr;
+    return test ? test : test_in(env.compilation().list_of_column(*place->table, place->table->columns[place->index]));
+  }
   if (set->form != Term::Form::List) return test_in(bind_term(*set, where, expected));
   Exprs elements;
   Exprs ranges;
@@ -156,7 +182,7 @@ Expr bind_membership(const Term& term, const Env& env) {
   if (term.head.text == "in") return is_member;
   Exprs conditions = {pool.is_not_null(subject), pool.negate(is_member)};
   const auto [set, where] = peel(*term.args[1], env);
-  if (set->form != Term::Form::List && !table_values(*set, where)) {
+  if (set->form != Term::Form::List && !table_column(*set, where)) {
     conditions.push_back(pool.is_not_null(bind_term(*set, where, element_type(subject->type))));
   }
   return pool.all_of(conditions);

@@ -24,6 +24,13 @@ void HashJoin::expire(int64_t floor) {
   if (memory_) memory_->index.expire(floor);
 }
 
+bool HashJoin::forget_records() {
+  if (!memory_) return false;
+  memory_.emplace(shape_, runtime_.budget);
+  is_complete_ = false;
+  return true;
+}
+
 // Applies the overflow policy. Returns false if the records must be refused. A table's never are.
 bool HashJoin::make_room(size_t count) {
   JoinIndex& index = memory_->index;

@@ -22,6 +22,8 @@ class HashJoin {
   void match(const Batch& first);
   // No later row of the first input has a lower floor in this epoch.
   void expire(int64_t floor);
+  // Returns false if some are on disk, where rows wait for them.
+  bool forget_records();
   // Of the output.
   void advance(Stamp stamp);
   size_t peak_memory() const { return peak_memory_; }

@@ -32,6 +32,7 @@ class JoinOperator final : public Operator {
 
   Receiver& input(size_t port) override { return port ? second_ : first_; }
   size_t peak_memory() const override { return join_.peak_memory(); }
+  bool forget_second_input() override { return shape_.waits_for_end && join_.forget_records(); }
 
  private:
   using Head = SpillQueue::Head;
