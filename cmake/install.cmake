@@ -46,6 +46,14 @@ endif()
 install(DIRECTORY editors/vim/ DESTINATION ${CMAKE_INSTALL_DATADIR}/vim/vimfiles)
 install(DIRECTORY editors/vscode DESTINATION ${CMAKE_INSTALL_DATADIR}/tq)
 install(FILES ${PROJECT_BINARY_DIR}/sample.pcap DESTINATION ${CMAKE_INSTALL_DATADIR}/tq OPTIONAL)
+# The unit names the program by its full path, so it too waits for the prefix.
+string(CONFIGURE [[
+  string(REGEX REPLACE "/+$" "" prefix "${CMAKE_INSTALL_PREFIX}")
+  set(program "${prefix}/@CMAKE_INSTALL_BINDIR@/tq")
+  configure_file("@PROJECT_SOURCE_DIR@/cmake/collector.service.in" "@PROJECT_BINARY_DIR@/tq@.service")
+  file(INSTALL "@PROJECT_BINARY_DIR@/tq@.service" DESTINATION "${prefix}/lib/systemd/system")
+]] install_unit @ONLY)
+install(CODE "${install_unit}")
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 

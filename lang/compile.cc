@@ -67,7 +67,7 @@ void check_param(const Declaration& param, const Env& env) {
     };
     return term.form == Term::Form::Name || std::ranges::any_of(term.args, is_name);
   };
-  if (!has_name(*param.value)) bind_term(*param.value, env);
+  if (!has_name(*param.value) && !is_condition_param(param)) bind_term(*param.value, env);
 }
 
 void check_table(const Declaration& table, const Env& env) {

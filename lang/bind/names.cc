@@ -139,7 +139,7 @@ void warn_if_hiding(const Term& term, Expr column, const Env& env) {
 
 Expr expand(const Declaration& declaration, const Term& use, const Env& env, Type expected) {
   const Macro macro = enter_macro(declaration, {}, use.span, env);
-  Env inner = declaration.form == NameForm::Param ? env.without_record() : env;
+  Env inner = declaration.form == NameForm::Param && !is_condition_param(declaration) ? env.without_record() : env;
   inner.macro = &macro;
   return bind_term(*env.program->value_of(declaration), inner, expected);
 }

@@ -95,8 +95,19 @@ class OverrideParser {
 
 }  // namespace
 
-TermPtr parse_override(const Declaration& param, std::string_view text, const TimeZone& zone) {
-  const OverrideParser parser(param, text, zone);
+bool is_condition_param(const Declaration& param) {
+  const std::initializer_list<std::string_view> comparisons = {"==", "!=", "<", "<=", ">", ">="};
+  return param.value->form == Term::Form::Operator && std::ranges::count(comparisons, param.value->head.text);
+}
+
+TermPtr parse_override(const Declaration& param, std::string_view text, Compilation& compilation) {
+  if (is_condition_param(param)) {
+    const std::string flag = "-P " + param.name.text;
+    const std::vector<Declaration>& items = compilation.parse_text(flag, fmt::format("where {}", text));
+    if (items.size() != 1 || items[0].pipeline.size() != 1) throw UsageError(flag + " takes one condition");
+    return items[0].pipeline[0].items[0].value;
+  }
+  const OverrideParser parser(param, text, compilation.options.zone);
   return param.value->form == Term::Form::List ? parser.list() : parser.scalar(text);
 }
 

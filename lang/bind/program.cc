@@ -88,7 +88,7 @@ void Program::declare(const Declaration& declaration) {
   for (const auto& [param, text] : compilation.options.params) {
     if (param != declared.text || !takes_options_) continue;
     compilation.note_param_use(param);
-    overrides_[&declaration] = form == Form::Param ? parse_override(declaration, text, compilation.options.zone)
+    overrides_[&declaration] = form == Form::Param ? parse_override(declaration, text, compilation)
                                                    : literal_term(Kind::String, {text, declaration.value->span});
   }
 }

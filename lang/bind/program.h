@@ -64,7 +64,9 @@ class Program {
 };
 
 // The term for `-P NAME=text`, of the type of the param's default. Throws UsageError.
-TermPtr parse_override(const Declaration& param, std::string_view text, const TimeZone& zone);
+TermPtr parse_override(const Declaration& param, std::string_view text, Compilation& compilation);
+// Whether its default is a comparison, so that it stands for any condition.
+bool is_condition_param(const Declaration& param);
 
 // `path` as seen from the folder of the file that names it.
 std::string beside(const SourceFile& file, const std::string& path);

@@ -73,6 +73,11 @@ class BpfTranslator {
       for (const Expr term : condition->args) all = join_tests(is_or, all, translate(term, is_wide));
       return all;
     }
+    if (condition->kind == ExprKind::If) {
+      const Exprs& args = condition->args;
+      return (translate(args[0], is_wide) & translate(args[1], is_wide)) |
+             ((!translate(args[0], !is_wide)) & translate(args[2], is_wide));
+    }
     return exact(condition).value_or(BpfTest::always(is_wide));
   }
 

@@ -429,6 +429,14 @@ PLANTED = {
         ["2 - - 0 5000", "3 1000 - 0 5000", "4 2000 - 0 5000", "5 - - 1000 5500", "6 - 2000 1000 5500"],
     ),
     "split-connections": Planted(MIX, "client packets", [f"{A} 4", f"{B} 4", "2001:db8::1 1"]),
+    "around": Planted(
+        [
+            f"{time} tcp len=60 flags={'R' if time in (10, 14, 40) else 'A'}"
+            for time in (4, 8, 10, 12, 14, 17, 20, 34, 40, 46)
+        ],
+        "ts triggers packets bytes duration",
+        ["8 2 5 300 9", "40 1 1 60 0"],
+    ),
     "repeated-payloads": Planted(
         [
             f"{time} udp {A}:4000 > {S}:80 hex={start} pay=999"
