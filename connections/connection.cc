@@ -57,9 +57,9 @@ uint64_t hosts_of(const Packet& packet) {
   if (!(packet.layers.flags & kHasIp) || !addresses.has(0, 2 * size) || !atm_cell_of(packet).empty()) return 0;
   // An IPv6 address that maps an IPv4 one equals it.
   const auto hash = [](Bytes address) {
-    const bool is_mapped =
-        address.size == 16 && load<uint64_t>(address.data) == 0 && load_be32(address.data + 8) == 0xffff;
-    return hash_bytes(is_mapped ? address.from(12) : address, 0);
+    const bool is_short =
+        address.size == 4 || (load<uint64_t>(address.data) == 0 && load_be32(address.data + 8) == 0xffff);
+    return is_short ? hash_word(load_be32(address.data + address.size - 4), 0) : hash_bytes(address, 0);
   };
   return hash(addresses.first(size)) + hash(addresses.from(size).first(size));
 }

@@ -33,6 +33,7 @@ class Describer {
   std::string operator()(const FilterSpec&) const { return "where " + args(); }
   std::string operator()(const ComputeSpec&) const { return "compute " + args(); }
   std::string operator()(const TimeWindowSpec& spec) const {
+    if (spec.is_pane) return "panes of " + duration_text(spec.size);
     return fmt::format("window {}{}{}", duration_text(spec.size),
                        clause("step", spec.step == spec.size ? 0 : spec.step), spec.fill ? " fill" : "");
   }

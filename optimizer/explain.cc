@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 #include "base/saturate.h"
 #include "optimizer/describe.h"
 #include "optimizer/memory_bounds.h"
@@ -186,6 +188,33 @@ class Explainer {
     return std::to_string(std::ranges::find(lines_, node, &Line::node) - lines_.begin() + 1);
   }
 
+  // A sentence for each set of results that have operators with state in common.
+  std::vector<std::string> sharing_texts() const {
+    constexpr size_t kMostNames = 4;
+    std::unordered_map<const Node*, std::set<size_t>> users;
+    std::map<std::set<size_t>, std::vector<std::string>> shared;
+    for (size_t i = lines_.size(); i-- > 0;) {
+      const Node& node = *lines_[i].node;
+      std::set<size_t>& own = users[&node];
+      if (const auto* result = node.as<ResultSpec>()) own.insert(result->index);
+      for (const Port& port : node.inputs) users[port.node].insert(own.begin(), own.end());
+      if (own.size() > 1 && lines_[i].bound.kind != MemoryBound::Kind::None)
+        shared[own].push_back(std::to_string(i + 1));
+    }
+    std::vector<std::string> texts;
+    for (auto& [results, numbers] : shared) {
+      std::vector<std::string> names;
+      for (const size_t index : results) {
+        if (names.size() < kMostNames) names.push_back('`' + graph_.outline.results[index].name + '`');
+      }
+      std::ranges::reverse(numbers);
+      const size_t more = results.size() - names.size();
+      texts.push_back(fmt::format("The results {}{} share {}.", join_texts(names, ", "),
+                                  more ? fmt::format(" and {} more", more) : "", join_texts(numbers, ", ")));
+    }
+    return texts;
+  }
+
   std::string division_text(const Division& division) const {
     const Readers readers = readers_of(graph_);
     std::vector<std::string> numbers;
@@ -217,6 +246,7 @@ class Explainer {
       out.push_back("An index cannot skip by address or port, as " + input.search_obstacle + " needs every packet.");
     if (input.snap_length)
       out.push_back(fmt::format("A live capture keeps {} bytes of each packet.", *input.snap_length));
+    std::ranges::copy(sharing_texts(), std::back_inserter(out));
     for (const Division& division : graph_.divisions) out.push_back(division_text(division));
     if (facts_.filters_in_kernel) out.push_back("On Ethernet, the kernel passes only: " + input.kernel_filter);
     out.push_back(facts_.splitting);

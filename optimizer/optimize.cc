@@ -29,6 +29,7 @@ constexpr Pass kPasses[] = {
     {"bound-time", bound_time},
     {"snap-length", choose_snap_length},
     {"kernel-filter", choose_kernel_filter},
+    {"panes", cut_panes},
     {"shrink-records", shrink_records},
     {"order-conditions", order_conditions},
     {"divide", divide},

@@ -14,6 +14,7 @@ void choose_joins(Graph& graph);
 void sort_to_top(Graph& graph);
 void bound_time(Graph& graph);
 void bound_endpoints(Graph& graph);
+void cut_panes(Graph& graph);
 void shrink_records(Graph& graph);
 void order_conditions(Graph& graph);
 void choose_snap_length(Graph& graph);

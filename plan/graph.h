@@ -50,7 +50,8 @@ struct TimeWindowSpec {
   int64_t step = 0;
   int64_t wait = 0;  // from a window's end until it closes; kForever for the end of input
   bool fill = false;
-  bool local = false;  // aligned to the graph's time zone
+  bool local = false;    // aligned to the graph's time zone
+  bool is_pane = false;  // it closes as soon as a record falls outside it; see optimizer/passes/cut_panes.cc
   bool operator==(const TimeWindowSpec&) const = default;
 };
 

@@ -103,3 +103,22 @@ def test_the_seeds_cover_every_form():
         "conns",
     }
     assert (joins | windows | {"union", "look-back"}) - forms == set()
+
+
+@pytest.mark.parametrize("seed", range(len(SEEDS) // 10))
+def test_panes_change_no_result(seed, tmp_path):
+    chance = random.Random(seed)
+    (tmp_path / "in.pcap").write_bytes(pcap(random_trace(chance, SHAPES[seed % len(SHAPES)])[0]))
+    step, keys = GRID * chance.randint(1, 4), chance.choice(["", "by sport", "by sport, dport"])
+    sizes = [step * chance.randint(3, 5) + chance.choice([0, GRID]), step * chance.randint(1, 6)]
+    calls = "n = count(), a = first(len), z = last(len where dport > 1)"
+    windows = [
+        f"(window {size}ms step {chance.choice([step, size]) if i else step}ms | agg {calls} {keys})"
+        for i, size in enumerate(sizes)
+    ]
+    query = f"mux({', '.join(windows)})" + chance.choice(["", f" | window {step}ms | agg count(), last(n), sum(a + z)"])
+    assert "panes of" in run("explain", "-e", query).stdout
+    expected = run("-e", query, "-r", "in.pcap", "--disable-pass", "panes", cwd=tmp_path)
+    for variant in VARIANTS:
+        found = run("-e", query, "-r", "in.pcap", *variant.split(), cwd=tmp_path)
+        assert (found.status, found.stdout) == (expected.status, expected.stdout), f"{variant} {query}"

@@ -26,6 +26,12 @@ def plan(query, *flags):
         ('where payload matches "x+" and len == 60', ['where (len == 60) and (payload matches "x+")']),
         ("agg n = count(), max(len) by dport | select n", ["agg count() by dport"]),
         ("select len | sort len | head 3", ["top 3 by len asc", "running count(), ending after 3", "where count <= 3"]),
+        # Windows that overlap are made of panes, if their states merge exactly.
+        (
+            "window 1m step 10s | agg sum(len)",
+            ["compute len", "panes of 10s", "agg sum(len)", "window 1m step 10s", "agg sum(state)"],
+        ),
+        ("window 1m step 10s | agg median(len)", ["compute len", "window 1m step 10s", "agg median(len)"]),
         # A condition passes an aggregate only if it is on the keys, and never a window of rows.
         (
             "agg n = count() by dport | where dport == 80 and n > 5",
@@ -106,3 +112,13 @@ def test_estimates_and_measurements_count_the_rows(tmp_path):
     aggregate = report["operators"][-2]
     assert (aggregate["estimated"]["rows"], aggregate["measured"]["rows"]) == (12, 12)
     assert (report["estimate"]["packets"], report["measured"]["packets"], report["estimate"]["fits"]) == (42, 42, True)
+
+
+def test_a_coarse_window_is_made_from_a_fine_one():
+    query = "out fine = window 1s | agg count() by src\nout coarse = window 1m | agg count(), max(ip.ttl) by src"
+    assert plan(query)[1:3] == ["panes of 1s", "agg count(), max(ip.ttl) by src"]
+    assert "The results `fine`, `coarse` share 3, 4.\n" in tq("explain", "-e", query)
+    trace = pcap(packets("0.5 udp ttl=3 repeat=4 step=0.5\n61 udp ttl=9\n60.5 udp ttl=1"))
+    printed = tq("-e", query, "-r", "-", "--no-header", "--time", "epoch", stdin=trace)
+    counts = [line.split(",", 2)[2] for line in printed.splitlines() if "10.0.0.1" in line]
+    assert counts == ["1", "2", "1", "1", "1", "4,3", "2,9"]

@@ -14,7 +14,8 @@ Factory::Factory(Runtime& runtime)
 
 std::unique_ptr<Operator> Factory::make(const Node& node) const {
   const Demand& demand = demands_.at(&node);
-  if (node.is<TimeWindowSpec>() && !node.input().window) return make_time_window(node, demand, runtime_);
+  if (const auto* window = node.as<TimeWindowSpec>(); window && !node.input().window)
+    return window->is_pane ? make_panes(node, demand, runtime_) : make_time_window(node, demand, runtime_);
   if (node.is<JoinSpec>()) return make_join(node, demand, runtime_);
   if (node.is<UnionSpec>()) return make_union(node, demand, runtime_);
   if (node.is<UnnestSpec>()) return make_unnest(node, demand, runtime_);

@@ -80,6 +80,7 @@ std::unique_ptr<KeyedOperator> make_moving(const Node& node, const Demand& deman
 // Of windows that overlap, it gives records only those of the partition, though it closes all.
 std::unique_ptr<KeyedOperator> make_time_window(const Node& node, const Demand& demand, Runtime& runtime,
                                                 Partition partition = {});
+std::unique_ptr<Operator> make_panes(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<Operator> make_join(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<Operator> make_union(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<Operator> make_unnest(const Node& node, const Demand& demand, Runtime& runtime);

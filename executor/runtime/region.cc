@@ -3,25 +3,37 @@
 #include "types/digest.h"
 
 namespace tq {
+namespace {
+
+Exprs key_columns(const Reads& reads) {
+  Exprs columns;
+  for (size_t i = 0; reads.keys && i < reads.keys->key_count(); ++i)
+    columns.push_back(reads.columns[reads.keys->column_of(i)]);
+  return columns;
+}
+
+}  // namespace
 
 Region::Region(const Node& root, const Exprs& columns, const Readers& readers, const LeafFinder& find_leaf,
                Report& report, Sequences sequences)
     : evaluator_(columns, report), sequences_(sequences) {
-  add_branches(root, readers, find_leaf, branches_);
+  KeyOwners owners;
+  add_branches(root, readers, find_leaf, branches_, owners);
 }
 
 void Region::add_branches(const Node& node, const Readers& readers, const LeafFinder& find_leaf,
-                          std::vector<Branch>& branches) {
+                          std::vector<Branch>& branches, KeyOwners& owners) {
   for (const Reader& reader : readers.at(&node)) {
     const Node& next = *reader.node;
     if (const auto* filter = next.as<FilterSpec>()) {
       Branch branch{.condition = evaluator_.compile(next.input().args[0], filter->adaptive),
                     .rows = std::vector<Row>(kBatchCapacity)};
-      add_branches(next, readers, find_leaf, branch.branches);
+      KeyOwners with_inner = owners;
+      add_branches(next, readers, find_leaf, branch.branches, with_inner);
       branches.push_back(std::move(branch));
     } else if (next.is<ComputeSpec>()) {
       for (size_t i = 0; i < next.outputs.size(); ++i) evaluator_.define(next.outputs[i], next.input().args[i]);
-      add_branches(next, readers, find_leaf, branches);
+      add_branches(next, readers, find_leaf, branches, owners);
     } else if (const Leaf leaf = find_leaf(reader); leaf.receiver) {
       branches.push_back({.leaf = leaves_.size()});
       Outlet& outlet = leaves_.emplace_back();
@@ -29,6 +41,10 @@ void Region::add_branches(const Node& node, const Readers& readers, const LeafFi
       outlet.reader = reader;
       for (const Expr column : leaf.reads->columns) outlet.steps.push_back(evaluator_.compile(column));
       outlet.columns.resize(outlet.steps.size());
+      if (const Exprs keys = key_columns(*leaf.reads); !keys.empty()) {
+        const auto [owner, is_first] = owners.try_emplace(keys, &outlet);
+        if (!is_first && leaf.reads->keys->packs_as(*owner->second->leaf.reads->keys)) outlet.same_keys = owner->second;
+      }
       if (leaf.reads->printed_for) outlet.printer = RowPrinter::of(*leaf.reads->printed_for);
     }
   }
@@ -54,9 +70,9 @@ void Region::fill(Outlet& outlet, const Batch& batch, Selection selection) {
   outlet.batch.runs = batch.runs;
   if (sequences_ == Sequences::Kept) outlet.batch.sequences = batch.sequences;
   if (reads.keys) {
-    reads.keys->encode(outlet.columns, selection.rows, outlet.keys);
-    outlet.batch.keys = &outlet.keys;
-    if (reads.shares_by_keys) outlet.batch.shares = outlet.keys.hashes();
+    if (!outlet.same_keys) reads.keys->encode(outlet.columns, selection.rows, outlet.keys);
+    outlet.batch.keys = outlet.same_keys ? &outlet.same_keys->keys : &outlet.keys;
+    if (reads.shares_by_keys) outlet.batch.shares = outlet.batch.keys->hashes();
   }
   if (reads.shares) {
     reads.shares->encode(outlet.columns, selection.rows, outlet.shares);

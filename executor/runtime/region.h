@@ -44,6 +44,7 @@ class Region final : public Receiver {
     std::vector<Evaluator::Step*> steps;
     std::vector<Column> columns;
     KeyBatch keys;
+    const Outlet* same_keys = nullptr;  // an earlier leaf that has these keys, for these rows at least
     KeyBatch shares;
     std::unique_ptr<RowPrinter> printer;
     Batch batch;
@@ -55,8 +56,11 @@ class Region final : public Receiver {
     std::vector<Row> rows;
   };
 
+  // The leaves that have packed keys, by those keys.
+  using KeyOwners = std::map<Exprs, const Outlet*>;
+
   void add_branches(const Node& node, const Readers& readers, const LeafFinder& find_leaf,
-                    std::vector<Branch>& branches);
+                    std::vector<Branch>& branches, KeyOwners& owners);
   void run(std::vector<Branch>& branches, const Batch& batch, Selection selection, bool delivers);
   void fill(Outlet& outlet, const Batch& batch, Selection selection);
 

@@ -168,6 +168,11 @@ void KeyLayout::encode_words(std::span<const Column> columns, Rows rows, KeyBatc
   if (has_blob_) encode_blobs(columns, rows, out);
 }
 
+bool KeyLayout::packs_as(const KeyLayout& other) const {
+  const auto form = [](const Part& part) { return std::tuple(part.key.type, part.key.bits, part.key.nullable); };
+  return std::ranges::equal(parts_, other.parts_, {}, form, form);
+}
+
 void KeyLayout::encode(std::span<const Column> columns, Rows rows, KeyBatch& out) const {
   if (rows.empty()) return;
   out.stride_ = words_;

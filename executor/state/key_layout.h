@@ -54,6 +54,8 @@ class KeyLayout {
   Bytes blob(const uint64_t* key) const { return load<Bytes>(key + words_ - 2); }
   uint64_t hash(const uint64_t* key) const { return hash_words(key, compared_words(), seed_); }
 
+  // Whether it gives the same words as `other` for the same values.
+  bool packs_as(const KeyLayout& other) const;
   // `out` may borrow from the columns.
   void encode(std::span<const Column> columns, Rows rows, KeyBatch& out) const;
   // Sets row i of `out` to the value of key number `index` in `keys[i]`. It may borrow from the blob and `arena`.

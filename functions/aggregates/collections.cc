@@ -130,14 +130,25 @@ struct ApproxTop : NotedValues {
   size_t kept() const { return std::max<size_t>(384, 16 * limit); }
   void add(State& values, Bytes value, double weight, Heap& heap) const {
     add_weight(values.claim(value, heap), weight);
-    if (values.table.size() < 2 * kept()) return;
+    if (values.table.size() >= 2 * kept()) prune(values, heap);
+  }
+  void prune(State& values, Heap& heap) const {
     std::vector<ValueNode*> nodes = values.nodes();
-    const auto middle = nodes.begin() + static_cast<ptrdiff_t>(kept());
-    std::ranges::nth_element(nodes, middle, HeavierFirst());
-    const double loss = weight_of(*middle);
-    for (auto node = nodes.begin(); node != nodes.end(); ++node) {
-      node < middle ? add_weight(**node, -loss) : values.erase(**node, heap);
-    }
+    std::vector<double> weights(nodes.size());
+    std::ranges::transform(nodes, weights.begin(), [](const ValueNode* node) { return weight_of(node); });
+    const auto middle = weights.begin() + static_cast<ptrdiff_t>(kept());
+    std::ranges::nth_element(weights, middle, std::greater());
+    const double loss = *middle;
+    // Of the values that weigh just that, those that sort first stay.
+    const auto ties_kept = std::count(weights.begin(), middle, loss);
+    std::erase_if(nodes, [loss](const ValueNode* node) { return weight_of(node) != loss; });
+    std::ranges::nth_element(nodes, nodes.begin() + ties_kept, HeavierFirst());
+    for (ValueNode* tie : std::span(nodes).subspan(ties_kept)) tie->note = std::bit_cast<uint64_t>(-1.0);
+    const auto survives = [loss](ValueNode& node) {
+      add_weight(node, -loss);
+      return weight_of(&node) >= 0;
+    };
+    values.keep_if(survives, heap);
   }
   void update(State& values, Record record, AggregateContext& context) const {
     const double weight = weight_of(record);

@@ -20,6 +20,15 @@ struct ValueTable {
   // A new node's note is 0.
   ValueNode& claim(Bytes value, Heap& heap);
   void erase(ValueNode& node, Heap& heap);
+  template <class Predicate>
+  void keep_if(const Predicate& is_kept, Heap& heap) {
+    table.keep_if([&](const SlotTable::Slot& slot) {
+      ValueNode* node = ValueNode::of(slot);
+      if (is_kept(*node)) return true;
+      heap.give_back(node, sizeof(ValueNode) + node->size);
+      return false;
+    });
+  }
   void clear(Heap& heap);
   std::vector<ValueNode*> nodes() const;
 

@@ -13,7 +13,8 @@ using Gives = TrackerKind::Gives;
 // Windows that go by the source's clock alone, so that every partition can keep a copy of them.
 bool is_plain_window(const Node& node) {
   const auto* spec = node.as<TimeWindowSpec>();
-  return spec && !node.input().window && node.input().keys.empty() && !spec->fill && spec->wait != kForever;
+  return spec && !node.input().window && node.input().keys.empty() && !spec->fill && !spec->is_pane &&
+         spec->wait != kForever;
 }
 
 bool is_plain_aggregate(const Node& node) {

@@ -43,9 +43,13 @@ AggregateOperator::AggregateOperator(const Node& node, const Demand& demand, Run
   results_.frame = &emitter_.emplace(output_, emits_).frame();
   emitter_->before_send = [this](Batch&) { fill(results_); };
   emitter_->after_send = [this] {
-    for (const Entry entry : is_ending_ ? std::span<Entry>() : results_.groups) {
-      release_group(entry);
-      groups_->erase(entry);
+    constexpr size_t kAhead = 16;
+    const std::span<const Entry> sent = is_ending_ ? std::span<Entry>() : results_.groups;
+    for (size_t i = 0; i < sent.size() + kAhead; ++i) {
+      if (i < sent.size()) groups_->table().fetch_bucket(reinterpret_cast<const uint64_t*>(sent[i]));
+      if (i < kAhead) continue;
+      release_group(sent[i - kAhead]);
+      groups_->erase(sent[i - kAhead]);
     }
     results_.groups.clear();
   };
