@@ -18,6 +18,17 @@ void SlotTable::reserve(size_t size, Heap& heap) {
   *this = larger;
 }
 
+std::vector<SlotTable::Slot> SlotTable::take_all() {
+  std::vector<Slot> taken(size_ + 1);
+  size_t count = 0;
+  for (Slot& slot : slots()) {
+    taken[count] = slot;
+    count += std::exchange(slot.value, 0) != 0;
+  }
+  taken.resize(std::exchange(size_, 0));
+  return taken;
+}
+
 void SlotTable::clear(Heap& heap) {
   if (slots_) heap.give_back(slots_, capacity_ * sizeof(Slot));
   *this = {};

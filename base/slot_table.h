@@ -46,16 +46,11 @@ class SlotTable {
     claim(key, heap, [](uint64_t) { return true; }).value += count;
   }
   void erase(uint64_t key, uint64_t value);
-  // Quicker than erasing many one by one.
-  template <class Predicate>
-  void keep_if(const Predicate& is_kept) {
-    std::vector<Slot> kept;
-    for (Slot& slot : slots()) {
-      if (slot.value && is_kept(slot)) kept.push_back(slot);
-      slot.value = 0;
-    }
-    for (const Slot& slot : kept) probe(slot.key, [](uint64_t) { return false; }) = slot;
-    size_ = static_cast<uint32_t>(kept.size());
+  // Empties the table but keeps its room, and returns what it held. With put_back(), that beats erasing many.
+  std::vector<Slot> take_all();
+  void put_back(const Slot& slot) {
+    probe(slot.key, [](uint64_t) { return false; }) = slot;
+    ++size_;
   }
   void reserve(size_t size, Heap& heap);
   void clear(Heap& heap);

@@ -1,5 +1,7 @@
 #include "plan/analysis.h"
 
+#include "protocols/decode/framing.h"
+
 namespace tq {
 namespace {
 
@@ -105,7 +107,7 @@ bool reads_headers(const Graph& graph) {
     for (size_t port = 0; port < node->inputs.size(); ++port) {
       node->for_each_read(port, [&](Expr expr) {
         visit_parts(expr, [&](Expr part) {
-          found |= is_packet_call(part) && part->overload->reach != Reach::Record;
+          found |= is_packet_call(part) && part->overload->reach != Reach::Record && !is_link_function(part->name);
           return !found;
         });
       });

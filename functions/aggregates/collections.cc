@@ -133,22 +133,20 @@ struct ApproxTop : NotedValues {
     if (values.table.size() >= 2 * kept()) prune(values, heap);
   }
   void prune(State& values, Heap& heap) const {
-    std::vector<ValueNode*> nodes = values.nodes();
-    std::vector<double> weights(nodes.size());
-    std::ranges::transform(nodes, weights.begin(), [](const ValueNode* node) { return weight_of(node); });
-    const auto middle = weights.begin() + static_cast<ptrdiff_t>(kept());
-    std::ranges::nth_element(weights, middle, std::greater());
-    const double loss = *middle;
-    // Of the values that weigh just that, those that sort first stay.
-    const auto ties_kept = std::count(weights.begin(), middle, loss);
-    std::erase_if(nodes, [loss](const ValueNode* node) { return weight_of(node) != loss; });
-    std::ranges::nth_element(nodes, nodes.begin() + ties_kept, HeavierFirst());
-    for (ValueNode* tie : std::span(nodes).subspan(ties_kept)) tie->note = std::bit_cast<uint64_t>(-1.0);
-    const auto survives = [loss](ValueNode& node) {
-      add_weight(node, -loss);
-      return weight_of(&node) >= 0;
-    };
-    values.keep_if(survives, heap);
+    // The weights are copied so that selecting among them stays in the cache.
+    using Weighed = std::pair<double, SlotTable::Slot>;
+    std::vector<Weighed> all;
+    all.reserve(values.table.size());
+    for (const SlotTable::Slot& slot : values.table.take_all()) all.emplace_back(weight_of(ValueNode::of(slot)), slot);
+    const auto middle = all.begin() + static_cast<ptrdiff_t>(kept());
+    std::ranges::nth_element(all, middle, [](const Weighed& a, const Weighed& b) {
+      return a.first != b.first ? a.first > b.first : HeavierFirst()(ValueNode::of(a.second), ValueNode::of(b.second));
+    });
+    for (const auto& [weight, slot] : std::span(all.begin(), middle)) {
+      add_weight(*ValueNode::of(slot), -middle->first);
+      values.table.put_back(slot);
+    }
+    for (const auto& [weight, slot] : std::span(middle, all.end())) ValueNode::of(slot)->free(heap);
   }
   void update(State& values, Record record, AggregateContext& context) const {
     const double weight = weight_of(record);

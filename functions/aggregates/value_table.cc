@@ -16,12 +16,12 @@ ValueNode& ValueTable::claim(Bytes value, Heap& heap) {
 
 void ValueTable::erase(ValueNode& node, Heap& heap) {
   table.erase(hash_bytes(node.bytes(), run_seed()), reinterpret_cast<uintptr_t>(&node));
-  heap.give_back(&node, sizeof(ValueNode) + node.size);
+  node.free(heap);
 }
 
 void ValueTable::clear(Heap& heap) {
   for (const SlotTable::Slot& slot : table.slots()) {
-    if (slot.value) heap.give_back(ValueNode::of(slot), sizeof(ValueNode) + ValueNode::of(slot)->size);
+    if (slot.value) ValueNode::of(slot)->free(heap);
   }
   table.clear(heap);
 }

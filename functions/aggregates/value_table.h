@@ -12,6 +12,7 @@ struct ValueNode {
   uint64_t size;
 
   static ValueNode* of(const SlotTable::Slot& slot) { return load<ValueNode*>(&slot.value); }
+  void free(Heap& heap) { heap.give_back(this, sizeof(ValueNode) + size); }
   Bytes bytes() const { return {reinterpret_cast<const uint8_t*>(this + 1), size}; }
 };
 
@@ -20,15 +21,6 @@ struct ValueTable {
   // A new node's note is 0.
   ValueNode& claim(Bytes value, Heap& heap);
   void erase(ValueNode& node, Heap& heap);
-  template <class Predicate>
-  void keep_if(const Predicate& is_kept, Heap& heap) {
-    table.keep_if([&](const SlotTable::Slot& slot) {
-      ValueNode* node = ValueNode::of(slot);
-      if (is_kept(*node)) return true;
-      heap.give_back(node, sizeof(ValueNode) + node->size);
-      return false;
-    });
-  }
   void clear(Heap& heap);
   std::vector<ValueNode*> nodes() const;
 

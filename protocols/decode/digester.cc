@@ -54,7 +54,6 @@ bool place_by_walking(Packet& packet, const Digest& digest, size_t i) {
 
 // Returns whether the places hold. The layers always do.
 bool place_headers(std::span<Packet> packets, const Digest& digest) {
-  const Shortcut shortcut = find_shortcut(digest.origin->link_type);
   bool holds = true;
   const auto walk = [&](size_t i) {
     if (digest.has_unwritten_packets()) digest.write_packet(i, packets[i]);
@@ -63,7 +62,7 @@ bool place_headers(std::span<Packet> packets, const Digest& digest) {
   size_t done = 0;
   for (size_t count = 0; (count = std::min(kDecodedAtOnce, digest.count - done) / 8 * 8); done += count) {
     std::array<uint8_t, kDecodedAtOnce / 8> unusual{};
-    place_common_headers(digest.FrameList::part(done, count), shortcut, digest.places.from(done), unusual.data());
+    place_common_headers(digest.FrameList::part(done, count), digest.places.from(done), unusual.data());
     for (size_t first = 0; first < count; first += 64) {
       for (auto left = load<uint64_t>(&unusual[first / 8]); left; left &= left - 1)
         walk(done + first + std::countr_zero(left));

@@ -1,6 +1,7 @@
 #include "protocols/decode/framing.h"
 
 #include <array>
+#include <set>
 
 #include "protocols/declare.h"
 
@@ -11,6 +12,7 @@ struct FramingSlot {
   uint32_t key = 0;
   Framing framing = nullptr;
   Shortcut shortcut = nullptr;
+  ListShortcut for_lists = nullptr;
 };
 
 // Never 0, which marks an empty slot.
@@ -27,27 +29,43 @@ FramingSlot& framing_slot(Numbering numbering, uint32_t number) {
   return slots[index];
 }
 
+std::set<std::string_view>& link_functions() {
+  static std::set<std::string_view> names;
+  return names;
+}
+
 }  // namespace
 
 bool register_framing(Numbering numbering, std::initializer_list<uint32_t> numbers, Framing framing) {
   for (const uint32_t number : numbers) {
     FramingSlot& slot = framing_slot(numbering, number);
-    slot = {framing_key(numbering, number), framing, slot.shortcut};
+    slot = {framing_key(numbering, number), framing, slot.shortcut, slot.for_lists};
   }
   return true;
 }
 
 Framing find_framing(Numbering numbering, uint32_t number) { return framing_slot(numbering, number).framing; }
 
-bool register_shortcut(std::initializer_list<uint32_t> link_types, Shortcut shortcut) {
+bool register_shortcut(std::initializer_list<uint32_t> link_types, Shortcut shortcut, ListShortcut for_lists) {
   for (const uint32_t link_type : link_types) {
     FramingSlot& slot = framing_slot(Numbering::LinkType, link_type);
-    slot = {framing_key(Numbering::LinkType, link_type), slot.framing, shortcut};
+    slot = {framing_key(Numbering::LinkType, link_type), slot.framing, shortcut, for_lists};
   }
   return true;
 }
 
 Shortcut find_shortcut(uint32_t link_type) { return framing_slot(Numbering::LinkType, link_type).shortcut; }
+
+void take_shortcuts(const FrameList& frames, int32_t* offsets) {
+  const FramingSlot& slot = framing_slot(Numbering::LinkType, frames.origin->link_type);
+  if (slot.for_lists) return slot.for_lists(frames, offsets);
+  for (size_t i = 0; i < frames.count; ++i)
+    offsets[i] = static_cast<int32_t>(slot.shortcut(frames.base + frames.starts[i]));
+}
+
+bool register_link_function(const char* name) { return link_functions().insert(name).second; }
+
+bool is_link_function(std::string_view name) { return link_functions().contains(name); }
 
 bool is_known_link_type(uint32_t link_type) {
   return link_type == kLinkRawRecord || find_framing(Numbering::LinkType, link_type);
@@ -77,6 +95,7 @@ bool define_header(const char* name, Framing framing) {
       put_result(unless_empty(header), row, out, call.arena);
     }
   };
+  register_link_function(name);
   return define_kernel(name, "", {kPacket}, kBytes, kernel, {.cost = 8, .reach = Reach::Headers});
 }
 

@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <string_view>
 
-#include "types/packet.h"
+#include "types/frame_list.h"
 
 namespace tq {
 
@@ -32,9 +32,24 @@ constexpr size_t kNoShortcut = 64;
 inline size_t shortcut_if(bool applies, size_t offset) {
   return kNoShortcut ^ ((offset ^ kNoShortcut) & -size_t{applies});
 }
-bool register_shortcut(std::initializer_list<uint32_t> link_types, Shortcut shortcut);
+// The same for a list of frames, which is far quicker than a call for each.
+using ListShortcut = void (*)(const FrameList& frames, int32_t* offsets);
+bool register_shortcut(std::initializer_list<uint32_t> link_types, Shortcut shortcut, ListShortcut for_lists = nullptr);
+template <Shortcut kShortcut>
+bool register_shortcut(std::initializer_list<uint32_t> link_types) {
+  return register_shortcut(link_types, kShortcut, [](const FrameList& frames, int32_t* offsets) {
+    const uint8_t* base = frames.base;
+    const int32_t* starts = frames.starts;
+    for (size_t i = 0, count = frames.count; i < count; ++i) {
+      __builtin_prefetch(base + starts[i + FrameList::kSlack] + 12);
+      offsets[i] = static_cast<int32_t>(kShortcut(base + starts[i]));
+    }
+  });
+}
 // Null if there is none.
 Shortcut find_shortcut(uint32_t link_type);
+// Takes each frame's shortcut. Their link type must have one.
+void take_shortcuts(const FrameList& frames, int32_t* offsets);
 inline bool is_ip_ether_type(const uint8_t* type) { return (load_be16(type) == 0x0800) | (load_be16(type) == 0x86dd); }
 
 // What the EtherType at `type_at` names, starting at `offset`.
@@ -64,6 +79,9 @@ std::pair<Next, Bytes> walk_headers(const Packet& packet, Visit visit) {
 }
 // Registers `name(packet)`, which gives what find_header() does or null, for a declaration's `at`.
 bool define_header(const char* name, Framing framing);
+// Such a function of a packet reads only headers below IP, and so needs no layers decoded.
+bool register_link_function(const char* name);
+bool is_link_function(std::string_view name);
 
 // The framings that others name directly.
 Next ip_framing(Bytes header);  // of either version; the walk ends there

@@ -111,8 +111,7 @@ struct EightIpHeaders {
 
 }  // namespace
 
-[[gnu::target("avx2")]] void place_common_headers(const FrameList& frames, Shortcut shortcut, const HeaderPlaces& out,
-                                                  uint8_t* unusual) {
+[[gnu::target("avx2")]] void place_common_headers(const FrameList& frames, const HeaderPlaces& out, uint8_t* unusual) {
   const FrameList in = frames;
   const HeaderPlaces places = out;
   if (in.origin->link_type == kLinkEthernet) {
@@ -133,7 +132,7 @@ struct EightIpHeaders {
     }
     return;
   }
-  for (size_t i = 0; i < in.count; ++i) places.network[i] = static_cast<int32_t>(shortcut(in.base + in.starts[i]));
+  take_shortcuts(in, places.network);
   for (size_t i = 0; i < in.count; i += 8) {
     const DecoderConstants& k = *opaque(&kDecoderConstants);
     const FourWordsOfEight words([&](size_t n) { return in.base + in.starts[i + n] + places.network[i + n]; });
@@ -147,7 +146,7 @@ struct EightIpHeaders {
 
 #else
 
-void place_common_headers(const FrameList& frames, Shortcut, const HeaderPlaces&, uint8_t* unusual) {
+void place_common_headers(const FrameList& frames, const HeaderPlaces&, uint8_t* unusual) {
   std::fill_n(unusual, frames.count / 8, 0xff);
 }
 

@@ -30,7 +30,7 @@ Next frame_relay_framing(Bytes header) {
 }
 
 // After a two-byte address: routed IP, Cisco's EtherType, or a bridged frame with no tag.
-size_t frame_relay_shortcut(const uint8_t* frame) {
+inline size_t frame_relay_shortcut(const uint8_t* frame) {
   const size_t is_routed =
       (load_be16(frame + 2) == 0x03cc) | (load_be16(frame + 2) == 0x038e) | is_ip_ether_type(frame + 2);
   const size_t is_bridged = (load_be64(frame + 2) == 0x0300800080c20007) & is_ip_ether_type(frame + 22);
@@ -53,7 +53,7 @@ inline std::optional<int64_t> dlci_of(Bytes header) {
 const bool kFrameRelayDefined[] = {
     register_framing(Numbering::LinkType, {107}, frame_relay_framing),
     register_framing(Numbering::LinkType, {206}, directed_frame_relay_framing),
-    register_shortcut({107}, frame_relay_shortcut),
+    register_shortcut<frame_relay_shortcut>({107}),
     define_header("_frame_relay_header", frame_relay_framing),
     define("_dlci", "", {kBytes}, kInt, [](Bytes header) { return dlci_of(header); }, {23}),
     register_protocol({"fr", R"(
