@@ -110,8 +110,8 @@ constexpr Flag kFlags[] = {
     {"Live capture", 'Z', "user", "USER", kReaders, "become this user before opening any output",
      set_run<&RunOptions::user>},
 
-    {"Collecting", 0, "metrics", "[ADDRESS:]PORT", "run", "serve the counters and the results to Prometheus",
-     set_run<&RunOptions::metrics>},
+    {"Collecting", 0, "metrics", "ADDRESS:PORT", "run",
+     "serve counters and results to Prometheus; a bare port is loopback", set_run<&RunOptions::metrics>},
     {"Collecting", 0, "metrics-series", "N", "run", "the most series that the results get, together (10000)",
      [](Arguments& a, Text text) { a.run.most_series = number_for("--metrics-series", text, 1, 1'000'000); }},
     {"Collecting", 0, "keep-for", "DURATION", "run", "delete rotated files once they are this old",

@@ -1,6 +1,11 @@
+import contextlib
 import os
+import subprocess
 
 import pytest
+
+from harness import TQ
+from harness.network import private_network
 
 
 @pytest.fixture
@@ -8,6 +13,31 @@ def folder(tmp_path, monkeypatch):
     """An empty working folder."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def network(folder):
+    with contextlib.ExitStack() as stack:
+        try:
+            made = stack.enter_context(private_network())
+        except PermissionError as error:
+            pytest.skip(f"may not make a network namespace: {error}")
+        yield made
+
+
+@pytest.fixture
+def capture(network):
+    """Starts tq, and returns once it is capturing."""
+    with contextlib.ExitStack() as stack:
+
+        def start(*arguments):
+            command = [*network.prefix, TQ, "--no-header", *map(str, arguments)]
+            process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
+            stack.callback(process.kill)
+            network.await_capture(process, arguments.count("-i"))
+            return process
+
+        yield start
 
 
 # The only reasons for which CI may skip a test, and only under a sanitizer: its release stage has run them all.

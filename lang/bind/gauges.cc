@@ -48,6 +48,22 @@ bool can_be_previewed(const Node* node) {
   return has_totals && !follows_end_of_input(*node, seen);
 }
 
+// The id of the window that the rows stand for, if all keys share that window and it closes after them.
+Expr common_window_of(const Stream& stream) {
+  Expr window = nullptr;
+  const Node* node = stream.node;
+  for (bool has_rows = false; !has_rows; node = node->input().node) {
+    if (node->is<FilterSpec, ComputeSpec>()) continue;
+    if (!node->is<OrderSpec, AggregateSpec>() || !node->input().window || (window && window != node->input().window))
+      return nullptr;
+    window = node->input().window;
+    has_rows = node->is<AggregateSpec>();
+  }
+  while (!node->inputs.empty() && (node->outputs.empty() || node->outputs[kWindowId] != window))
+    node = node->input().node;
+  return node->is<TimeWindowSpec>() || (node->is<SessionSpec>() && node->input().keys.empty()) ? window : nullptr;
+}
+
 bool is_gauge_value(Type type) {
   return type->is_number() || type->kind == Kind::Bool || type->kind == Kind::Duration || type->kind == Kind::Time;
 }
@@ -56,14 +72,13 @@ bool is_gauge_value(Type type) {
 
 std::optional<Gauges> plan_gauges(const Stream& stream, const Result& result, Port& port) {
   if (stream.packet) return std::nullopt;
-  const Scope* window = result.emits_at_end ? nullptr : stream.innermost_window();
-  const bool is_common = window && (!window->per_substream || (window == stream.scopes.data() && !window->key));
   const Timing& timing = stream.timing;
   const bool is_regular = timing.grain > 1 && timing.holds.empty() && timing.lag != kForever;
-  if (result.emits_at_end ? !can_be_previewed(stream.node) : window ? !is_common : !is_regular) return std::nullopt;
+  const Expr window = result.emits_at_end ? nullptr : common_window_of(stream);
+  if (result.emits_at_end ? !can_be_previewed(stream.node) : !window && !is_regular) return std::nullopt;
 
   Gauges gauges;
-  const Expr start = result.emits_at_end ? nullptr : window ? window->columns[0].value : stream.ts;
+  const Expr start = result.emits_at_end ? nullptr : stream.ts;
   const ExprSet measures = Measures().at(*stream.node);
   for (size_t i = 0; i < result.schema.size(); ++i) {
     const Expr column = port.args[i];
@@ -75,11 +90,12 @@ std::optional<Gauges> plan_gauges(const Stream& stream, const Result& result, Po
   gauges.start_column = port.args.size();
   port.args.push_back(start);
   if (is_regular) std::tie(gauges.step, gauges.lag) = std::pair(timing.grain, timing.lag);
-  if (window) {
+  // The sink is told of only one kind of window, and a `write` may have chosen another.
+  if (window && (!port.window || port.window == window)) {
     gauges.window_column = port.args.size();
-    port.args.push_back(port.window = window->window);
+    port.args.push_back(port.window = window);
   }
-  return gauges;
+  return is_regular || gauges.window_column ? std::optional(gauges) : std::nullopt;
 }
 
 }  // namespace tq

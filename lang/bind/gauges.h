@@ -5,8 +5,8 @@
 
 namespace tq {
 
-// Nothing if the result has no numbers that stand for a span of the input. Call it before the stream's scopes are
-// closed. What else the result's sink needs is added to `port`, whose args are the result's columns so far.
+// Nothing if the result has no numbers that stand for a span of the input. What else its sink needs is added to `port`,
+// whose args are the result's columns so far.
 std::optional<Gauges> plan_gauges(const Stream& stream, const Result& result, Port& port);
 
 }  // namespace tq

@@ -97,7 +97,6 @@ void add_result(const std::string& name, Stream stream, Span span, const Env& en
       if (other.path == result.path) fail(stream.written_to->span, "two results are written to this path");
     }
   }
-  const Stream scoped = stream;
   stream.close_all_scopes();
   const bool as_packets = stream.written_to ? names_capture_file(result.path) : compilation.options.packet_output;
   if (as_packets && stream.packet)
@@ -117,7 +116,7 @@ void add_result(const std::string& name, Stream stream, Span span, const Env& en
   result.view.fitted_step = stream.fitted.second == stream.node ? stream.fitted.first : 0;
   result.has_window_id = port.window;
   result.emits_at_end = waits_for_end(stream.node);
-  if (compilation.options.plans_gauges) result.gauges = plan_gauges(scoped, result, port);
+  if (compilation.options.plans_gauges) result.gauges = plan_gauges(stream, result, port);
   std::vector<Result>& results = compilation.graph().outline.results;
   compilation.add_node({.spec = ResultSpec{results.size()}, .inputs = {std::move(port)}}, "result", span);
   results.push_back(std::move(result));

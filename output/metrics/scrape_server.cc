@@ -4,6 +4,8 @@
 #include <civetweb.h>
 #include <fmt/core.h>
 
+#include <thread>
+
 #include "base/descriptor.h"
 #include "base/shared_library.h"
 
@@ -36,14 +38,16 @@ RunError listening_error(const std::string& option, const SocketAddress& address
 SocketAddress metrics_address_of(const std::string& option) {
   const bool is_port = option.find_first_not_of("0123456789") == std::string::npos;
   return parse_socket_address(is_port ? "127.0.0.1:" + option : option, "--metrics " + option,
-                              "write 9464 for this host alone, or 0.0.0.0:9464 or [::]:9464 for every network");
+                              "write 9464 for this host alone, or 0.0.0.0:9464 for every network");
 }
 
 // With no document root, the library serves no files. A client that stalls holds one thread, until its time is up.
 ScrapeServer::ScrapeServer(const std::string& option, std::function<Page()> make_page)
-    : make_page_(std::move(make_page)) {
-  const SocketAddress address = metrics_address_of(option);
-  const std::string port = listening_port_of(address);
+    : address_(metrics_address_of(option)), make_page_(std::move(make_page)) {
+  if (address_.any.sa_family == AF_INET6 && !TQ_SYMBOL(civetweb(), mg_check_feature)(MG_FEATURES_IPV6))
+    throw UsageError("--metrics " + option +
+                     ": this system's CivetWeb library was built without IPv6\nhint: give an IPv4 address");
+  const std::string port = listening_port_of(address_);
   const char* settings[] = {"listening_ports", port.c_str(), "num_threads", "4", "request_timeout_ms", "5000", nullptr};
   mg_callbacks callbacks{};
   callbacks.begin_request = [](mg_connection* connection) {
@@ -52,10 +56,19 @@ ScrapeServer::ScrapeServer(const std::string& option, std::function<Page()> make
   };
   TQ_SYMBOL(civetweb(), mg_init_library)(0);
   context_ = TQ_SYMBOL(civetweb(), mg_start)(&callbacks, this, settings);
-  if (!context_) throw listening_error(option, address);
+  if (!context_) throw listening_error(option, address_);
 }
 
-ScrapeServer::~ScrapeServer() { TQ_SYMBOL(civetweb(), mg_stop)(context_); }
+// The library's listener looks whether it should stop only every two seconds, unless a connection wakes it.
+ScrapeServer::~ScrapeServer() {
+  const std::jthread waker([this](const std::stop_token& stop) {
+    while (std::this_thread::sleep_for(std::chrono::milliseconds(10)), !stop.stop_requested()) {
+      const Descriptor caller(socket(address_.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+      [[maybe_unused]] const int status = connect(caller.get(), &address_.any, address_.size());
+    }
+  });
+  TQ_SYMBOL(civetweb(), mg_stop)(context_);
+}
 
 // Returns the status.
 int ScrapeServer::answer(mg_connection* connection) const {

@@ -29,6 +29,7 @@ class ScrapeServer {
  private:
   int answer(mg_connection* connection) const;
 
+  SocketAddress address_;
   std::function<Page()> make_page_;
   mg_context* context_ = nullptr;
 };

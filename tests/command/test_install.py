@@ -33,5 +33,7 @@ def test_the_deb_runs_and_names_its_libraries(folder):
     assert "198.51.100.7" in output_of("root/usr/bin/tq", "top-talkers", "-r", "root/usr/share/tq/sample.pcap")
     assert (folder / "root/usr/share/man/man1/tq.1").is_file()
     assert (folder / "root/usr/share/zsh/vendor-completions/_tq").is_file()
+    unit = (folder / "root/usr/lib/systemd/system/tq@.service").read_text()
+    assert "ExecStart=/usr/bin/tq run /etc/tq/%I.tq -i %I --wait" in unit and "RestartSec=5s" in unit
     notices = (folder / "root/usr/share/doc/tq/copyright").read_text()
     assert "libflatbuffers-dev" in notices and "Regents of the University of California" in notices

@@ -1,6 +1,5 @@
 """Live capture, on veth pairs in a network namespace that each test makes."""
 
-import contextlib
 import json
 import os
 import pwd
@@ -17,46 +16,13 @@ import pytest
 from harness import ROOT, TQ, packets, pcap, read_pcap, tq
 from harness.marks import needs_programs
 from harness.messages import dns_query
-from harness.network import private_network
+from harness.network import eventually, finish
 from harness.terminal import Terminal
 from harness.traces import trace
 
 pytestmark = needs_programs("ip", "tcpreplay")
 ONE = pcap(packets("1 udp len=100"))
 COUNT = ["-e", "agg count()"]
-
-
-@pytest.fixture
-def network(folder):
-    with contextlib.ExitStack() as stack:
-        try:
-            made = stack.enter_context(private_network())
-        except PermissionError as error:
-            pytest.skip(f"may not make a network namespace: {error}")
-        yield made
-
-
-@pytest.fixture
-def capture(network):
-    """Starts tq, and returns once it is capturing."""
-    with contextlib.ExitStack() as stack:
-
-        def start(*arguments):
-            command = [*network.prefix, TQ, "--no-header", *map(str, arguments)]
-            process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
-            stack.callback(process.kill)
-            network.await_capture(process, arguments.count("-i"))
-            return process
-
-        yield start
-
-
-def finish(process, status=0, stop=signal.SIGINT):
-    if stop:
-        process.send_signal(stop)
-    stdout, stderr = process.communicate(timeout=30)
-    assert process.returncode == status, stderr
-    return stdout.decode(), stderr.decode()
 
 
 @pytest.mark.parametrize(
@@ -288,3 +254,74 @@ def test_a_connection_waits_for_keys_that_are_written_after_its_packets(network,
     assert [process.stdout.readline() for _ in range(2)] == [b"/hello.txt\n", b"/missing\n"]
     rest, report = finish(process)
     assert not rest and "1 TLS connection decrypted\n  1 TLS connection with no key" in report and "line" not in report
+
+
+def test_any_tells_the_interface_and_keeps_the_vlan(network, capture):
+    query = "where sll.pkttype != 4 | select sll.ifindex, vlan.id, dport, len"
+    process = capture("-i", "any", "-f", "not tcp", "-e", query)
+    network.replay(pcap(packets("1 udp len=100 vlan=7\n1 tcp")), "a0")
+    network.replay(ONE, "b0")
+    a, b = (int(network.run("cat", f"/sys/class/net/{name}/ifindex")) for name in ("a1", "b1"))
+    # The cooked header has 20 bytes in place of Ethernet's 14.
+    assert finish(process)[0] == f"{a},7,2000,106\n{b},,2000,106\n"
+
+
+@pytest.mark.parametrize("flags", [["--fanout", 3, "--threads", 2], ["-B", "512KiB"]], ids=["rings", "libpcap"])
+def test_every_way_in_gives_the_bytes_in_their_order(network, capture, folder, flags):
+    lines = []
+    for i in range(100):
+        ends = f"10.0.0.{i} > 10.0.1.1 proto=17 id={i}"
+        lines += [
+            f"1 tcp 10.0.0.1:{i} > 10.0.0.2:80 vlan={i + 1},9",
+            f"1 ip {ends} more=1 pay=16",
+            f"1 ip {ends} offset=16 pay=8",
+        ]
+    stream = packets("\n".join(lines))
+    process = capture("-i", "a1", "-w", "out.pcap", *flags)
+    sockets = network.run("cat", "/proc/net/packet").count("\n") - 1
+    network.replay(pcap(stream))
+    finish(process)
+    assert sockets == (3 if "--fanout" in flags else 1)
+    assert [packet.data for packet in read_pcap((folder / "out.pcap").read_bytes())] == [each.data for each in stream]
+
+
+def test_the_drops_of_all_rings_are_added_up(network, capture, folder):
+    process = capture("-i", "a1", "--fanout", 2, "-B", "2MiB", "-s", 0, *COUNT, "--stats=stats.json")
+    process.send_signal(signal.SIGSTOP)
+    network.replay(pcap(packets("\n".join(f"1 udp 10.0.0.1:{i} > 10.0.0.2:9 len=1000 repeat=100" for i in range(100)))))
+    process.send_signal(signal.SIGCONT)
+    counted = int(finish(process, status=3)[0])
+    assert counted < 2100 and counted + json.loads((folder / "stats.json").read_text())["kernel_drops"] == 10000
+
+
+@pytest.mark.parametrize("flags", [COUNT, [*COUNT, "--partial", "part"]])
+def test_a_ring_is_used_round_and_round(network, capture, folder, flags):
+    """Each packet has a block to itself, so a block that did not go back to the kernel would soon cause drops."""
+    process = capture("-i", "a1", "-B", "3MiB", "--threads", 4, *flags, "--stats=stats.json")
+    network.replay(pcap(trace(30, step=25 * 10**6)), "a0", "--timer=nano")
+    finish(process)
+    assert json.loads((folder / "stats.json").read_text())["packets"] == 30
+
+
+def test_waiting_for_an_interface(network):
+    command = [*network.prefix, TQ, "-i", "c1", "--wait", "--no-header", *COUNT]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            assert b"c1: the interface is not up yet" in process.stderr.readline()
+            network.run("sh", "-c", "ip link add c0 type veth peer name c1; ip link set c0 up; ip link set c1 up")
+            network.await_capture(process)
+            network.replay(ONE, "c0")
+            assert finish(process)[0] == "1\n"
+        finally:
+            process.kill()
+
+
+def test_an_event_gets_its_file_while_the_run_goes_on(network, capture, folder):
+    spans = ["-P", "before=300ms", "-P", "after=100ms", "--lateness", "50ms"]
+    process = capture("-i", "a1", "around", "-P", "trigger=dport == 9", *spans)
+    stream = packets("1 udp len=61\n2 udp len=62\n2 udp 10.0.0.1:1 > 10.0.0.2:9 len=63\n2 udp len=64")
+    network.replay(pcap(stream), "a0", "--timer=nano")
+    assert b",1,3,189," in process.stdout.readline()
+    (file,) = eventually(lambda: list(folder.glob("events/*.pcapng")))
+    assert tq("-r", file, "--no-header", "-e", "select len") == "62\n63\n64\n"
+    finish(process)

@@ -2,10 +2,14 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class Network:
@@ -34,6 +38,24 @@ class Network:
                     return
             time.sleep(0.01)
         raise AssertionError("the capture did not start")
+
+
+def eventually(look: Callable[[], T]) -> T:
+    """The first true value that it gives."""
+    deadline = time.monotonic() + 30
+    while not (found := look()):
+        assert time.monotonic() < deadline, "it never came about"
+        time.sleep(0.03)
+    return found
+
+
+def finish(process: "subprocess.Popen[bytes]", status: int = 0, stop: int | None = signal.SIGINT) -> tuple[str, str]:
+    """Stops a capture, and returns its stdout and stderr."""
+    if stop:
+        process.send_signal(stop)
+    stdout, stderr = process.communicate(timeout=30)
+    assert process.returncode == status, stderr
+    return stdout.decode(), stderr.decode()
 
 
 @contextlib.contextmanager
