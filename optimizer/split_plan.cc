@@ -62,14 +62,19 @@ class CutFinder {
     return can_cut(node);
   }
 
-  bool is_under_key(const Port& port) const {
+  bool is_under_key(const Node& node) const {
+    const Port& port = node.input();
+    const bool skips_nulls = node.is<SessionSpec>() && node.as<SessionSpec>()->connections;
     return keyed_windows_.contains(port.window) ||
-           std::ranges::any_of(port.keys, [this](Expr key) { return is_key(key); });
+           std::ranges::any_of(port.keys, [&](Expr key) { return is_key(key) || (skips_nulls && is_flow(key)); });
   }
 
   // Whether records that agree on this value are in the same share.
-  bool is_key(Expr value) const {
-    return keys_.contains(value) || (value->is_call("_flow") && same_hosts_.contains(value->args[0]));
+  bool is_key(Expr value) const { return keys_.contains(value); }
+
+  // Whether they are, unless it is null: the packets that have no flow are between any hosts.
+  bool is_flow(Expr value) const {
+    return flows_.contains(value) || (value->is_call("_flow") && same_hosts_.contains(value->args[0]));
   }
 
   bool tracks_apart(const Node& node) const {
@@ -87,9 +92,9 @@ class CutFinder {
     if (!std::ranges::all_of(node.inputs, is_before)) return false;
     switch (traits.depends) {
       case NodeTraits::Depends::OnRecord: return true;
-      case NodeTraits::Depends::OnSubstream: return is_under_key(node.input()) || tracks_apart(node);
+      case NodeTraits::Depends::OnSubstream: return is_under_key(node) || tracks_apart(node);
       case NodeTraits::Depends::OnPair:
-        return std::ranges::any_of(equated_by(node), [this](Expr key) { return is_key(key); });
+        return std::ranges::any_of(equated_by(node), [this](Expr key) { return is_key(key) || is_flow(key); });
       case NodeTraits::Depends::OnStream: break;
     }
     return false;
@@ -102,13 +107,14 @@ class CutFinder {
       const Exprs& values = traits.outputs_keys ? port.keys : port.args;
       for (size_t i = 0; i < values.size(); ++i) {
         if (is_key(values[i])) keys_.insert(node.outputs[i]);
+        if (is_flow(values[i])) flows_.insert(node.outputs[i]);
       }
     }
     const auto* rewrite = node.as<RewriteSpec>();
     if ((node.is<TrackSpec>() || (rewrite && rewrite->kind->keeps_hosts)) && same_hosts_.contains(port.args[0]))
       same_hosts_.insert(node.outputs[0]);
     if (!traits.opens_window) return;
-    if (is_under_key(port)) keyed_windows_.insert(node.outputs[kWindowId]);
+    if (is_under_key(node)) keyed_windows_.insert(node.outputs[kWindowId]);
     if (traits.depends == NodeTraits::Depends::OnRecord && !port.window) plain_windows_.insert(node.outputs[kWindowId]);
   }
 
@@ -133,6 +139,7 @@ class CutFinder {
   std::unordered_set<const Node*> tables_;  // and what is computed from tables alone
   std::unordered_set<Expr> keys_;           // the key, and the columns that equal it
   std::unordered_set<Expr> same_hosts_;     // if the key is a pair of hosts: the packets that have that pair
+  std::unordered_set<Expr> flows_;          // and the columns that hold their flows
   std::unordered_set<Expr> keyed_windows_;
   std::unordered_set<Expr> plain_windows_;
 };

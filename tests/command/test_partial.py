@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from harness import TQ, pcap, read_pcap, run, tq
+from harness import TQ, Packet, ethernet, ip, pcap, read_pcap, run, tq
 from harness.marks import needs_module
 
 SAMPLE = TQ.parent / "sample.pcap"
@@ -31,6 +31,7 @@ BY_KEY = [
     "conns | agg bytes = sum(len) | top 3 by bytes",
     "demux src | select gap = ts - prev(ts) | mux | agg median(gap)",
     "stream b = where tcp.flags == 0x12; where tcp.flags == 2 | join b on flow == b.flow next 1s | agg max(b.ts - ts)",
+    "defrag | conns | agg count(), first(len)",
 ]
 
 
@@ -67,11 +68,21 @@ def test_shares_of_the_keys(files, query):
     assert "by key" in tq("explain", "-e", query)
 
 
+@pytest.mark.parametrize("rest", ["agg n = count() by flow", "select f = flow | window 1m | agg n = count() by f"])
+def test_packets_with_no_flow_are_one_group_across_shares(folder, rest):
+    frames = [ethernet(ip(f"10.0.0.{host}", "10.0.1.1", 253, b"")) for host in range(20)]
+    (folder / "in").write_bytes(pcap([Packet(0, frame) for frame in frames]))
+    query = f"defrag | {rest} | select n"
+    parts = [store(query, f"p{i}", "-r", "in", "--share", f"{i}/3") for i in (1, 2, 3)]
+    assert tq("merge", "-e", query, *parts) == "n\n20\n"
+
+
 @pytest.mark.parametrize(
     ("query", "operator"),
     [
         ("head 5 | agg count()", "head"),
         ("defrag | agg count()", "defrag"),
+        ("defrag | demux flow | head 1 | select ts", "head"),
         ("window 10 rows | agg count()", "window"),
         ("agg max(frame.number)", "frame.number"),
         ("conns | agg n = count() | agg first(n)", "agg"),
