@@ -89,6 +89,34 @@ def smb2_transfer(content: bytes, order: list[int], writes: bool = False) -> Con
     return talk.say(0, smb2(6, 99, struct.pack("<H6x16s", 24, HANDLE)))
 
 
+def smb2_chain(*commands: bytes) -> bytes:
+    """One message of related commands, each but the last padded to 8 bytes (MS-SMB2, 3.2.4.1.4)."""
+    parts = [bytearray(command[4:]) for command in commands]
+    for part, following in zip(parts, parts[1:], strict=False):
+        part += bytes(-len(part) % 8)
+        part[20:24] = struct.pack("<I", len(part))
+        following[16] |= 4
+    return struct.pack(">I", sum(map(len, parts))) + b"".join(parts)
+
+
+def smb2_chained_read(content: bytes) -> Conversation:
+    """CREATE, QUERY_INFO, READ and CLOSE in one message, where a handle of all ones means that of the first."""
+    same, name = b"\xff" * 16, "dir\\plan.bin".encode("utf-16-le")
+    asked = [
+        smb2(5, 2, struct.pack("<H42xHH", 57, 120, len(name)) + bytes(8) + name),
+        smb2(16, 3, struct.pack("<HBBI16x16s", 41, 1, 5, 24, same)),
+        smb2(8, 4, struct.pack("<HHIQ16s17x", 49, 0, len(content), 0, same)),
+        smb2(6, 5, struct.pack("<H6x16s", 24, same)),
+    ]
+    answers = [
+        smb2(5, 2, struct.pack("<H46xQ8x16s8x", 89, len(content), HANDLE), True),
+        smb2(16, 3, struct.pack("<HHI24x", 9, 72, 24), True),
+        smb2(8, 4, struct.pack("<HBxI8x", 17, 80, len(content)) + content, True),
+        smb2(6, 5, struct.pack("<H58x", 60), True),
+    ]
+    return say(Conversation(445).say(0, smb2_chain(*asked)), 1, smb2_chain(*answers))
+
+
 def ftp(content: bytes, *commands: bytes) -> list[bytes]:
     control = Conversation(21).say(1, b"220 FTP\r\n").say(0, b"PASV\r\n")
     control.say(1, b"227 Entering Passive Mode (172,16,0,1,200,10)\r\n")
@@ -122,6 +150,7 @@ def talks(content: bytes) -> dict[str, Conversation]:
         "quoted mail": mail(content, "quoted-printable"),
         "mail in chunks": mail(content, chunks=True),
         "smb read": smb2_transfer(content, [2, 0, 1]),
+        "smb chain": smb2_chained_read(content),
         "smb write": smb2_transfer(content, [0, 2, 1], writes=True),
     }
 

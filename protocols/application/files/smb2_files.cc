@@ -78,12 +78,20 @@ class Smb2Files final : public WatchingParser {
     }
   }
 
+  // In a request; 0 if it has none.
+  static size_t place_of_handle(uint16_t code) {
+    // By code, from CLOSE to SET_INFO (MS-SMB2, 2.2.15 to 2.2.39).
+    constexpr uint8_t kPlaces[] = {8, 8, 16, 16, 8, 8, 0, 0, 8, 8, 24, 16};
+    return code >= kClose && code <= kSetInfo && kPlaces[code - kClose] ? kHeader + kPlaces[code - kClose] : 0;
+  }
+
   // Until a CREATE is answered, its handle goes by the number of its message.
   void add_request(Bytes command, Id& chained, ParseContext& context) {
     const auto code = smb_number<uint16_t>(command, 12);
     const auto number = smb_number<uint64_t>(command, 24);
     if (pipes_.contains(smb_number<uint32_t>(command, 36))) return;
-    if (const Id own = smb_number<Id>(command, code == kClose ? 72 : 80); own != kSameHandle) chained = own;
+    if (const size_t at = place_of_handle(code); at && smb_number<Id>(command, at) != kSameHandle)
+      chained = smb_number<Id>(command, at);
     const auto offset = smb_number<uint64_t>(command, 72);
     const auto length = smb_number<uint32_t>(command, 68);
     if (code == kCreate) {
