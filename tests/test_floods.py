@@ -7,6 +7,8 @@ import struct
 import pytest
 
 from harness import Packet, ethernet, ip, pcap, run, tcp, udp
+from harness.conversations import Conversation
+from harness.handshakes import ssh_start
 from harness.marks import needs_plain_build
 from harness.messages import client_hello, tls_record
 
@@ -129,6 +131,13 @@ def test_segments_behind_gaps(tmp_path):
 def test_long_http_heads_a_byte_at_a_time(tmp_path):
     stream = (b"GET / HTTP/1.1\n" + b"a\n" * 30_000 + b"\n") * 5
     assert flood(tmp_path, one_byte_segments(stream, 80), "reassemble | where http | agg count()")[0] == "5"
+
+
+def test_ssh_offers_of_thousands_of_names(tmp_path):
+    offers = [ssh_start("a", ",".join([name] * 8000 + ["both"])) for name in "ab"]
+    talks = [Conversation(22, client_port=port).say(0, offers[0]).say(1, offers[1]) for port in range(1, 61)]
+    frames = [frame for talk in talks for frame in talk.frames()]
+    assert flood(tmp_path, frames, 'messages | agg count(where ssh.session.cipher == "both")')[0] == "60"
 
 
 def test_long_tls_hellos_in_records_of_a_byte(tmp_path):

@@ -45,11 +45,17 @@ std::optional<Bytes> ssh_list(Bytes message, size_t index) {
 
 // The client's first that the server has too.
 std::string_view first_in_common(std::string_view clients, std::string_view servers) {
-  const std::string all = fmt::format(",{},", servers);
-  for (size_t start = 0; start < clients.size();) {
-    const std::string_view name = clients.substr(start, clients.find(',', start) - start);
-    if (all.find(fmt::format(",{},", name)) != all.npos) return name;
-    start += name.size() + 1;
+  const auto take_name = [](std::string_view& list) {
+    const std::string_view name = list.substr(0, list.find(','));
+    list.remove_prefix(std::min(list.size(), name.size() + 1));
+    return name;
+  };
+  // Sorted, since each list may have thousands of names.
+  std::vector<std::string_view> known;
+  while (!servers.empty()) known.push_back(take_name(servers));
+  std::ranges::sort(known);
+  while (!clients.empty()) {
+    if (const std::string_view name = take_name(clients); std::ranges::binary_search(known, name)) return name;
   }
   return {};
 }
@@ -98,6 +104,8 @@ class SshParser final : public MessageParser {
 
   // The facts are a tag, then what was agreed of each list, on a line of its own.
   void note_offer(Bytes message, ParseContext& context) {
+    // A side offers only once before it encrypts (RFC 4253, 7.1).
+    if (!offers_[context.from_client].empty()) return;
     offers_[context.from_client] = message.text();
     if (offers_[0].empty() || offers_[1].empty()) return;
     facts_ = "S";
