@@ -245,6 +245,35 @@ def test_dns_pairs_by_identifier_in_any_order(tmp_path):
     assert found == [["3", "n3.example", "0.001000000"], ["1", "n1.example", "0.001000000"], ["9", "", ""]]
 
 
+def test_pipelined_commands_are_answered_in_order(tmp_path):
+    """After the example of RFC 2920."""
+    talk = Conversation(25).say(1, b"220 a ESMTP\r\n").say(0, b"EHLO b\r\n").say(1, b"250-a\r\n250 PIPELINING\r\n")
+    talk.say(0, b"MAIL FROM:<c>\r\nRCPT TO:<d>\r\nDATA\r\n").say(1, b"250 sender\r\n251 forward\r\n354 go\r\n")
+    talk.say(0, b"text\r\n.\r\nQUIT\r\n").say(1, b"552 too long\r\n221 bye\r\n")
+    query = "where smtp.rsp | select smtp.response.code, request.smtp.req.command"
+    found, _ = messages(query, talk.frames(), tmp_path)
+    assert ",".join(map(" ".join, found)) == "220 ,250 EHLO,250 EHLO,250 MAIL,251 RCPT,354 DATA,552 DATA,221 QUIT"
+
+
+def test_a_lost_response_does_not_shift_the_later_ones(tmp_path):
+    talk = Conversation(21).say(1, b"220 FTP\r\n")
+    for command, code in [(b"USER a", 331), (b"PASS b", 230), (b"SYST", 215), (b"QUIT", 221)]:
+        talk.say(0, command + b"\r\n").say(1, b"%d text\r\n" % code)
+    query = "where request.ftp | select ftp.response.code, request.ftp.request.command"
+    found, _ = messages(query, talk.frames(talk.pieces[:4] + talk.pieces[5:]), tmp_path)
+    assert found[-1] == ["221", "QUIT"] and {*map(" ".join, found)} <= {"331 USER", "215 SYST", "221 QUIT"}
+
+
+def test_mysql_packets_that_look_like_others(tmp_path):
+    """Lengths of 790 and 791 start as TLS does, and a row that has the number 0 again starts as a greeting does."""
+    talk = Conversation(3306)
+    for size in (789, 790, 791):
+        talk.say(0, struct.pack("<I", size) + b"\3" + b"x" * (size - 1))
+    talk.say(1, struct.pack("<I", 12) + b"\x0a2024-01-01\0")
+    found, incomplete = messages("select length(mysql.query), mysql.version", talk.frames(), tmp_path)
+    assert (found, incomplete) == ([["788", ""], ["789", ""], ["790", ""], ["", ""]], 0)
+
+
 @needs_plain_build
 def test_a_million_connections_that_never_close(tmp_path):
     count = 1_000_000

@@ -101,6 +101,8 @@ class DeclaredParser final : public MessageParser {
   }
 
   void interrupt(Break why, Bytes held, std::optional<Skipped> body, ParseContext& context) override {
+    // What was lost may have been any number of requests or responses.
+    if (why < Break::Closed) answered_ = asked_;
     // A gap within a body loses no message, unless the body's end is in it too.
     if (std::exchange(body_ends_[context.side], {}).size && why != Break::Gap) return;
     if (why == Break::Cut && !held.empty()) {
@@ -147,19 +149,32 @@ class DeclaredParser final : public MessageParser {
                                    : ParseStep::wait_for(text.size() + 1);
   }
 
-  void add(Reading& reading, Bytes bytes, ParseContext& context) const {
+  void add(Reading& reading, Bytes bytes, ParseContext& context) {
     Message message{.bytes = bytes, .tag = bytes.empty() ? 0 : type_.tag};
     if (const void* key = reading.cell(kPair)) {
       message.pair = hash_cell(type_.stated[kPair]->type, key, 0);
       message.role = reading.holds(kIsResponse)  ? Message::Role::Response
                      : reading.holds(kIsRequest) ? Message::Role::Request
                                                  : Message::Role::Other;
+      if (!bytes.empty() && type_.stated[kPair]->is_constant())
+        message.pair = place_in_order(message.role, context.side);
     }
     context.add(message);
   }
 
+  // In a stream, requests that all have one key are answered in order, and several may be sent at once.
+  std::optional<uint64_t> place_in_order(Message::Role role, Side side) {
+    if (role == Message::Role::Request) return asked_[side]++;
+    uint32_t& answered = answered_[1 - side];
+    if (answered == asked_[1 - side]) return std::nullopt;
+    return role == Message::Role::Response ? answered++ : answered;
+  }
+
   DeclaredApplication& type_;
   Delimiter body_ends_[2] = {};
+  // How many requests each side has made, and how many of those have had their response.
+  std::array<uint32_t, 2> asked_{};
+  std::array<uint32_t, 2> answered_{};
 };
 
 uint8_t transports_of(const Layout& layout) {
