@@ -1,22 +1,12 @@
 #include "protocols/application/files/decompressor.h"
 
+#include "base/c_allocator.h"
+#include "base/error.h"
+
 namespace tq {
 namespace {
 
-// The libraries do not say how large a block is that they free, so its size goes before it.
-constexpr size_t kBlockPrefix = 16;
-
-void* take_sized_block(void* heap, size_t size) {
-  auto* block = static_cast<uint8_t*>(static_cast<Heap*>(heap)->take(kBlockPrefix + size));
-  store(block, kBlockPrefix + size);
-  return block + kBlockPrefix;
-}
-
-void give_back_sized_block(void* heap, void* address) {
-  if (!address) return;
-  uint8_t* block = static_cast<uint8_t*>(address) - kBlockPrefix;
-  static_cast<Heap*>(heap)->give_back(block, load<size_t>(block));
-}
+RunError decompressor_memory_error() { return RunError{"a compressed file needs more memory\nhint: raise --memory"}; }
 
 }  // namespace
 
@@ -25,16 +15,22 @@ const SharedLibrary& libbrotli() {
   return library;
 }
 
+void allocate_in(Heap& heap, z_stream& stream) {
+  stream.opaque = &heap;
+  stream.zalloc = [](void* from, uInt count, uInt width) { return c_allocate(size_t{count} * width, from); };
+  stream.zfree = [](void* from, void* block) { c_free(block, from); };
+}
+
 bool Decompressor::knows(std::string_view coding) {
   return coding == "gzip" || coding == "x-gzip" || coding == "deflate" || coding == "br";
 }
 
 Decompressor::Decompressor(std::string_view coding, Heap& heap) {
-  if (coding == "br")
-    brotli_ = TQ_SYMBOL(libbrotli(), BrotliDecoderCreateInstance)(take_sized_block, give_back_sized_block, &heap);
-  stream_.opaque = &heap;
-  stream_.zalloc = [](void* from, uInt count, uInt width) { return take_sized_block(from, size_t{count} * width); };
-  stream_.zfree = give_back_sized_block;
+  allocate_in(heap, stream_);
+  if (coding != "br") return;
+  brotli_ = TQ_SYMBOL(libbrotli(), BrotliDecoderCreateInstance)(
+      [](void* from, size_t size) { return c_allocate(size, from); }, stream_.zfree, &heap);
+  if (!brotli_) throw decompressor_memory_error();
 }
 
 Decompressor::~Decompressor() {
@@ -50,7 +46,8 @@ void Decompressor::add(Bytes bytes, const Taker& take) {
     constexpr int kEitherHeader = 32;
     const uint16_t header = load_be16(start_);
     const bool has_header = header == 0x1f8b || ((header & 0x8f00) == 0x0800 && header % 31 == 0);
-    if (inflateInit2(&stream_, has_header ? MAX_WBITS + kEitherHeader : -MAX_WBITS) != Z_OK) state_ = State::Damaged;
+    if (inflateInit2(&stream_, has_header ? MAX_WBITS + kEitherHeader : -MAX_WBITS) != Z_OK)
+      throw decompressor_memory_error();
     decode({start_, 2}, take);
   }
   if (!bytes.empty()) decode(bytes, take);
@@ -79,6 +76,7 @@ size_t Decompressor::step_zlib(Bytes& bytes, std::span<uint8_t> plain) {
   stream_.next_out = plain.data();
   stream_.avail_out = static_cast<uInt>(plain.size());
   const int status = inflate(&stream_, Z_NO_FLUSH);
+  if (status == Z_MEM_ERROR) throw decompressor_memory_error();
   state_ = status == Z_STREAM_END                    ? State::Ended
            : status == Z_OK || status == Z_BUF_ERROR ? State::Open
                                                      : State::Damaged;
@@ -91,6 +89,9 @@ size_t Decompressor::step_brotli(Bytes& bytes, std::span<uint8_t> plain) {
   uint8_t* next = plain.data();
   const BrotliDecoderResult result =
       TQ_SYMBOL(libbrotli(), BrotliDecoderDecompressStream)(brotli_, &bytes.size, &bytes.data, &room, &next, nullptr);
+  const BrotliDecoderErrorCode code = TQ_SYMBOL(libbrotli(), BrotliDecoderGetErrorCode)(brotli_);
+  if (code <= BROTLI_DECODER_ERROR_ALLOC_CONTEXT_MODES && code >= BROTLI_DECODER_ERROR_ALLOC_BLOCK_TYPE_TREES)
+    throw decompressor_memory_error();
   state_ = result == BROTLI_DECODER_RESULT_SUCCESS ? State::Ended
            : result == BROTLI_DECODER_RESULT_ERROR ? State::Damaged
                                                    : State::Open;

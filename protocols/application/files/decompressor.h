@@ -14,6 +14,8 @@
 namespace tq {
 
 const SharedLibrary& libbrotli();
+// Call it before the stream is started. zlib then gives Z_MEM_ERROR when the heap has no more.
+void allocate_in(Heap& heap, z_stream& stream);
 
 class Decompressor {
  public:

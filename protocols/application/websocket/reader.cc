@@ -1,7 +1,7 @@
 #include "protocols/application/websocket/reader.h"
 
-#include "base/c_allocator.h"
 #include "base/error.h"
+#include "protocols/application/files/decompressor.h"
 #include "protocols/application/made_messages.h"
 
 namespace tq {
@@ -111,9 +111,7 @@ void WebSocketReader::decompress(Bytes bytes) {
   if (!zlib_ && !data_.is_whole) return;
   if (!zlib_) {
     zlib_ = std::pmr::polymorphic_allocator<>(&heap_).new_object<z_stream>();
-    zlib_->zalloc = [](void* heap, uInt count, uInt size) { return c_allocate(size_t{count} * size, heap); };
-    zlib_->zfree = [](void* heap, void* block) { c_free(block, heap); };
-    zlib_->opaque = &heap_;
+    allocate_in(heap_, *zlib_);
     if (inflateInit2(zlib_, -MAX_WBITS) != Z_OK) throw web_socket_memory_error();
   }
   zlib_->next_in = const_cast<uint8_t*>(bytes.data);
