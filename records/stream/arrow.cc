@@ -111,6 +111,7 @@ class ArrowReader final : public FormatReader {
   }
 
   void read_dictionary(const FlatTable& dictionary, Bytes body) {
+    const auto size_of = [](const std::optional<std::string>& text) { return sizeof text + (text ? text->size() : 0); };
     const auto id = dictionary.scalar<int64_t>(0);
     for (ArrowField& field : fields_) {
       ArrowField* user = field.user_of(id);
@@ -119,17 +120,16 @@ class ArrowReader final : public FormatReader {
       ArrowBody batch{sink_, dictionary.table(1), body, decompressed_};
       user->take(batch, true);
       auto& values = dictionaries_[id];
-      if (!dictionary.scalar<uint8_t>(2)) values.clear();
+      if (!dictionary.scalar<uint8_t>(2)) {
+        for (const auto& value : std::exchange(values, {})) dictionary_size_ -= size_of(value);
+      }
       DictionarySink texts(sink_);
       for (size_t row = 0, count = length_of(batch.table, body.size); row < count; ++row) {
         user->emit_value(row, texts, 0);
         values.push_back(std::exchange(texts.value, {}));
+        dictionary_size_ += size_of(values.back());
       }
       break;
-    }
-    dictionary_size_ = 0;
-    for (const auto& [each, values] : dictionaries_) {
-      for (const auto& value : values) dictionary_size_ += sizeof value + (value ? value->size() : 0);
     }
   }
 

@@ -112,6 +112,14 @@ Certificate read_certificate(Bytes der, const std::string& hash) {
   return certificate;
 }
 
+size_t text_size(const Certificate& certificate) {
+  size_t size = 0;
+  for (const auto* text : {&certificate.subject, &certificate.issuer, &certificate.common_name})
+    size += *text ? (*text)->size() : 0;
+  for (const std::string& name : certificate.names) size += 2 * name.size();
+  return size;
+}
+
 // Holds the certificates that were used most lately, in two generations of a bounded size.
 class CertificateCache {
  public:
@@ -124,7 +132,7 @@ class CertificateCache {
     lock.unlock();
     if (!certificate) certificate = std::make_shared<Certificate>(read_certificate(der, hash));
     lock.lock();
-    bytes_ += 1024 + certificate->names.size() * 128 + der.size / 8;
+    bytes_ += 1024 + certificate->names.size() * 128 + text_size(*certificate);
     if (bytes_ > kBytesInGeneration) {
       older_ = std::exchange(newer_, {});
       bytes_ = 0;
