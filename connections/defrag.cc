@@ -2,6 +2,7 @@
 #include <map>
 #include <utility>
 
+#include "base/checksum.h"
 #include "connections/fragments.h"
 #include "functions/lift.h"
 #include "protocols/derived_packets.h"
@@ -59,10 +60,7 @@ void mend_ip_header(uint8_t* ip, size_t length) {
   put(2, length);
   put(6, (ip[6] & 0xc0U) << 8);
   put(10, 0);
-  uint32_t sum = 0;
-  for (size_t at = 0; at < (ip[0] & 15U) * size_t{4}; at += 2) sum += load_be16(ip + at);
-  while (sum >> 16) sum = (sum & 0xffff) + (sum >> 16);
-  put(10, sum ^ 0xffff);
+  put(10, internet_checksum({ip, (ip[0] & 15U) * size_t{4}}));
 }
 
 class DefragTracker final : public Tracker {

@@ -1,3 +1,4 @@
+// Writes the file of a partial state, which part_file.h describes.
 #include "base/hash.h"
 #include "engine/part_file.h"
 #include "types/cell_ops.h"

@@ -1,3 +1,4 @@
+// Compiles the texts of a query, and answers what can be asked of it without a run.
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -1,3 +1,4 @@
+// A result that goes to one file.
 #include "output/destination.h"
 
 namespace tq {

@@ -88,7 +88,7 @@ class ZeekWriter final : public ResultWriter {
         column.nulls[row] ? void(line_ += '-') : append_zeek_cell(column.type, column.cell(row), false, line_);
       }
       out_.append(line_ += '\n');
-      if (!columns.empty() && columns[0].type->kind == Kind::Time)
+      if (!columns.empty() && columns[0].type->kind == Kind::Time && !columns[0].nulls[row])
         latest_ = std::max(latest_, columns[0].as<int64_t>()[row]);
     }
   }

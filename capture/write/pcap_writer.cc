@@ -1,3 +1,4 @@
+// Writes packets as pcap, which has one link type and one clock for the whole file.
 #include <fmt/core.h>
 
 #include "base/error.h"

@@ -1,3 +1,4 @@
+// Writes packets as pcapng, with their interfaces, their options and the secrets that came before them.
 #include <tuple>
 
 #include "capture/formats/pcap_layout.h"

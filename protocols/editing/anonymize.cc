@@ -1,5 +1,6 @@
 #include "protocols/editing/anonymize.h"
 
+#include "base/checksum.h"
 #include "protocols/decode/framing.h"
 #include "protocols/decode/layers.h"
 #include "protocols/derived_packets.h"
@@ -7,12 +8,6 @@
 
 namespace tq {
 namespace {
-
-uint16_t internet_checksum(Bytes bytes, uint64_t sum = 0) {
-  for (size_t i = 0; i < bytes.size; ++i) sum += bytes[i] << (i % 2 ? 0 : 8);
-  while (sum >> 16) sum = (sum & 0xffff) + (sum >> 16);
-  return ~sum;
-}
 
 // Each step is given the bytes from its header on, changes them in place, and returns how many of them may stay.
 class Anonymizer {

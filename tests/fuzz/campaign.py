@@ -21,7 +21,7 @@ BUILD = ROOT / "build-fuzz"
 CONFIGURATION = [
     *("-DCMAKE_CXX_COMPILER=clang++", "-DTQ_FUZZ=ON", "-DTQ_SANITIZE=address,undefined"),
     *("-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_CXX_FLAGS_DEBUG=-O1 -g1"),
-    *("-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=16"),
+    "-DCMAKE_UNITY_BUILD=ON",
 ]
 SANITIZER_OPTIONS = {
     "ASAN_OPTIONS": "quarantine_size_mb=16:malloc_context_size=4:allocator_release_to_os_interval_ms=-1",
