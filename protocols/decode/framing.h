@@ -32,20 +32,9 @@ constexpr size_t kNoShortcut = 64;
 inline size_t shortcut_if(bool applies, size_t offset) {
   return kNoShortcut ^ ((offset ^ kNoShortcut) & -size_t{applies});
 }
-// The same for a list of frames, which is far quicker than a call for each.
+// The same for a list of frames, where vector instructions make that quicker.
 using ListShortcut = void (*)(const FrameList& frames, int32_t* offsets);
 bool register_shortcut(std::initializer_list<uint32_t> link_types, Shortcut shortcut, ListShortcut for_lists = nullptr);
-template <Shortcut kShortcut>
-bool register_shortcut(std::initializer_list<uint32_t> link_types) {
-  return register_shortcut(link_types, kShortcut, [](const FrameList& frames, int32_t* offsets) {
-    const uint8_t* base = frames.base;
-    const int32_t* starts = frames.starts;
-    for (size_t i = 0, count = frames.count; i < count; ++i) {
-      __builtin_prefetch(base + starts[i + FrameList::kSlack] + 12);
-      offsets[i] = static_cast<int32_t>(kShortcut(base + starts[i]));
-    }
-  });
-}
 // Null if there is none.
 Shortcut find_shortcut(uint32_t link_type);
 // Takes each frame's shortcut. Their link type must have one.

@@ -58,8 +58,8 @@ inline std::optional<int64_t> dag_time(Bytes record) {
 
 const bool kAtmDefined[] = {
     define("_dag_time", "", {kBytes}, kTime, [](Bytes record) { return dag_time(record); }),
-    register_shortcut<atm_cell_shortcut<12>>({kLinkAtmTrace}),
-    register_shortcut<atm_cell_shortcut<0>>({kLinkAtmCell}),
+    register_shortcut({kLinkAtmTrace}, atm_cell_shortcut<12>),
+    register_shortcut({kLinkAtmCell}, atm_cell_shortcut<0>),
     register_link_function("_atm_header"),
     register_framing(Numbering::LinkType, {kLinkAtmTrace}, atm_trace_framing),
     register_framing(Numbering::LinkType, {kLinkAtmCell}, atm_cell_framing),

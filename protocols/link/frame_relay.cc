@@ -1,4 +1,5 @@
 // Frame Relay: the Q.922 address, then RFC 2427's routed and bridged encapsulations, or Cisco's.
+#include "base/cpu.h"
 #include "protocols/declare.h"
 #include "protocols/decode/framing.h"
 
@@ -29,12 +30,40 @@ Next frame_relay_framing(Bytes header) {
   return organization == 0 ? by_ether_type(header, at + 3, at + 5) : Next{};
 }
 
-// After a two-byte address: routed IP, Cisco's EtherType, or a bridged frame with no tag.
-inline size_t frame_relay_shortcut(const uint8_t* frame) {
-  const size_t is_routed =
-      (load_be16(frame + 2) == 0x03cc) | (load_be16(frame + 2) == 0x038e) | is_ip_ether_type(frame + 2);
-  const size_t is_bridged = (load_be64(frame + 2) == 0x0300800080c20007) & is_ip_ether_type(frame + 22);
-  return shortcut_if((is_routed | is_bridged) & ((load_be16(frame) & 0x0101) == 0x0001), 4 + is_bridged * 20);
+// After a two-byte address: routed IP, Cisco's EtherType, or a bridged frame with no tag. The words are those at
+// bytes 0, 4, 8 and 20, as they lie in little-endian memory.
+inline uint32_t shortcut_by(uint32_t start, uint32_t snap, uint32_t bridged, uint32_t inner) {
+  const auto is_ip_type = [](uint32_t word) { return (word >> 16 == 0x0008) | (word >> 16 == 0xdd86); };
+  const bool is_routed = (start >> 16 == 0xcc03) | (start >> 16 == 0x8e03) | is_ip_type(start);
+  const bool is_bridged =
+      (start >> 16 == 0x0003) & (snap == 0xc2800080) & ((bridged & 0xffff) == 0x0700) & is_ip_type(inner);
+  const uint32_t applies = (is_routed | is_bridged) & ((start & 0x0101) == 0x0100);
+  return kNoShortcut ^ (((4 + is_bridged * 20U) ^ kNoShortcut) & -applies);
+}
+
+size_t frame_relay_shortcut(const uint8_t* frame) {
+  return shortcut_by(load<uint32_t>(frame), load<uint32_t>(frame + 4), load<uint32_t>(frame + 8),
+                     load<uint32_t>(frame + 20));
+}
+
+void frame_relay_shortcuts(const FrameList& frames, int32_t* offsets) {
+  constexpr size_t kAtOnce = 256;
+  for (size_t first = 0; first < frames.count; first += kAtOnce) {
+    with_best_vectors([base = frames.base, starts = frames.starts + first, out = offsets + first,
+                       count = std::min(kAtOnce, frames.count - first)] {
+      uint32_t words[4][kAtOnce];
+      for (size_t i = 0; i < count; ++i) {
+        const uint8_t* frame = opaque(base + starts[i]);
+        words[0][i] = load<uint32_t>(frame);
+        words[1][i] = load<uint32_t>(frame + 4);
+        words[2][i] = load<uint32_t>(frame + 8);
+        words[3][i] = load<uint32_t>(frame + 20);
+      }
+#pragma omp simd
+      for (size_t i = 0; i < count; ++i)
+        out[i] = static_cast<int32_t>(shortcut_by(words[0][i], words[1][i], words[2][i], words[3][i]));
+    });
+  }
 }
 
 Next directed_frame_relay_framing(Bytes /*header*/) { return {frame_relay_framing, 1}; }
@@ -53,7 +82,7 @@ inline std::optional<int64_t> dlci_of(Bytes header) {
 const bool kFrameRelayDefined[] = {
     register_framing(Numbering::LinkType, {107}, frame_relay_framing),
     register_framing(Numbering::LinkType, {206}, directed_frame_relay_framing),
-    register_shortcut<frame_relay_shortcut>({107}),
+    register_shortcut({107}, frame_relay_shortcut, frame_relay_shortcuts),
     define_header("_frame_relay_header", frame_relay_framing),
     define("_dlci", "", {kBytes}, kInt, [](Bytes header) { return dlci_of(header); }, {23}),
     register_protocol({"fr", R"(

@@ -30,8 +30,8 @@ size_t cooked_shortcut(const uint8_t* frame) {
 }
 
 const bool kLinuxCookedDefined[] = {
-    register_shortcut<cooked_shortcut<2, 14, 16>>({113}),
-    register_shortcut<cooked_shortcut<8, 0, 20>>({276}),
+    register_shortcut({113}, cooked_shortcut<2, 14, 16>),
+    register_shortcut({276}, cooked_shortcut<8, 0, 20>),
     register_framing(Numbering::LinkType, {113}, cooked_framing),
     register_framing(Numbering::LinkType, {276}, cooked_v2_framing),
     register_protocol({"sll", R"(
