@@ -28,6 +28,12 @@ QUERIES = [
     ("select frame.number, tcp.time_delta, tcp.analysis.retransmission", "flow"),
     # Packets that have no flow are one group, whatever their hosts.
     ("tag_fragments | agg count(), sum(int(tcp.analysis.resent)) by flow", "pair of hosts"),
+    ("stream b = where len > 90\njoin b on flow == b.flow next 1s | select ts, len, other = b.len", "flow"),
+    (
+        "stream b = where udp\nleft join one b on dport == b.sport and src == b.dst within 50ms | select ts, b.ts",
+        "dport, src",
+    ),
+    ("stream b = where tcp\nanti join b on src == b.dst last 20ms | window 1s | agg count(), last(len)", "src"),
     ("defrag | conns | agg count(), sum(len)", "pair of hosts"),
     (
         "mux((conns idle 1s | agg n = count() | select n), (demux src | window idle 1s | agg n = count() | select n))",

@@ -5,7 +5,7 @@ namespace tq {
 Divided::Divided(const Division& division, size_t count, const Factory& factory, const LeafFinder& find_outside)
     : division_(division) {
   for (size_t i = 0; i < count; ++i) build(copies_.emplace_back(), {i, count}, factory, find_outside);
-  plan_shares();
+  for (size_t port = 0; port < division.nodes[0]->inputs.size(); ++port) inputs_.emplace_back(*this, port);
 }
 
 void Divided::build(Copy& copy, Partition partition, const Factory& factory, const LeafFinder& find_outside) {
@@ -36,31 +36,36 @@ void Divided::build(Copy& copy, Partition partition, const Factory& factory, con
     if (node.is<TimeWindowSpec>()) next = link(std::make_unique<Entrance>(*next, partition));
     op.output().connect(next);
   }
-  copy.input = &copy.operators.at(&head)->input(0);
-  if (!common_window) copy.input = link(std::make_unique<Entrance>(*copy.input, partition));
-}
-
-void Divided::plan_shares() {
-  const Node& head = *division_.nodes[0];
-  reads_ = operator_of(head).reads(0);
-  reads_.shares_by_keys = reads_.keys && division_.keys == head.input().keys;
-  if (reads_.shares_by_keys || division_.keys.empty()) return;
-  std::vector<KeyLayout::Key> keys;
-  for (const Expr key : division_.keys) keys.push_back({key->type, key->bits, true, reads_.add(key)});
-  reads_.shares.emplace(keys);
+  for (size_t port = 0; port < head.inputs.size(); ++port) {
+    Receiver& input = copy.operators.at(&head)->input(port);
+    copy.inputs.push_back(common_window ? &input : link(std::make_unique<Entrance>(input, partition)));
+  }
 }
 
 void Divided::merge() {
   for (Exit& exit : exits_) exit.merge();
 }
 
-void Divided::push(const Batch& batch) {
-  for (const Copy& copy : copies_) copy.input->push(batch);
+Divided::Input::Input(Divided& owner, size_t port)
+    : owner(owner), port(port), reads(owner.operator_of(*owner.division_.nodes[0]).reads(port)) {
+  const Node& head = *owner.division_.nodes[0];
+  const Exprs& keys = port ? head.inputs[port].keys : owner.division_.keys;
+  reads.shares_by_keys = reads.keys && keys == head.input().keys;
+  if (reads.shares_by_keys || keys.empty()) return;
+  // The two inputs of a join must pack equal values alike.
+  std::vector<KeyLayout::Key> layout;
+  for (const Expr key : keys)
+    layout.push_back({key->type, head.inputs.size() > 1 ? 64 : key->bits, true, reads.add(key)});
+  reads.shares.emplace(layout);
 }
 
-void Divided::advance(Stamp stamp) {
-  for (const Copy& copy : copies_) copy.input->advance(stamp);
-  merge();
+void Divided::Input::push(const Batch& batch) {
+  for (const Copy& copy : owner.copies_) copy.inputs[port]->push(batch);
+}
+
+void Divided::Input::advance(Stamp stamp) {
+  for (const Copy& copy : owner.copies_) copy.inputs[port]->advance(stamp);
+  owner.merge();
 }
 
 }  // namespace tq

@@ -1,6 +1,6 @@
 // The operators of a division, copied for each partition, and the exits at which the copies' rows are merged.
 //
-// Every partition gets the same batches, and takes its own rows from them. As a receiver it runs them all in turn.
+// Every partition gets the same batches, and takes its own rows from them.
 #pragma once
 
 #include "executor/runtime/factory.h"
@@ -8,36 +8,42 @@
 
 namespace tq {
 
-class Divided final : public Receiver {
+class Divided {
  public:
   // `find_outside` gives the operators that read the division.
   Divided(const Division& division, size_t count, const Factory& factory, const LeafFinder& find_outside);
 
   const Division& division() const { return division_; }
-  const Reads& reads() const { return reads_; }
+  // It runs all the partitions in turn, and the merge.
+  Leaf input(size_t port) { return {&inputs_[port], &inputs_[port].reads}; }
   size_t count() const { return copies_.size(); }
   // Those of one copy.
   const Operator& operator_of(const Node& node) const { return *copies_[0].operators.at(&node); }
 
   // Each partition, and the merge, may run on a thread of its own.
-  Receiver& partition(size_t index) { return *copies_[index].input; }
+  Receiver& partition(size_t index, size_t port) { return *copies_[index].inputs[port]; }
   void merge();
 
-  void push(const Batch& batch) override;
-  void advance(Stamp stamp) override;
-
  private:
+  struct Input final : Receiver {
+    Input(Divided& owner, size_t port);
+    void push(const Batch& batch) override;
+    void advance(Stamp stamp) override;
+
+    Divided& owner;
+    const size_t port;
+    Reads reads;
+  };
   struct Copy {
     std::unordered_map<const Node*, std::unique_ptr<Operator>> operators;
     std::vector<std::unique_ptr<Receiver>> links;
-    Receiver* input = nullptr;
+    std::vector<Receiver*> inputs;
   };
 
   void build(Copy& copy, Partition partition, const Factory& factory, const LeafFinder& find_outside);
-  void plan_shares();
 
   const Division& division_;
-  Reads reads_;
+  std::deque<Input> inputs_;
   std::deque<Exit> exits_;
   std::map<std::pair<const Node*, size_t>, Exit*> exits_by_reader_;
   std::deque<Copy> copies_;

@@ -25,7 +25,7 @@ std::unique_ptr<Operator> Factory::make(const Node& node) const {
 
 std::unique_ptr<Operator> Factory::make_copy(const Node& node, Partition partition) const {
   if (node.is<TimeWindowSpec>()) return make_time_window(node, demands_.at(&node), runtime_, partition);
-  return with_spiller(node, 1);
+  return node.is<JoinSpec>() ? make(node) : with_spiller(node, 1);
 }
 
 std::unique_ptr<KeyedOperator> Factory::make_keyed(const Node& node, bool is_ranked) const {

@@ -19,7 +19,7 @@ class Factory {
 
   // Of any kind but a result.
   std::unique_ptr<Operator> make(const Node& node) const;
-  // Unless it is the window that a division starts with, its rows must come numbered.
+  // Unless it is a window or a join that a division starts with, its rows must come numbered.
   std::unique_ptr<Operator> make_copy(const Node& node, Partition partition) const;
   std::unique_ptr<Region> make_region(const Node& root, const Exprs& columns, const LeafFinder& find_leaf,
                                       Region::Sequences sequences = Region::Sequences::Dropped) const;

@@ -196,7 +196,7 @@ void Network::build(const Node& node, Parts& parts, bool is_preview) {
 
 LeafFinder Network::leaf_finder(Parts& parts) {
   return [this, &parts](const Reader& reader) {
-    if (Divided* divided = divided_at(*reader.node)) return Leaf{divided, &divided->reads()};
+    if (Divided* divided = divided_at(*reader.node)) return divided->input(reader.port);
     const auto found = parts.find(reader.node);
     return found == parts.end() ? Leaf()
                                 : Leaf{found->second.inputs[reader.port], &found->second.op->reads(reader.port)};

@@ -20,13 +20,14 @@ std::set<const Node*> heavy_nodes(const Graph& graph) {
   return heavy;
 }
 
-void add_partitions(Divided& divided, size_t leaf, size_t threads, Stages& stages) {
+// Their stages come first, and are yet to be fed.
+void add_partitions(Divided& divided, size_t threads, Stages& stages) {
   // Windows take turns at being the busy ones, and so do their partitions.
   const Stays stays = divided.division().keys.empty() || divided.count() % threads ? Stays::WithThread : Stays::Pinned;
   StagePlan merge{.stays = Stays::WithThread, .thread = stages.work.size()};
   for (size_t i = 0; i < divided.count(); ++i) {
     merge.awaits.push_back(stages.work.size());
-    stages.work.push_back({.feeds = {{leaf, &divided.partition(i)}}});
+    stages.work.emplace_back();
     stages.plans.push_back({.stays = stays, .thread = i});
   }
   stages.work.push_back({.merges = &divided});
@@ -47,7 +48,10 @@ Stages plan_stages(const Runtime& runtime, const Network& network, const Region&
     const bool reads_packets = std::ranges::count(region.leaf(leaf).reads->columns, Kind::Packet,
                                                   [](Expr column) { return column->type->kind; }) > 0;
     if (Divided* divided = network.divided_at(node)) {
-      add_partitions(*divided, leaf, network.threads(), stages);
+      const auto [first, is_new] = places.try_emplace(&node, stages.work.size());
+      if (is_new) add_partitions(*divided, network.threads(), stages);
+      for (size_t i = 0; i < divided->count(); ++i)
+        stages.work[first->second + i].feeds.push_back({leaf, &divided->partition(i, region.reader_of(leaf).port)});
       stages.share_packets |= reads_packets;
       continue;
     }

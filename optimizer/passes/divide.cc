@@ -32,7 +32,9 @@ class Divider {
   }
 
   void divide() {
+    std::unordered_set<const Node*> tried;
     for (const Node* head : operators_below(*graph_.source)) {
+      if (!tried.insert(head).second) continue;
       std::optional<Division> best;
       for (const Exprs& keys : schemes_for(*head)) {
         std::optional<Division> found = grow(*head, keys);
@@ -65,8 +67,21 @@ class Divider {
     return found;
   }
 
+  // Its rows have the stamps of different packets, which is all that their merge needs.
+  bool is_keyed_join_of_packets(const Node& node) const {
+    const auto reads_source = [this](const Port& port) {
+      const Node* above = port.node;
+      while (above->is<FilterSpec, ComputeSpec>()) above = above->input().node;
+      return above == graph_.source && !port.window;
+    };
+    const auto* join = node.as<JoinSpec>();
+    return join && is_timed(node) && join->shift != kForever && !join->by_prefix && !node.input().keys.empty() &&
+           std::ranges::all_of(node.inputs, reads_source);
+  }
+
   // The keys by which it might be divided. None at all means by window.
   std::vector<Exprs> schemes_for(const Node& head) {
+    if (is_keyed_join_of_packets(head)) return {head.input().keys};
     if (head.inputs.size() != 1) return {};
     if (is_plain_window(head)) return schemes_under(head);
     std::vector<Exprs> schemes;
@@ -95,14 +110,14 @@ class Divider {
 
   std::optional<Division> grow(const Node& head, const Exprs& keys) {
     division_ = {.keys = keys};
-    has_tracker_ = has_dense_exit_ = has_bad_exit_ = false;
+    outweighs_merging_ = has_dense_exit_ = has_bad_exit_ = false;
     window_ = is_plain_window(head) ? &head : nullptr;
     Stream stream;
     if (keys.size() == 1 && keys[0]->is_call("_hosts")) stream.same_hosts.insert(keys[0]->args[0]);
-    if (!window_ && !is_local(head, stream)) return {};
+    if (!window_ && !head.is<JoinSpec>() && !is_local(head, stream)) return {};
     take(head, stream);
     // Rows that leave must be copied and merged, which costs as much as most operators do.
-    if (has_bad_exit_ || (has_dense_exit_ && !has_tracker_)) return {};
+    if (has_bad_exit_ || (has_dense_exit_ && !outweighs_merging_)) return {};
     return division_;
   }
 
@@ -137,16 +152,17 @@ class Divider {
     chain.insert(chain.begin(), &node);
     for (const Node* each : chain) {
       for (const Expr column : each->added_columns()) stream.own_columns.insert(column);
-      if (each->is<SessionSpec, AggregateSpec>()) stream.is_numbered = false;
+      if (each->is<SessionSpec, AggregateSpec, JoinSpec>()) stream.is_numbered = false;
       if (each->is<AggregateSpec>()) stream.is_dense = false;
-      division_.is_costly |=
-          each->is<TrackSpec, SessionSpec>() || std::ranges::any_of(each->aggregates, [](const AggregateCall& call) {
-            return call.overload.grows || call.overload.heap_bytes > 0;
-          });
+      division_.is_costly |= each->is<TrackSpec, SessionSpec, JoinSpec>() ||
+                             std::ranges::any_of(each->aggregates, [](const AggregateCall& call) {
+                               return call.overload.grows || call.overload.heap_bytes > 0;
+                             });
     }
+    outweighs_merging_ |= node.is<JoinSpec>();
     if (const auto* track = node.as<TrackSpec>()) {
       const TrackerKind& kind = *track->kind;
-      has_tracker_ |= !kind.passes_key_zero;
+      outweighs_merging_ |= !kind.passes_key_zero;
       if (kind.gives == Gives::Records && kind.most_for_a_packet == 0) stream.is_numbered = stream.is_dense = false;
       // A record of another kind may hold a packet of other hosts, as a sample of sFlow does.
       if (kind.gives != Gives::Fields && kind.passes_key_zero &&
@@ -196,7 +212,7 @@ class Divider {
   // Of the division that is being grown.
   Division division_;
   const Node* window_ = nullptr;
-  bool has_tracker_ = false;
+  bool outweighs_merging_ = false;
   bool has_dense_exit_ = false;
   bool has_bad_exit_ = false;
 };
