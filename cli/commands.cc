@@ -38,6 +38,7 @@ int run_queries(const Arguments& arguments) {
     if (!stats_path.empty()) stats.emplace(stats_path);
     has_started = true;
   };
+  if (!options.interfaces.empty() || !options.listen.empty()) hold_hangups();
   Run run(arguments.compile(), std::move(options));
   if (!stats_path.empty()) run.check_output(stats_path);
   const auto write_stats = [&stats](const RunReport& report) {

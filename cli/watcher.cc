@@ -36,6 +36,13 @@ size_t stderr_width() {
 
 }  // namespace
 
+void hold_hangups() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGHUP);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
 Watcher::Watcher(Run& run, bool shows_progress) : run_(run), shows_progress_(shows_progress) {
   const sigset_t signals = watched_signals(run.report().is_live);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);

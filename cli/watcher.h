@@ -11,6 +11,9 @@
 
 namespace tq::cli {
 
+// Keeps a SIGHUP for the Watcher, so that one that comes while a live run's queries are compiled does not end it.
+void hold_hangups();
+
 class Watcher {
  public:
   // Make it before any other thread, so that they all leave the signals to it.
