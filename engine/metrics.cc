@@ -96,7 +96,7 @@ Metrics::Metrics(const std::vector<Result>& results, std::span<Sink* const> sink
     if (result.gauges)
       tee.gauges =
           std::make_unique<GaugeSink>(result.name, result.schema, *result.gauges, most / shown, context_.budget);
-    if (!result.gauges) only_counted.push_back('`' + result.name + '`');
+    if (!result.gauges && !result.is_packets()) only_counted.push_back('`' + result.name + '`');
     has_totals_ |=
         totals_.emplace_back(tee.gauges && !tee.gauges->has_windows() ? tee.gauges.get() : nullptr) != nullptr;
   }

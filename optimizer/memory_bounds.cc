@@ -186,7 +186,11 @@ MemoryBound memory_bound_of(const Node& node, const Demand& demand) {
 std::vector<std::string> warn_of_endless_growth(const Graph& graph) {
   const auto demands = demand_of(graph);
   std::vector<std::string> warnings;
+  // What reads only tables has all its input at the start.
+  std::unordered_set<const Node*> endless{graph.source};
   for (const auto& node : graph.nodes) {
+    if (std::ranges::none_of(node->inputs, [&](const Port& port) { return endless.contains(port.node); })) continue;
+    endless.insert(node.get());
     const MemoryBound bound = memory_bound_of(*node, demands.at(node.get()));
     if (bound.kind != BoundKind::ByData || bound.lifetime) continue;
     const Node* window = node->inputs.empty() ? nullptr : window_operator(*node);

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import random
 import re
 from collections import Counter
 from decimal import Decimal
@@ -151,3 +152,30 @@ class TestBesideTshark:
             row = ours[int(ssrc, 16)]
             assert (row["packets"], row["lost"]) == (count, lost)
             assert float(row["max_jitter"]) * 1000 == pytest.approx(float(most_jitter), abs=0.002)
+
+
+@pytest.mark.parametrize(("before", "after"), [(0, 0), (30, 0), (0, 450), (700, 20), (250, 250)])
+def test_around_writes_each_event_as_a_search_of_all_pairs_finds_it(folder, before, after):
+    generator = random.Random(before)
+    times = sorted(generator.sample(range(1000, 31000, 10), 600))
+    triggers = sorted(generator.sample(times, 40))
+    lines = [f"{time / 1000} udp 10.0.0.1:1 > 10.0.0.2:{9 if time in triggers else 8}" for time in times]
+    (folder / "in").write_bytes(pcap(packets("\n".join(lines))))
+    events = []
+    for earlier, trigger in zip([-9999, *triggers], triggers, strict=False):
+        if trigger - earlier > before + after:
+            events.append(set())
+        events[-1] |= {time for time in times if trigger - before <= time <= trigger + after}
+    tq("around", "-r", "in", "-P", "trigger=udp and dport > 8", "-P", f"before={before}ms", "-P", f"after={after}ms")
+    written = [
+        [int(Decimal(ts) * 1000) for (ts,) in rows("-e", "select ts", "-r", file)] for file in folder.glob("events/*")
+    ]
+    assert sorted(written) == [sorted(event) for event in events]
+    as_operator = f"around.events(trigger = dport == 9, before = {before}ms, after = {after}ms) | select packets"
+    assert rows("-r", "in", "-e", as_operator) == [[str(len(event))] for event in events]
+
+
+def test_a_trigger_must_be_one_condition(folder):
+    for trigger, message in (("tcp.dstprt == 1", "did you mean `tcp.dstport`"), ("tcp | head 1", "one condition")):
+        outcome = run("check", "around", "-P", f"trigger={trigger}")
+        assert outcome.status == 2 and message in outcome.stderr

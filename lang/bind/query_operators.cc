@@ -66,7 +66,7 @@ void pass_arguments(const Stage& stage, Program& query, const Env& env) {
     const Declaration* param = query.find(name.text, DeclarationForm::Param);
     if (!param) param = query.find(name.text, DeclarationForm::Table);
     if (!param) fail(name.span, quoted(stage.head.text) + " has no param " + quoted(name.text), known);
-    TermPtr value = closed_term(*item.value, env);
+    TermPtr value = is_condition_param(*param) ? item.value : closed_term(*item.value, env);
     check_argument_type(*param, *value);
     if (param->form == DeclarationForm::Table) {
       value = literal_term(Kind::String,
