@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/poison.h"
 
 namespace tq {
 
@@ -12,11 +13,11 @@ class Arena {
  public:
   // Aligned to 8 bytes, never null, and valid until clear().
   void* allocate(size_t size) {
-    size = round_up(size, 8);
-    if (size >= left_) grow(size);
-    void* result = next_;
-    next_ += size;
-    left_ -= size;
+    const size_t room = round_up(size, 8) + kRedZone;
+    if (room >= left_) grow(room);
+    void* result = unpoisoned(next_, size);
+    next_ += room;
+    left_ -= room;
     return result;
   }
   template <class T>

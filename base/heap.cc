@@ -38,6 +38,7 @@ Heap::~Heap() {
 }
 
 void Heap::release(void* start, Region region) {
+  unpoison(start, region.size);
   if (region.is_paged) return budget_.fallback->release(start, region.size);
   if (region.size < kSmallestMapping) {
     ::operator delete(start);
@@ -69,7 +70,7 @@ void* Heap::reserve(size_t size) {
 void Heap::change_slab(size_t size) {
   if (slab_left_ >= kSmallestGap) gaps_.emplace(std::exchange(slab_left_, 0), slab_);
   // A slab is released only when every word of it is known to be free.
-  for (; slab_left_ > 0; slab_left_ -= 8, slab_ += 8) free_[0] = new (slab_) FreeBlock{free_[0]};
+  for (; slab_left_ > 0; slab_left_ -= 8, slab_ += 8) add_free(0, slab_);
   free_after_coalescing_ = std::min(free_after_coalescing_, free_in_slabs());
   const bool has_much_free = free_in_slabs() > free_after_coalescing_ + slab_total_ / 8 + kLargestSmall;
   if (gaps_.lower_bound(size) == gaps_.end() && has_much_free && budget_.used() > budget_.limit() / 2) coalesce();
@@ -87,6 +88,7 @@ void Heap::change_slab(size_t size) {
                                                                      : slab_total_ / 4;
   const size_t slab_size = round_up(std::max(size, std::min(usual, largest)), kPage);
   slab_ = static_cast<uint8_t*>(reserve(slab_size));
+  poison(slab_, slab_size);
   regions_.at(slab_).is_slab = true;
   slab_left_ = slab_size;
   slab_total_ += slab_size;
@@ -106,7 +108,7 @@ void Heap::coalesce() {
   if (slab_left_) mark(slab_, std::exchange(slab_left_, 0));
   for (const auto& [size, gap] : std::exchange(gaps_, {})) mark(gap, size);
   for (size_t index = 0; index < kClasses; ++index) {
-    for (FreeBlock* block = free_[index]; block; block = block->next) mark(block, class_size(index));
+    for (FreeBlock* block = free_[index]; block; block = next_of(block)) mark(block, class_size(index));
   }
 
   // Runs that are too short to be gaps stay in their lists.
@@ -118,8 +120,11 @@ void Heap::coalesce() {
       run = end;
     }
   }
-  for (FreeBlock*& list : free_) {
-    for (FreeBlock** link = &list; *link;) *bit_of(*link) ? void(*link = (*link)->next) : void(link = &(*link)->next);
+  for (size_t index = 0; index < kClasses; ++index) {
+    for (FreeBlock* next = std::exchange(free_[index], nullptr); next;) {
+      FreeBlock* block = std::exchange(next, next_of(next));
+      if (!*bit_of(block)) add_free(index, block);
+    }
   }
   std::erase_if(gaps_, [&](const auto& gap) {
     const auto slab = regions_.find(gap.second);
@@ -134,7 +139,7 @@ void Heap::coalesce() {
 void* Heap::carve(size_t size) {
   if (slab_left_ < size + 8) change_slab(size + 8);
   const size_t padding = size % 16 == 0 ? reinterpret_cast<uintptr_t>(slab_) % 16 : 0;
-  if (padding) free_[0] = new (slab_) FreeBlock{free_[0]};
+  if (padding) add_free(0, slab_);
   void* block = slab_ + padding;
   slab_ += padding + size;
   slab_left_ -= padding + size;
@@ -143,10 +148,11 @@ void* Heap::carve(size_t size) {
 }
 
 void* Heap::take_large(size_t size) {
-  size = round_up(size, kPage);
-  void* block = reserve(size);
-  live_ += size;
-  large_total_ += size;
+  const size_t whole = round_up(size, kPage);
+  auto* block = static_cast<uint8_t*>(reserve(whole));
+  poison(block + size, whole - size);
+  live_ += whole;
+  large_total_ += whole;
   return block;
 }
 

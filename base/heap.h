@@ -4,6 +4,7 @@
 // blocks are mapped and unmapped whole. The budget is charged for slabs and mappings, which is what becomes resident.
 // When the budget has no more to give, they come from its fallback, if it has one.
 // Destroying the heap frees everything in it, so its owner need not. Not thread-safe.
+// For AddressSanitizer, every byte that has not been asked for is poisoned.
 #pragma once
 
 #include <array>
@@ -14,6 +15,7 @@
 #include <utility>
 
 #include "base/budget.h"
+#include "base/poison.h"
 
 namespace tq {
 
@@ -27,24 +29,26 @@ class Heap final : public std::pmr::memory_resource {
 
   // Aligned to 8 bytes, or to 16 if `size` is a multiple of 16. Throws RunError when there is no more.
   void* take(size_t size) {
-    if (size > kLargestSmall) return take_large(size);
-    const size_t index = class_of(size);
+    if (is_large(size)) return take_large(size);
+    const size_t index = class_of(size + kRedZone);
     FreeBlock* block = free_[index];
-    if (!block) return carve(class_size(index));
-    free_[index] = block->next;
+    if (!block) return unpoisoned(carve(class_size(index)), size);
+    free_[index] = next_of(block);
     live_ += class_size(index);
-    return block;
+    return unpoisoned(block, size);
   }
   // `size` is what was asked of take().
   void give_back(void* block, size_t size) {
-    if (size > kLargestSmall) return give_back_large(block);
-    const size_t index = class_of(size);
-    free_[index] = new (block) FreeBlock{free_[index]};
+    if (is_large(size)) return give_back_large(block);
+    const size_t index = class_of(size + kRedZone);
+    add_free(index, block);
     live_ -= class_size(index);
   }
 
   // A block that is never given back, and so needs no rounding to a class.
-  void* take_for_good(size_t size) { return size > kLargestSmall ? take_large(size) : carve((size + 7) / 8 * 8); }
+  void* take_for_good(size_t size) {
+    return is_large(size) ? take_large(size) : unpoisoned(carve((size + 7) / 8 * 8 + kRedZone), size);
+  }
 
   // Joins free blocks that lie side by side, so that they can serve other sizes, and gives whole slabs back. It takes
   // time in proportion to the slabs, and happens by itself when memory is short and much of them is free.
@@ -71,6 +75,7 @@ class Heap final : public std::pmr::memory_resource {
   // Classes step by 8 bytes up to 256, then by a quarter of each power of two.
   static constexpr size_t kLargestSmall = 32 << 10;
   static constexpr size_t kClasses = 32 + 7 * 4;
+  static bool is_large(size_t size) { return size > kLargestSmall - kRedZone; }
   static size_t class_of(size_t size) {
     if (size <= 256) return size ? (size - 1) / 8 : 0;
     const size_t log = 63 - __builtin_clzll(size - 1);
@@ -78,6 +83,17 @@ class Heap final : public std::pmr::memory_resource {
   }
   static size_t class_size(size_t index) {
     return index < 32 ? (index + 1) * 8 : (5 + index % 4) << (6 + (index - 32) / 4);
+  }
+
+  static FreeBlock* next_of(const FreeBlock* block) {
+    unpoison(block, sizeof(FreeBlock));
+    FreeBlock* next = block->next;
+    poison(block, sizeof(FreeBlock));
+    return next;
+  }
+  void add_free(size_t index, void* block) {
+    free_[index] = new (unpoisoned(block, sizeof(FreeBlock))) FreeBlock{free_[index]};
+    poison(block, class_size(index));
   }
 
   void* carve(size_t size);

@@ -45,7 +45,7 @@ def build() -> None:
 
 def write_dictionary(path: Path) -> None:
     """The words of the language."""
-    grammar = (ROOT / "lang" / "grammar.y").read_text()
+    grammar = (ROOT / "lang" / "syntax" / "grammar.y").read_text()
     words = set(re.findall(r'"([\w.<>=!?/]+)"', grammar)) | set(re.findall(r"(?m)^(\w+\()", tq("functions")))
     words |= {line.split()[0] for line in tq("fields").splitlines() if "." not in line.split()[0]}
     words |= {"9223372036854775807", "18446744073709551615", "1e308", "1ns", "100000d", "::/0", "2262-01-01", "[]"}

@@ -5,6 +5,7 @@
 #include <random>
 #include <vector>
 
+#include "base/arena.h"
 #include "base/pager.h"
 
 namespace tq {
@@ -43,6 +44,45 @@ TEST_CASE("blocks keep their bytes and their alignment while free ones are joine
   CHECK(heap.live() == 0);
   CHECK(budget.used() < before);
 }
+
+#ifdef TQ_POISONS
+namespace {
+
+// How many bytes from `block` on can be used before AddressSanitizer objects.
+size_t usable_bytes(const void* block) {
+  size_t size = 0;
+  while (!__asan_address_is_poisoned(static_cast<const uint8_t*>(block) + size)) ++size;
+  return size;
+}
+
+}  // namespace
+
+TEST_CASE("AddressSanitizer knows where a heap's blocks end, and which are free") {
+  Budget budget(64 << 20);
+  Heap heap(budget, "the test");
+  for (const size_t size : {0, 1, 8, 13, 16, 256, 300, 4096, 30000}) {
+    void* first = heap.take(size);
+    void* second = heap.take(size);
+    CHECK(usable_bytes(first) == size);
+    heap.give_back(first, size);
+    CHECK(usable_bytes(first) == 0);
+    heap.coalesce();
+    CHECK(usable_bytes(second) == size);
+    CHECK(usable_bytes(heap.take(size)) == size);
+    CHECK(usable_bytes(heap.take_for_good(size)) == size);
+  }
+  CHECK(usable_bytes(heap.take(100000)) == 100000);
+}
+
+TEST_CASE("AddressSanitizer knows where an arena's values end, and when they do") {
+  Arena arena;
+  void* first = arena.allocate(16);
+  CHECK(usable_bytes(arena.allocate(5)) == 5);
+  CHECK(usable_bytes(first) == 16);
+  arena.clear();
+  CHECK(usable_bytes(first) == 0);
+}
+#endif
 
 TEST_CASE("paged memory keeps what is written, and comes back as zeros") {
   constexpr size_t kWords = 1 << 19;
