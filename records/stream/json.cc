@@ -1,8 +1,15 @@
 // JSON lines. A nested field has a dotted name, and whatever lies within an array is a list.
 #include <fmt/core.h>
+// RapidJSON 1.1 adds to a null pointer to learn that its stack has no room yet, which Clang's UBSan would stop at.
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((no_sanitize("pointer-overflow"))), apply_to = function)
+#endif
 #include <rapidjson/error/en.h>
 #include <rapidjson/memorystream.h>
 #include <rapidjson/reader.h>
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
 
 #include <vector>
 
