@@ -86,7 +86,8 @@ type icmpv6 at _icmpv6_header(_packet) {                           # ICMP for IP
   opt.mtu = pick(_options.mtu)                                     # The link's MTU
   opt.rdnss = present(_options.resolvers)                          # Name servers
   mld.multicast_address = if(this[0] in [130..132], _target, null) # The group of an MLD query, report or leave (RFC 2710)
-  mld.maximum_response_delay = if(this[0] == 130, _first, null)    # Milliseconds within which to answer a query
+  _delay = if(_first >= 0x8000 and length(this) >= 28, ((_first & 0xfff) + 0x1000) << ((_first >> 12 & 7) + 3), _first)
+  mld.maximum_response_delay = if(this[0] == 130, _delay, null)    # Milliseconds within which to answer a query
   _groups: group[..] from slice(this, 8) if this[0] == 143
   mldr.mar.record_type = _groups.kind                              # Of an MLDv2 report (RFC 3810): what each record does
   mldr.mar.multicast_address = _groups.address                     # The groups
