@@ -60,19 +60,11 @@ class DnsNameTracker final : public Tracker {
 
   // Only the answers count: the addresses in other sections are those of name servers.
   void note_answers(State& state, Bytes message, Bytes name, const TrackerInput& input) {
-    if (!message.has(0, kDnsHeaderSize)) return;
-    size_t at = kDnsHeaderSize;
-    for (size_t left = load_be16(message.data + 4); left > 0 && at < message.size; --left)
-      at = skip_dns_name(message, at) + 4;
-    for (size_t left = load_be16(message.data + 6); left > 0; --left) {
-      at = skip_dns_name(message, at);
-      if (!message.has(at, 10)) return;
-      const uint16_t type = load_be16(message.data + at);
-      const Bytes data = message.from(at + 10).first(load_be16(message.data + at + 8));
-      if (type == 1 && data.size == 4) note(state, Addr::v4(load_be32(data.data)), name, input);
-      if (type == 28 && data.size == 16) note(state, Addr::v6(data.data), name, input);
-      at += 10 + data.size;
-    }
+    visit_dns_records(message, DnsSections::Answers, [&](const DnsRecord& record) {
+      const Bytes data = record.data;
+      if (record.type == 1 && data.size == 4) note(state, Addr::v4(load_be32(data.data)), name, input);
+      if (record.type == 28 && data.size == 16) note(state, Addr::v6(data.data), name, input);
+    });
   }
 
   void note(State& state, Addr address, Bytes name, const TrackerInput& input) {

@@ -33,6 +33,23 @@ std::optional<Bytes> read_dns_name(Bytes message, size_t at, Arena& arena) {
   return std::nullopt;
 }
 
+void visit_dns_records(Bytes message, DnsSections sections, const std::function<void(const DnsRecord&)>& visit) {
+  if (!message.has(0, kDnsHeaderSize)) return;
+  size_t at = kDnsHeaderSize;
+  for (size_t left = load_be16(message.data + 4); left > 0 && at < message.size; --left)
+    at = skip_dns_name(message, at) + 4;
+  size_t left = load_be16(message.data + 6);
+  if (sections == DnsSections::All) left += load_be16(message.data + 8) + load_be16(message.data + 10);
+  for (; left > 0; --left) {
+    const size_t fixed = skip_dns_name(message, at);
+    if (!message.has(fixed, 10)) return;
+    const size_t size = load_be16(message.data + fixed + 8);
+    const Bytes data = message.has(fixed + 10, size) ? Bytes{message.data + fixed + 10, size} : Bytes{};
+    visit({message, at, load_be16(message.data + fixed), message.data + fixed, fixed + 10, data});
+    at = fixed + 10 + size;
+  }
+}
+
 bool starts_dns_in_stream(Bytes bytes, bool is_expected) {
   const size_t size = load_be16(bytes.data);
   const size_t questions = load_be16(bytes.data + 6);
@@ -75,31 +92,6 @@ std::optional<Bytes> first_dns_message(const Call& call, const Packet& packet) {
   return unless_empty(stream.from(2).first(load_be16(stream.data)));
 }
 
-struct DnsRecord {
-  Bytes message;
-  size_t name_at;
-  uint16_t type;
-  const uint8_t* fixed;  // the type, class, time to live and length
-  size_t data_at;
-  Bytes data;  // empty if it is cut
-};
-
-void visit_dns_records(Bytes message, const std::function<void(const DnsRecord&)>& visit) {
-  if (!message.has(0, kDnsHeaderSize)) return;
-  size_t at = kDnsHeaderSize;
-  for (size_t left = load_be16(message.data + 4); left > 0 && at < message.size; --left)
-    at = skip_dns_name(message, at) + 4;
-  size_t left = size_t{load_be16(message.data + 6)} + load_be16(message.data + 8) + load_be16(message.data + 10);
-  for (; left > 0; --left) {
-    const size_t fixed = skip_dns_name(message, at);
-    if (!message.has(fixed, 10)) return;
-    const size_t size = load_be16(message.data + fixed + 8);
-    const Bytes data = message.has(fixed + 10, size) ? Bytes{message.data + fixed + 10, size} : Bytes{};
-    visit({message, at, load_be16(message.data + fixed), message.data + fixed, fixed + 10, data});
-    at = fixed + 10 + size;
-  }
-}
-
 // Registers `name(packet, type)`: a list made from the records of that type, or of all types for 0, in every section
 // of every message.
 template <class T>
@@ -109,9 +101,9 @@ bool define_dns_list(const char* name, Type element, void (*read)(const DnsRecor
     const std::function<void(const DnsRecord&)> visit = [&](const DnsRecord& record) {
       if (type == 0 || record.type == type) read(record, list, call.arena);
     };
-    if (packet.layers.flags & kHasUdp) visit_dns_records(payload_of(packet).captured, visit);
+    if (packet.layers.flags & kHasUdp) visit_dns_records(payload_of(packet).captured, DnsSections::All, visit);
     for (Bytes rest = stream_bytes(packet); rest.has(0, 2); rest = rest.from(2 + load_be16(rest.data))) {
-      visit_dns_records(rest.from(2).first(load_be16(rest.data)), visit);
+      visit_dns_records(rest.from(2).first(load_be16(rest.data)), DnsSections::All, visit);
     }
     return list.finish();
   };

@@ -9,10 +9,13 @@
 namespace tq {
 namespace {
 
-// The record's data is at `at`. Empty if Zeek logs nothing of it.
-std::string dns_answer_text(Bytes message, size_t owner, uint16_t type, size_t at, Bytes data, Arena& arena) {
+// Empty if Zeek logs nothing of it.
+std::string dns_answer_text(const DnsRecord& record, Arena& arena) {
+  const uint16_t type = record.type;
+  const size_t at = record.data_at;
+  Bytes data = record.data;
   const auto name_at = [&](size_t offset) {
-    const std::string_view name = read_dns_name(message, offset, arena).value_or(Bytes{}).text();
+    const std::string_view name = read_dns_name(record.message, offset, arena).value_or(Bytes{}).text();
     return name == "<Root>" ? std::string(name) : lower_case(name);
   };
   const auto byte = [&](size_t index) { return data.has(index, 1) ? data[index] : 0; };
@@ -47,7 +50,7 @@ std::string dns_answer_text(Bytes message, size_t owner, uint16_t type, size_t a
     case 43: return fmt::format("DS {} {}", byte(2), byte(3));
     case 44: return "SSHFP: " + to_text(Value::of(kBytes, data.from(2)));
     case 46: return fmt::format("RRSIG {} {}", word(0), name_at(at + 18));
-    case 47: return fmt::format("NSEC {} {}", name_at(owner), name_at(at));
+    case 47: return fmt::format("NSEC {} {}", name_at(record.name_at), name_at(at));
     case 48: return fmt::format("DNSKEY {}", byte(3));
     case 50: return "NSEC3";
     case 51: return "NSEC3PARAM";
@@ -69,19 +72,10 @@ template <class T>
 bool define_dns_answers(const char* name, Type element, T (*choose)(std::string_view text, uint32_t ttl, Arena&)) {
   const auto gather = [choose](const Call& call, Bytes message) {
     ListBuilder<T> list(call.arena);
-    if (!message.has(0, kDnsHeaderSize)) return list.finish();
-    size_t at = kDnsHeaderSize;
-    for (size_t left = load_be16(message.data + 4); left > 0 && at < message.size; --left)
-      at = skip_dns_name(message, at) + 4;
-    for (size_t left = load_be16(message.data + 6); left > 0; --left) {
-      const size_t fixed = skip_dns_name(message, at);
-      if (!message.has(fixed, 10) || !message.has(fixed + 10, load_be16(message.data + fixed + 8))) break;
-      const Bytes data = message.from(fixed + 10).first(load_be16(message.data + fixed + 8));
-      const std::string text =
-          dns_answer_text(message, at, load_be16(message.data + fixed), fixed + 10, data, call.arena);
-      if (!text.empty()) list.add(choose(text, load_be32(message.data + fixed + 4), call.arena));
-      at = fixed + 10 + data.size;
-    }
+    visit_dns_records(message, DnsSections::Answers, [&](const DnsRecord& record) {
+      const std::string text = record.is_cut() ? "" : dns_answer_text(record, call.arena);
+      if (!text.empty()) list.add(choose(text, load_be32(record.fixed + 4), call.arena));
+    });
     return list.finish();
   };
   return define(name, "", {kBytes}, list_of(element), gather, {.cost = 200});
