@@ -295,12 +295,19 @@ def test_the_drops_of_all_rings_are_added_up(network, capture, folder):
 
 
 @pytest.mark.parametrize("flags", [COUNT, [*COUNT, "--partial", "part"]])
-def test_a_ring_is_used_round_and_round(network, capture, folder, flags):
-    """Each packet has a block to itself, so a block that did not go back to the kernel would soon cause drops."""
-    process = capture("-i", "a1", "-B", "3MiB", "--threads", 4, *flags, "--stats=stats.json")
-    network.replay(pcap(trace(30, step=25 * 10**6)), "a0", "--timer=nano")
+def test_a_ring_is_used_round_and_round(network, capture, flags):
+    process = capture("-i", "a1", "-B", "3MiB", "-s", 0, "--threads", 4, *flags)
+
+    def count_so_far():
+        process.send_signal(signal.SIGUSR1)
+        lines = [process.stderr.readline() for _ in range(3)]
+        assert lines[1].startswith(b"  0 packets dropped")
+        return int(lines[0].split()[1].replace(b",", b""))
+
+    for sent in range(700, 7001, 700):
+        network.replay(pcap(packets("1 udp len=1400 repeat=700")))
+        eventually(lambda sent=sent: count_so_far() == sent)
     finish(process)
-    assert json.loads((folder / "stats.json").read_text())["packets"] == 30
 
 
 def test_waiting_for_an_interface(network):
@@ -317,7 +324,7 @@ def test_waiting_for_an_interface(network):
 
 
 def test_an_event_gets_its_file_while_the_run_goes_on(network, capture, folder):
-    spans = ["-P", "before=300ms", "-P", "after=100ms", "--lateness", "50ms"]
+    spans = ["-P", "before=500ms", "-P", "after=500ms", "--lateness", "50ms"]
     process = capture("-i", "a1", "around", "-P", "trigger=dport == 9", *spans)
     stream = packets("1 udp len=61\n2 udp len=62\n2 udp 10.0.0.1:1 > 10.0.0.2:9 len=63\n2 udp len=64")
     network.replay(pcap(stream), "a0", "--timer=nano")

@@ -55,17 +55,24 @@ def test_totals_with_keys_as_labels(network, capture):
     assert stdout == "100\n100\n100\n70\n" and "only counts the rows of `rows`" in stderr
 
 
-@pytest.mark.parametrize("ending", ["", "| mux | select bytes, proto"])
+@pytest.mark.parametrize("ending", ["| select ts, bytes, proto", "| mux | select ts, bytes, proto"])
 def test_the_last_closed_window_and_then_an_empty_one(network, capture, ending):
-    process = capture(*SERVE, "--lateness", "0s", "-e", f"window 1s | agg bytes = sum(len) by proto {ending}")
-    network.replay(pcap(packets("1 udp len=100")))
-    row = process.stdout.readline().decode().strip().split(",")
-    assert "100" in row and len(row) == (2 if ending else 3)
-    page = scrape(network, "tq_result{")
+    query = f"window 500ms | agg bytes = sum(len) by proto {ending}"
+    process = capture(*SERVE, "--lateness", "0s", "--time", "epoch", "-e", query)
+    shown = 'tq_result_timestamp_seconds{result="result"}'
+
+    def page_from(start):
+        return eventually(lambda: float((page := scrape(network)).get(shown, 0)) >= start and page)
+
+    def catch_a_window():
+        """On a busy machine the window may have passed by the time of the scrape."""
+        network.replay(pcap(packets("1 udp len=100")))
+        start = float(process.stdout.readline().split(b",")[0])
+        return float((page := page_from(start))[shown]) == start and page
+
+    page = eventually(catch_a_window)
     assert series_of(page, "result") == {'column="bytes",proto="UDP"': 100}
-    start = 'tq_result_timestamp_seconds{result="result"}'
-    later = eventually(lambda: (now := scrape(network))[start] != page[start] and now)
-    assert not series_of(later, "result")
+    assert not series_of(page_from(float(page[shown]) + 0.5), "result")
     finish(process)
 
 
