@@ -140,6 +140,15 @@ def test_decompression_stops_at_its_cap():
     assert problem == "too large" and 64 << 20 < int(size) <= (64 << 20) + 100 * len(bomb)
 
 
+def test_a_window_that_does_not_fit_is_no_bad_compression():
+    """The stream asks for a window of 16 MiB, and starts a stored block of that size (RFC 7932, 9.1 and 9.2)."""
+    start = (0b1111 | 2 << 5 | 0xFFFFFF << 7 | 1 << 31).to_bytes(4, "little")
+    talk = download(start + bytes(100), b"Content-Encoding: br")
+    frames = [frame for port in range(1, 5) for frame in replace(talk, client_port=port).frames()]
+    outcome = run("files", "-r", "-", "--memory", "48MiB", "--overflow", "fail", stdin=pcap(timed(frames)))
+    assert outcome.status == 1 and "more memory" in outcome.stderr
+
+
 def test_shares_by_hosts_merge(tmp_path):
     query = ["-e", "messages(file) | agg files = count(), bytes = sum(file.size)"]
     other = replace(sized_download(b"abc"), client="10.0.0.9")
