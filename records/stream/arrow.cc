@@ -1,4 +1,6 @@
 // Arrow's IPC stream, and its file format, which holds a stream. It keeps one batch at a time.
+#include <utility>
+
 #include "records/stream/arrow_field.h"
 #include "types/text.h"
 
