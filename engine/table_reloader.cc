@@ -53,7 +53,8 @@ TableReloader::Version TableReloader::read_table(const Source& source, bool keep
       throw OtherType(fmt::format("{}: it holds nothing that a {} can be compared with", first.path, test.type->name));
     version.replacements.emplace_back([place = test.test, kernel] { place->replace(kernel); });
   }
-  if (source.is_joined && memory_to_join(*table) > memory_to_join(first) + memory_left)
+  // The new index takes the place of the old one, but the rows may be sorted on their way to it.
+  if (source.is_joined && 2 * memory_to_join(*table) > memory_to_join(first) + memory_left)
     throw UsageError(first.path + ": --memory leaves no room to join so large a table");
   if (table->columns[0].cells.size() == 0) report_.warn(first.path + ": the table now has no rows");
   version.memory = room - memory_left;

@@ -151,3 +151,13 @@ def test_ambiguous_dates_stay_text_and_are_named(tmp_path):
 
 def test_versions_are_no_dates(tmp_path):
     assert with_table(tmp_path, "n,v\n1,1.2.10\n", "t | select v").stdout == "1.2.10\n"
+
+
+@pytest.mark.parametrize("policy", ["evict", "drop"])
+def test_the_longest_prefix_wins_when_memory_is_tight(folder, policy):
+    hosts = "".join(f"10.{i >> 16}.{i >> 8 & 255}.{i & 255}/32,host\n" for i in range(60_000, 1, -1))
+    (folder / "nets.csv").write_text(f"net,name\n10.0.0.0/8,wide\n{hosts}")
+    (folder / "in").write_bytes(pcap(packets("1 udp 10.0.0.1:1 > 10.0.0.2:2")))
+    query = 'table t = "nets.csv"; join one t on dst in t.net | select t.name'
+    flags = ["--memory", "32MiB", "--overflow", policy, "--threads", 1]
+    assert rows("-r", "in", "-e", query, *flags) == [["host"]]

@@ -73,8 +73,9 @@ class Ring final : public Feed {
   // It gets no packet until it has another filter. Like the next two, it returns false if the kernel refuses.
   bool open(size_t size, bool is_promiscuous) {
     const auto count = static_cast<unsigned>(size / kRingBlockSize);
+    const unsigned room_before = kVlanTagSize + (is_cooked_ ? kCookedHeaderSize : 0);
     const tpacket_req3 layout{kRingBlockSize, count, kRingBlockSize, count, kBlockTimeoutMilliseconds};
-    if (!socket_ || !set(PACKET_VERSION, int{TPACKET_V3}) || !set(PACKET_RESERVE, kCookedHeaderSize + kVlanTagSize) ||
+    if (!socket_ || !set(PACKET_VERSION, int{TPACKET_V3}) || !set(PACKET_RESERVE, room_before) ||
         !set(PACKET_RX_RING, layout) || !blocks_.emplace(socket_.get(), count).is_mapped() ||
         !SocketFilter(0).attach_to(socket_.get()))
       return false;
@@ -160,7 +161,7 @@ class Ring final : public Feed {
     return false;
   }
 
-  void read_frame() {
+  [[gnu::always_inline]] void read_frame() {
     // Each frame says where the next one is, so the processor cannot fetch ahead by itself.
     constexpr size_t kFetchAhead = 8;
     const auto& frame = *reinterpret_cast<const tpacket3_hdr*>(frame_);

@@ -4,6 +4,14 @@
 #include "types/cell_ops.h"
 
 namespace tq {
+namespace {
+
+bool reads_only_a_table(const Node* node) {
+  while (node->inputs.size() == 1) node = node->input().node;
+  return node->is<TableSpec>();
+}
+
+}  // namespace
 
 KeyedOperator::KeyedOperator(const Node& node, const Demand& demand, Runtime& runtime)
     : UnaryOperator(node, demand, runtime),
@@ -134,6 +142,8 @@ bool KeyedOperator::apply_policy(size_t count) {
   const Overflow policy = runtime_.options.overflow;
   if (count == 0 || policy == Overflow::Spill || policy == Overflow::Fail) return true;
   const bool lacks_room = is_full(count) || has_too_many_groups();
+  // A table is never cut short, nor the order lost by which a join finds the longest prefix.
+  if (lacks_room && reads_only_a_table(&node_)) return true;
   if (policy == Overflow::Evict) {
     if (lacks_room) evict_oldest();
     while (groups_grow() && is_full(count)) evict_oldest();
