@@ -66,7 +66,7 @@ def trial(
     with ThreadPoolExecutor() as pool:
         sending = pool.submit(send, network, trace, packets, rate)
         while is_throttled and not sending.done():
-            for each, seconds in ((signal.SIGSTOP, 0.0245), (signal.SIGCONT, 0.0005)):
+            for each, seconds in ((signal.SIGSTOP, 0.0248), (signal.SIGCONT, 0.0002)):
                 process.send_signal(each)
                 time.sleep(seconds)
     # tcpdump would miss the packets that the kernel has not yet handed over.
@@ -108,12 +108,12 @@ def rate(settings: Settings) -> None:
 
 
 def ceiling(settings: Settings) -> None:
-    """the highest rate with no drop, of receivers that run for 0.5 ms in every 25, so that the sender is faster"""
+    """the highest rate with no drop, of receivers that run for 0.2 ms in every 25, so that the sender is faster"""
     trace = settings.capture or settings.trace(1_000_000)
     with wide_network() as network:
         fastest = send(network, trace, 10**6)
         for name, command in receivers(settings, buffer_mib=4).items():
-            low, high = fastest / 64, fastest
+            low, high = fastest / 256, fastest
             for _ in range(settings.runs):
                 middle = (low * high) ** 0.5
                 has_drops = trial(network, command, trace, int(middle * 2), middle, is_throttled=True).dropped
