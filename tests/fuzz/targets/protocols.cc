@@ -119,10 +119,12 @@ struct FieldLists {
 FieldLists list_all_fields() {
   std::map<std::string, std::string> by_protocol;
   FieldLists lists;
-  for (const HelpEntry& field : list_fields("")) {
+  const auto all = list_fields("");
+  for (const HelpEntry& field : all) {
     const std::string protocol = field.name.substr(0, field.name.find('.'));
     if (protocol == "AtmTrace") continue;
-    const bool is_short = protocol == "frame" || list_fields(protocol + '.').empty();
+    const auto is_its_own = [start = protocol + '.'](const HelpEntry& each) { return each.name.starts_with(start); };
+    const bool is_short = protocol == "frame" || std::ranges::none_of(all, is_its_own);
     if (field.name != "frame") (is_short ? lists.fields[0] : by_protocol[protocol]) += ", " + field.name;
   }
   lists.fields[0].erase(0, 2);
