@@ -221,6 +221,7 @@ bool Merge::hand_over_first(PacketBuffer& buffer) {
 void Merge::interleave(PacketBuffer& buffer) {
   buffer.clear(count_);
   std::span<uint8_t> space;
+  bool has_skipped = false;
   while (!context_.stop.is_raised()) {
     if (!waiting_.empty() && (heap_.empty() || waiting_.back().rank < heap_.front()->rank())) {
       admit_next();
@@ -229,6 +230,7 @@ void Merge::interleave(PacketBuffer& buffer) {
     if (heap_.empty()) break;
     Cursor& cursor = *heap_.front();
     if (cursor.buffer.skipped) {
+      has_skipped = true;
       buffer.room.number += std::exchange(cursor.buffer.skipped, 0);
       buffer.clock_after = cursor.buffer.clock_after;
     } else {
@@ -249,7 +251,10 @@ void Merge::interleave(PacketBuffer& buffer) {
       spent_ = std::move(heap_.back());
       heap_.pop_back();
       buffer.flush = cursor.buffer.flush;
-      break;
+      // Among very many inputs each has a tiny buffer, and threads would take turns at every few packets.
+      if (buffer.flush || heap_.empty() || has_skipped) break;
+      push(std::move(spent_));
+      continue;
     }
     std::ranges::push_heap(heap_, kRanksLater);
   }
