@@ -10,11 +10,29 @@
 #include "engine/memory_plan.h"
 #include "engine/option_values.h"
 #include "engine/tunnel_watch.h"
+#include "lang/syntax/token.h"
 #include "optimizer/optimize.h"
 #include "queries/shipped.h"
 
 namespace tq {
 namespace {
+
+// Whether a file that has the name of a shipped query is a query that the first release would have run.
+bool keeps_its_name(const std::string& path) {
+  constexpr std::string_view kFirstShipped =
+      " beacons burstiness conversations ddos-victims dependencies dns-failures dns-latency dns-reflection "
+      "dns-top dns-unused-answers feed-gaps handshake-rtt heavy-hitters http-requests in-and-out "
+      "incomplete-connections inter-arrival microbursts new-connections overview packet-sizes port-scan "
+      "protocols repeated-payloads retransmissions rtp-quality slowloris split-connections ssh-brute-force "
+      "subnets summary superspreaders syn-flood throughput tls-servers top-ports top-talkers two-taps "
+      "zero-windows ";
+  if (path.starts_with("tribeca/") || kFirstShipped.find(' ' + path + ' ') != std::string_view::npos) return false;
+  try {
+    return !parse(SourceFile{path, read_query_file(path)}).empty();
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
 
 std::string query_stem(std::string_view path) {
   path = path.substr(path.rfind('/') + 1);
@@ -157,7 +175,8 @@ QuerySource QuerySource::named(const std::string& path_or_name) {
     throw UsageError(fmt::format("`{0}` is no query\nhint: a capture needs -r: tq -r {0}", path));
   struct stat status {};
   const bool is_file = stat(path.c_str(), &status) == 0 && !S_ISDIR(status.st_mode);
-  if (find_shipped_query(path) || (!is_file && !path.ends_with(".tq"))) return shipped_query(path);
+  if (find_shipped_query(path) ? !(is_file && keeps_its_name(path)) : !is_file && !path.ends_with(".tq"))
+    return shipped_query(path);
   try {
     return {query_stem(path), path, read_query_file(path)};
   } catch (const RunError& error) {

@@ -95,3 +95,17 @@ def test_a_file_name_stays_text_in_a_message(folder):
     (folder / name).write_bytes(TRACE[:-1])
     outcome = run("-r", name, "-e", "agg count()")
     assert outcome.status == 3 and r"\x1b]0;x\x07\x9b2J\xc2\x9b" in outcome.stderr and is_plain(outcome.stderr.encode())
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_run"),
+    [
+        ("hosts", "agg mine = count()", True),
+        ("hosts", "127.0.0.1 localhost\n", False),
+        ("hosts", "", False),
+        ("summary", "agg mine = count()", False),
+    ],
+)
+def test_a_query_file_keeps_a_name_that_was_shipped_later(folder, name, text, is_run):
+    (folder / name).write_text(text)
+    assert tq(name, "-r", "-", stdin=pcap(packets("1 udp"))).startswith("mine\n") == is_run
