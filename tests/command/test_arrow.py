@@ -146,7 +146,8 @@ def test_the_manual_examples_run(tq, folder):
     names = {}
     for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "notebooks.md").read_text(), re.DOTALL):
         exec(example, names)
-    assert names["pq"].read_table("packets.parquet").num_rows == len(read_pcap((folder / "sample.pcap").read_bytes()))
+    written = importlib.import_module("pyarrow.parquet").read_table("packets.parquet")
+    assert written.num_rows == len(read_pcap((folder / "sample.pcap").read_bytes()))
 
 
 @pytest.mark.parametrize("count", [0, 2])
