@@ -29,7 +29,7 @@ inline bool is_dense(Rows rows) { return !rows.empty() && rows.back() + 1U - row
 // kBatchCapacity zeros.
 extern const uint8_t kNoNulls[kBatchCapacity];
 
-struct Digest;
+class Digest;
 
 // A borrowed, read-only column.
 struct Column {

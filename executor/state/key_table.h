@@ -28,6 +28,7 @@ class KeyTable {
   Entry find(const uint64_t* key) const;
   // The key must be missing.
   Entry add(const uint64_t* key);
+  // Its memory stays readable, with all but its first word as it was, until another key takes it. Timers rely on that.
   void erase(Entry entry);
   // Each starts to fetch what find() or erase() will read for a key: the first step, and, some time later, the second.
   void fetch_bucket(const uint64_t* key) const;
