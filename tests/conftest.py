@@ -1,3 +1,5 @@
+"""The fixtures and hooks that all the tests share."""
+
 import contextlib
 import os
 import subprocess

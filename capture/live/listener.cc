@@ -5,6 +5,7 @@
 #include <netinet/ip.h>
 #include <sys/socket.h>
 
+#include "base/checksum.h"
 #include "base/descriptor.h"
 #include "base/socket_address.h"
 #include "capture/packet_filter.h"
@@ -16,13 +17,6 @@ SocketAddress listening_address_of(const std::string& url) {
   return parse_socket_address(
       url.substr(kListenScheme.size()), "--listen " + url,
       "write udp://127.0.0.1:2055 or udp://[::1]:2055; the address 0.0.0.0 takes datagrams from every network");
-}
-
-// Adds 16-bit words, as the Internet checksum does.
-uint32_t add_checksum_words(Bytes bytes, uint32_t sum) {
-  for (size_t i = 0; i < bytes.size; i += 2) sum += bytes[i] << 8 | (i + 1 < bytes.size ? bytes[i + 1] : 0);
-  while (sum > 0xffff) sum = (sum & 0xffff) + (sum >> 16);
-  return sum;
 }
 
 class Listener final : public Feed {
@@ -116,15 +110,15 @@ class Listener final : public Feed {
       put(ip + 8, IPDEFTTL << 8 | IPPROTO_UDP);
       store(ip + 12, from.v4.sin_addr);
       store(ip + 16, to.v4.sin_addr);
-      put(ip + 10, ~add_checksum_words({ip, ip_size}, 0));
+      put(ip + 10, internet_checksum({ip, ip_size}));
     }
     store(udp, from.v4.sin_port);
     store(udp + 2, to.v4.sin_port);
     put(udp + 4, udp_size);
     // Only IPv6 needs a checksum of UDP. The addresses lie just before the header.
     if (is_v6) {
-      const uint32_t sum = add_checksum_words({ip + 8, 32 + udp_size}, IPPROTO_UDP + udp_size);
-      put(udp + 6, sum == 0xffff ? sum : ~sum);
+      const uint16_t sum = internet_checksum({ip + 8, 32 + udp_size}, IPPROTO_UDP + udp_size);
+      put(udp + 6, sum ? sum : 0xffff);
     }
     return {ip, ip_size + udp_size};
   }

@@ -1,3 +1,4 @@
+// Gives up the rights that opening an interface needed, on every thread, for -Z.
 #include <dirent.h>
 #include <grp.h>
 #include <linux/capability.h>
