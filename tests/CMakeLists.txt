@@ -36,8 +36,8 @@ endforeach()
 
 # The longest start first, so that no core is left idle at the end.
 set_tests_properties(model cases conformance shared_checks PROPERTIES COST 100)
-# Its transfers are real, and a receiver that waits for a core really is what slows them.
-set_tests_properties(tcp_health PROPERTIES RUN_SERIAL ON)
+# Their traffic is real, so a receiver that waits for a core really does slow a transfer, or drop a packet.
+set_tests_properties(tcp_health command/live PROPERTIES RUN_SERIAL ON)
 
 add_subdirectory(extension)
 add_subdirectory(fuzz)

@@ -18,7 +18,8 @@ SMALL = ["--memory", LIMIT]
 HOSTS = "agg n = count(), bytes = sum(len) by src, dst, dport"
 BY_THOUSAND = "demux k = frame.number % 1000"
 SUM = 1000 * sum(range(1, 601))  # of the numbers that each record has within its key
-IS_SANITIZED = b"libasan" in TQ.read_bytes() or b"libtsan" in TQ.read_bytes()
+# Sanitizers and the counters of coverage take memory that tq cannot plan for.
+IS_INSTRUMENTED = any(name in TQ.read_bytes() for name in (b"libasan", b"libtsan", b"libgcov"))
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +42,7 @@ def stats_of(flood, tmp_path, query, *flags):
         "-r", flood, "-e", query, "--no-header", "--time", "epoch", f"--stats={tmp_path}/stats.json", *SMALL, *flags
     )
     stats = json.loads((tmp_path / "stats.json").read_text())
-    assert IS_SANITIZED or stats["peak_memory"] <= LIMIT
+    assert IS_INSTRUMENTED or stats["peak_memory"] <= LIMIT
     return outcome, stats
 
 
