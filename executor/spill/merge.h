@@ -56,10 +56,7 @@ class PartitionOutputs {
       : types_(types_of(columns)), store_(store), own_hold_(own_hold) {}
 
   // Takes the output of one more operator.
-  SpillQueue& add(SpillQueue::Spills spills = SpillQueue::Spills::Always) {
-    return outputs_.emplace_back(types_, store_, spills);
-  }
-  size_t size() const { return outputs_.size(); }
+  SpillQueue& add() { return outputs_.emplace_back(types_, store_); }
   // Each has ended. `held` is the hold that the first was under when it began to write here, in the epoch of `output`.
   // Ends `output` too.
   void merge(Output& output, int64_t held = kForever);

@@ -182,7 +182,7 @@ class Divider {
       } else if (is_local(next, stream)) {
         take(next, stream);
       } else {
-        // Rows that are divided by window, or that only a copy of the window has seen, cannot be merged.
+        // Dividing cannot pay if nearly every row leaves again from under a window, or with its packet.
         has_bad_exit_ |= stream.is_dense && (window_ || takes_packets(reader));
         has_dense_exit_ |= stream.is_dense;
       }
