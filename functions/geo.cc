@@ -18,8 +18,14 @@ namespace {
 class GeoDatabase {
  public:
   explicit GeoDatabase(const std::string& path) {
-    const int status = MMDB_open(path.c_str(), MMDB_MODE_MMAP, &database_);
-    if (status == MMDB_SUCCESS) return;
+    int status = MMDB_open(path.c_str(), MMDB_MODE_MMAP, &database_);
+    if (status == MMDB_SUCCESS) {
+      // Older versions of the library work out the size of the tree in 32 bits, and then read past the file's end.
+      const uint64_t tree_size = uint64_t{database_.metadata.node_count} * database_.full_record_byte_size;
+      if (tree_size <= static_cast<uint64_t>(database_.file_size)) return;
+      MMDB_close(&database_);
+      status = MMDB_INVALID_METADATA_ERROR;
+    }
     throw ArgumentError(1,
                         path + ": " + (status == MMDB_FILE_OPEN_ERROR ? std::strerror(errno) : MMDB_strerror(status)),
                         "name a database in MaxMind's .mmdb format, such as GeoLite2");

@@ -21,7 +21,7 @@ def encoded(value):
     return value if isinstance(value, bytes) else b"\xc4" + struct.pack(">I", value)
 
 
-def database(nets=NETS):
+def database(nets=NETS, **changes):
     nodes, data = [[None, None]], b""
     for text, record in nets.items():
         net, node = ip_network(text), nodes[0]
@@ -44,8 +44,12 @@ def database(nets=NETS):
         "binary_format_minor_version": b"\xa0",
         "build_epoch": b"\x01\x02\x01",
         "description": {},
-    }
-    tree = b"".join(link.to_bytes(3, "big") for link in links)
+    } | changes
+    size = metadata["record_size"][1]
+    pairs = zip(links[::2], links[1::2], strict=True)
+    # With 28 bits, the top four of the left link follow its other 24.
+    whole = [((left & 0xFFFFFF) << 4 | left >> 24 if size == 28 else left) << size | right for left, right in pairs]
+    tree = b"".join(node.to_bytes(size // 4, "big") for node in whole)
     return tree + bytes(16) + data + b"\xab\xcd\xefMaxMind.com" + encoded(metadata)
 
 
@@ -61,6 +65,11 @@ def look_up(contents, folder):
 
 def test_look_ups(tmp_path):
     assert look_up(database(), tmp_path).stdout == "NZ,64500,\nSE,,Example\n,,\n,,\n"
+
+
+def test_a_tree_whose_size_wraps_in_32_bits_is_refused(tmp_path):
+    outcome = look_up(database({"::/1": {}}, node_count=2**32 // 6 + 1, ip_version=b"\xa1\x04"), tmp_path)
+    assert outcome.status == 2 and "geo.mmdb: The MaxMind DB file contains invalid metadata" in outcome.stderr
 
 
 def test_a_foreign_file_is_named(tmp_path):
