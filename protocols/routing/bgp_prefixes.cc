@@ -1,0 +1,49 @@
+// BGP's lists of prefixes (RFC 4271, 4.3), in which each may follow a path identifier (ADD-PATH, RFC 7911).
+#include "protocols/declare.h"
+
+namespace tq {
+namespace {
+
+constexpr size_t kPathIdSize = 4;
+
+// One way to read a list.
+struct PrefixReading {
+  PrefixReading(Bytes list, size_t id_size, int64_t most_bits) {
+    while (list.has(id_size, 1)) {
+      const uint8_t bits = list[id_size];
+      const size_t size = (bits + 7U) / 8;
+      if (bits > most_bits || !list.has(id_size + 1, size)) break;
+      prefixes += list.from(id_size).first(1 + size).text();
+      // The bits after a prefix mean nothing, and are hardly ever set.
+      const auto spare = static_cast<uint8_t>(bits % 8 ? list[id_size + size] & 0xff >> bits % 8 : 0);
+      prefixes.back() = static_cast<char>(prefixes.back() ^ spare);
+      default_routes += bits == 0;
+      has_spare_bits |= spare != 0;
+      list = list.from(id_size + 1 + size);
+    }
+    fits = list.empty();
+  }
+
+  std::string prefixes;
+  bool fits = false;
+  bool has_spare_bits = false;
+  size_t default_routes = 0;
+};
+
+// The list without identifiers or spare bits; null if it is malformed. The session's OPEN messages decide whether
+// there are identifiers, but few captures hold them. So it is told by which reading fills the list. If both do, the
+// zeros of a small identifier show as a default route that is repeated.
+std::optional<std::string> plain_prefixes(Bytes list, int64_t most_bits) {
+  PrefixReading plain(list, 0, most_bits);
+  if (plain.fits && !plain.has_spare_bits && plain.default_routes <= 1) return std::move(plain.prefixes);
+  PrefixReading with_ids(list, kPathIdSize, most_bits);
+  if (with_ids.fits && !(plain.fits && with_ids.has_spare_bits)) return std::move(with_ids.prefixes);
+  return plain.fits ? std::optional(std::move(plain.prefixes)) : std::nullopt;
+}
+
+const bool kBgpPrefixesDefined =
+    define("_bgp_prefixes", "", {kBytes, kInt}, kBytes,
+           [](Bytes list, int64_t most_bits) { return plain_prefixes(list, most_bits); }, {.cost = 30});
+
+}  // namespace
+}  // namespace tq
