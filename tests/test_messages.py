@@ -255,6 +255,32 @@ def test_pipelined_commands_are_answered_in_order(tmp_path):
     assert ",".join(map(" ".join, found)) == "220 ,250 EHLO,250 EHLO,250 MAIL,251 RCPT,354 DATA,552 DATA,221 QUIT"
 
 
+@pytest.mark.parametrize("refusal", [b"554 no valid recipients\r\n", b"451-not\r\n451 now\r\n"])
+def test_no_mail_follows_a_refused_data(refusal, tmp_path):
+    """RFC 5321, 3.3, and the second example of RFC 2920, where only the refusal of a recipient comes before the 354."""
+    talk = Conversation(25).say(1, b"220 a ESMTP\r\n").say(0, b"MAIL FROM:<c>\r\nRCPT TO:<d>\r\nDATA\r\n")
+    talk.say(1, b"250 sender\r\n550 unknown\r\n" + refusal).say(0, b"RSET\r\n").say(1, b"250 OK\r\n")
+    talk.say(0, b"MAIL FROM:<c>\r\nRCPT TO:<e>\r\nRCPT TO:<d>\r\nDATA\r\n")
+    talk.say(1, b"250 sender\r\n250 OK\r\n550 unknown\r\n354 go\r\n")
+    talk.say(0, b"Content-Type: image/png\r\n\r\nNOOP\r\n.\r\nQUIT\r\n").say(1, b"552 too long\r\n221 bye\r\n")
+    found, _ = messages("where smtp.req | select smtp.req.command", talk.frames(), tmp_path)
+    assert " ".join(row[0] for row in found) == "MAIL RCPT DATA RSET MAIL RCPT RCPT DATA QUIT"
+    found = rows("-e", "messages(file) | select file.problem is null", "-r", "-", stdin=pcap(timed(talk.frames())))
+    assert found == [["true"]]
+
+
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [(b"417 Failed", b""), (b"401 Who", b"x" * 40), (b"100 Continue", b"GET /in HTTP/1.1\r\n\r\n" * 2)],
+)
+def test_a_refused_request_need_not_send_its_body(status, body, tmp_path):
+    """RFC 9110, 10.1.1."""
+    talk = Conversation(80).say(0, b"PUT /a HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 40\r\n\r\n")
+    talk.say(1, b"HTTP/1.1 %s\r\nContent-Length: 0\r\n\r\n" % status).say(0, body + b"GET /b HTTP/1.1\r\n\r\n")
+    found, _ = messages("where http.request | select http.request.uri, http.body_length", talk.frames(), tmp_path)
+    assert found == [["/a", str(len(body))], ["/b", "0"]]
+
+
 def test_a_lost_response_does_not_shift_the_later_ones(tmp_path):
     talk = Conversation(21).say(1, b"220 FTP\r\n")
     for command, code in [(b"USER a", 331), (b"PASS b", 230), (b"SYST", 215), (b"QUIT", 221)]:
@@ -272,6 +298,29 @@ def test_mysql_packets_that_look_like_others(tmp_path):
     talk.say(1, struct.pack("<I", 12) + b"\x0a2024-01-01\0")
     found, incomplete = messages("select length(mysql.query), mysql.version", talk.frames(), tmp_path)
     assert (found, incomplete) == ([["788", ""], ["789", ""], ["790", ""], ["", ""]], 0)
+
+
+def mysql_packet(number, body):
+    return struct.pack("<I", number << 24 | len(body)) + body
+
+
+@pytest.mark.parametrize("port", [3306, 3307, 50000])
+@pytest.mark.parametrize("operator", ["", "messages | "])
+def test_mysql_on_any_port_without_its_greeting(port, operator):
+    login = struct.pack("<IIB23x", 0x8200, 1 << 24, 33) + b"ann\0\0"
+    talk = Conversation(port).say(0, mysql_packet(1, login)).say(0, mysql_packet(0, b"\3SELECT 1"))
+    talk.say(1, mysql_packet(1, b"\xff" + struct.pack("<H", 1064) + b"#42000no"))
+    query = operator + "where mysql | select service, mysql.user, mysql.query, mysql.error_code"
+    found = rows("-e", query, "-r", "-", stdin=pcap(timed(talk.frames())))
+    assert found == [["mysql", "ann", "", ""], ["mysql", "", "SELECT 1", ""], ["mysql", "", "", "1064"]]
+
+
+@pytest.mark.parametrize("port", [3306, 3307])
+def test_a_mysql_row_with_the_number_0_is_no_command(port, tmp_path):
+    row = b"\3abc" + b"\xfb" + b"\xfc" + struct.pack("<H", 300) + b"x" * 300
+    talk = Conversation(port).say(0, mysql_packet(0, b"\3SELECT 1")).say(1, mysql_packet(0, row))
+    found, _ = messages("select mysql.packet_length, mysql.query", talk.frames(), tmp_path)
+    assert found == [["9", "SELECT 1"], [str(len(row)), ""]]
 
 
 @needs_plain_build

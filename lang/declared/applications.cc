@@ -20,7 +20,7 @@ constexpr size_t kBytesForACheck = 64;
 constexpr size_t kBytesForAProbe = 8;
 
 // What a type states, as expressions over a packet and the bytes at which a message starts.
-enum Stated : uint8_t { kCheck, kIsCertain, kFrame, kKeep, kBody, kSkip, kPair, kIsRequest, kIsResponse };
+enum Stated : uint8_t { kCheck, kIsCertain, kFrame, kKeep, kBody, kIsRefusal, kSkip, kPair, kIsRequest, kIsResponse };
 
 class DeclaredApplication {
  public:
@@ -112,12 +112,15 @@ class DeclaredParser final : public MessageParser {
     MessageParser::interrupt(why, held, body, context);
   }
 
+  bool is_in_body(Side side) const override { return body_ends_[side].size; }
+
  private:
   using Reading = DeclaredApplication::Reading;
   struct Delimiter {
     std::array<char, 30> text;
     uint8_t size;
     uint8_t matched;  // how much of it the message before the body ended with
+    bool has_begun;   // the body
 
     std::string_view view() const { return {text.data(), size}; }
   };
@@ -127,11 +130,13 @@ class DeclaredParser final : public MessageParser {
     const Bytes delimiter = message.get<Bytes>(kBody).value_or(Bytes()).first(end.text.size());
     std::ranges::copy(delimiter.text(), end.text.begin());
     end.size = static_cast<uint8_t>(delimiter.size);
+    end.has_begun = false;
     end.matched = delimiter.text().starts_with("\r\n") ? 2 : 0;
     return std::clamp<int64_t>(message.get<int64_t>(kSkip).value_or(0), 0, INT64_MAX / 2);
   }
 
   static ParseStep pass_body(Bytes bytes, Delimiter& end) {
+    end.has_begun = true;
     const std::string_view text = bytes.text();
     const std::string_view unmatched = end.view().substr(end.matched);
     if (end.matched && text.size() < unmatched.size() && unmatched.starts_with(text))
@@ -160,6 +165,10 @@ class DeclaredParser final : public MessageParser {
         message.pair = place_in_order(message.role, context.side);
     }
     context.add(message);
+    // The message that announced a body is its sender's last, so the response that leaves none waiting is to it.
+    const Side asker = 1 - context.side;
+    Delimiter& end = body_ends_[asker];
+    if (end.size && !end.has_begun && answered_[asker] == asked_[asker] && reading.holds(kIsRefusal)) end = {};
   }
 
   // In a stream, requests that all have one key are answered in order, and several may be sent at once.
@@ -201,7 +210,8 @@ Exprs bind_stated(Layout& layout) {
   };
   for (const auto& [word, needed] :
        {std::pair("pair", "response"), std::pair("response", "pair"), std::pair("request", "pair"),
-        std::pair("keep", "frame"), std::pair("body", "frame"), std::pair("skip", "frame")}) {
+        std::pair("keep", "frame"), std::pair("body", "frame"), std::pair("skip", "frame"),
+        std::pair("refusal", "body")}) {
     if (const Item* item = find_item(clauses, word); item && !find_item(clauses, needed))
       fail(item->name.span, quoted(word) + " goes with " + quoted(needed));
   }
@@ -215,6 +225,7 @@ Exprs bind_stated(Layout& layout) {
           layout.stated_size("frame"),
           layout.stated_size("keep"),
           body,
+          layout.stated_condition("refusal"),
           layout.stated_size("skip"),
           value_of("pair"),
           condition("request", true),

@@ -31,12 +31,15 @@ struct HttpFraming {
         length = http_number(*digits, 10);
       } else if (const auto name = value_of("host"); name && host.empty()) {
         host = *name;
+      } else if (const auto expectation = value_of("expect")) {
+        asks_leave = equals_in_any_case(*expectation, "100-continue");
       }
     }
   }
 
   bool is_coded = false;
   bool is_chunked = false;
+  bool asks_leave = false;  // to send the body
   std::optional<int64_t> length;
   std::string_view host;
 };
@@ -49,7 +52,8 @@ class HttpParser final : public MessageParser {
   ParseStep data(Bytes bytes, ParseContext& context) override {
     Direction& own = from_[context.side];
     switch (own.expects) {
-      case Expects::BodyOrHead: return body_or_head(bytes, context);
+      case Expects::BodyOrHead:
+        return own.speaks_responses ? body_or_head(bytes, context) : body_or_request(bytes, context);
       case Expects::ChunkSize: return chunk_size(bytes, context);
       case Expects::Trailer: return trailer(bytes, context);
       default: return head(bytes, context);
@@ -107,6 +111,7 @@ class HttpParser final : public MessageParser {
     bool may_answer_head = false;
     bool has_spoken = false;
     bool speaks_responses = false;
+    bool is_answered = false;  // a final response has come since its request's head
   };
 
   // Up to the empty line that ends a head or a trailer; 0 if that has not come.
@@ -155,6 +160,7 @@ class HttpParser final : public MessageParser {
       message.role = goes_on ? Message::Role::InterimResponse : Message::Role::Response;
       message.pair = request.pair;
       own.may_answer_head = request.is_head;
+      from_[1 - context.side].is_answered |= !is_interim;
       if (status == 101 || (request.is_connect && status / 100 == 2)) step.next = ParseStep::Next::Switched;
       if (is_interim || status == 204 || status == 304 || (request.is_head && request.pair) ||
           step.next == ParseStep::Next::Switched) {
@@ -170,6 +176,7 @@ class HttpParser final : public MessageParser {
       message.pair = queue_.add({.received = context.received,
                                  .is_head = text.starts_with("HEAD "),
                                  .is_connect = text.starts_with("CONNECT ")});
+      if (framing.asks_leave && body == Expects::Body) body = Expects::BodyOrHead;
       if (!framing.host.empty()) context.name_server(Bytes::of(host_without_port(framing.host)));
     }
     own.expects = is_whole ? body : Expects::Head;
@@ -196,6 +203,19 @@ class HttpParser final : public MessageParser {
     if (own.may_answer_head && bytes.size < kVersion.size() && kVersion.starts_with(bytes.text()))
       return ParseStep::wait_for(bytes.size + 1);
     if (may_be_head && bytes.text().starts_with(kVersion)) {
+      finish_body(0, false, context);
+      return head(bytes, context);
+    }
+    own.expects = Expects::Body;
+    return {.skip = static_cast<uint64_t>(own.length)};
+  }
+
+  // A client that has asked whether to send its body need not, once it has the final response (RFC 9110, 10.1.1).
+  ParseStep body_or_request(Bytes bytes, ParseContext& context) {
+    Direction& own = from_[context.side];
+    constexpr int64_t kLongestMethod = 16;
+    if (own.is_answered &&
+        http_start_of(bytes.first(std::max(own.length, kLongestMethod)).text()) >= HttpStart::Likely) {
       finish_body(0, false, context);
       return head(bytes, context);
     }

@@ -170,6 +170,8 @@ class MessageParser {
   virtual void interrupt(Break why, Bytes held, std::optional<Skipped> /*body*/, ParseContext& context) {
     if (loses_message(why, held)) context.give_up();
   }
+  // Whether the side's next bytes belong to a body that ends with a delimiter.
+  virtual bool is_in_body(Side /*side*/) const { return false; }
   // Whether it will learn no more facts or names.
   virtual bool knows_all() const { return false; }
 

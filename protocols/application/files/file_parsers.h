@@ -35,6 +35,7 @@ class WatchingParser : public MessageParser {
     inner_->interrupt(why, held, body, context);
     broke(why, context);
   }
+  bool is_in_body(Side side) const final { return inner_->is_in_body(side); }
 
  protected:
   // `skip` more bytes of the message go to body().

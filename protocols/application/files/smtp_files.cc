@@ -22,7 +22,11 @@ class SmtpFiles final : public WatchingParser {
   enum class Place : uint8_t { Commands, LineStart, AfterDot, AfterDotAndReturn, InLine };
 
   void took(Bytes bytes, uint64_t skip, ParseContext& context) override {
-    if (place_ != Place::Commands) return context.side == sender_ ? add_stuffed(bytes, context) : void();
+    if (place_ != Place::Commands) {
+      if (context.side == sender_) return add_stuffed(bytes, context);
+      // The server may have refused the DATA.
+      return is_in_body(sender_) ? void() : close(false);
+    }
     const std::string line = lower_case(bytes.first(64).text());
     if (line.starts_with("data") && line.find_first_not_of(" \r\n", 4) == line.npos) {
       open(context.side);
