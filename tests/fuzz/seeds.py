@@ -13,12 +13,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import test_cases
+import test_geo
 import test_http2
 import test_indicators
 import test_lookup_tables
 import test_model
 import test_protocols
 import test_query_errors
+import test_zeek
 from harness import ROOT, Packet, erf, ethernet, exports, ip, packets, pcap, pcapng, run, tcp, tq, udp
 from harness.captures import block, erf_record, interface_block, packet_block, section_block
 from harness.carried import examples
@@ -158,6 +160,17 @@ def protocol_seeds(_: Path) -> Iterator[bytes]:
     ):
         frames = [ip("10.0.0.1", "10.0.0.2", 17, udp(9, 443, each)) for each in datagrams]
         yield from (seed(rewriters, frames, 101) for rewriters in (0, 2, 4, 5))
+    cases = {case.parts["packets"] for case in test_cases.CASES if case.name.startswith("declared_protocols")}
+    yield from (seed(0, [packet.data for packet in packets(text)[:8]]) for text in sorted(cases))
+    by_ports: dict[int, list[bytes]] = {}
+    for packet in test_zeek.everything():
+        by_ports.setdefault(sum(packet.data[34:38]), []).append(packet.data)
+    yield from (seed(rewriters, frames) for frames in by_ports.values() for rewriters in (0, 4))
+    # Mutation would hardly hit upon a protocol's port.
+    for path in sorted((ROOT / "protocols").rglob("*.tq")):
+        for port in map(int, re.findall(r"(?m)^  ports \[?(\d+)", path.read_text())):
+            carried = [(6, tcp(9, port, b"\1" * 32)), (17, udp(9, port, b"\1" * 32))]
+            yield from (seed(0, [ip("10.0.0.1", "10.0.0.2", *each)], 101) for each in carried)
     aal5 = (test_protocols.SNAP + test_protocols.V4).ljust(88, b"\0") + struct.pack(">2xH4x", 40)
     yield seed(2, [b"\0\0\2\x10" + aal5[:48], b"\0\0\2\x12" + aal5[48:]], 0xFF02)
 
@@ -268,6 +281,17 @@ def flow_seeds(_: Path) -> Iterator[bytes]:
     yield exports.sflow(exports.flow_sample(*records, expanded=True), agent="2001:db8::1")
 
 
+def mmdb_seeds(_: Path) -> Iterator[bytes]:
+    yield test_geo.database()
+    # A pointer, then an array, a double, a bool, bytes and a 128-bit number, which a look-up must pass over.
+    others = {"a": b"\x20\0", "b": b"\2\4\x68" + bytes(8) + b"\1\7", "c": b"\x82ab", "d": b"\1\3\1"}
+    record = others | {key: value for each in test_geo.NETS.values() for key, value in each.items()}
+    for record_size in (24, 28, 32):
+        for ip_version in (4, 6):
+            changes = {"record_size": bytes([0xA1, record_size]), "ip_version": bytes([0xA1, ip_version])}
+            yield test_geo.database({"::/2": record, "c000::/2": others}, **changes)
+
+
 SEEDS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "query": query_seeds,
     "partial": partial_seeds,
@@ -285,6 +309,7 @@ SEEDS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "tls": tls_seeds,
     "http2": http2_seeds,
     "flows": flow_seeds,
+    "mmdb": mmdb_seeds,
 }
 
 

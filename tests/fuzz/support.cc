@@ -70,6 +70,20 @@ uint8_t take_byte(std::string_view& input) {
   return std::exchange(input, input.substr(1))[0];
 }
 
+bool is_one_in(size_t count, std::string_view input) {
+  return !TQ_IS_FUZZING || hash_bytes(Bytes::of(input), 0) % count == 0;
+}
+
+void append_cell(const Column& column, Row row, std::string& cells) {
+  cells += static_cast<char>(column.nulls[row]);
+  if (column.nulls[row]) return;
+  if (column.type->kind == Kind::Packet) {
+    cells += column.as<Packet>()[row].bytes().text();
+  } else {
+    write_cell(column.type, column.cell(row), cells);
+  }
+}
+
 MemoryFile::MemoryFile(std::string_view contents) : descriptor_(memfd_create("input", MFD_CLOEXEC)) {
   const ssize_t size = contents.empty() ? 0 : write(descriptor_.get(), contents.data(), contents.size());
   require(descriptor_ && size == std::ssize(contents), "a file can be made in memory");
@@ -93,7 +107,7 @@ class Results::HashingSink final : public Sink {
     if (count_ > kMostRows) throw RunError("enough rows");
     for (const Row row : rows) {
       cells_.clear();
-      for (const Column& column : columns.first(presentation_.schema.size())) add_cell(column, row);
+      for (const Column& column : columns.first(presentation_.schema.size())) append_cell(column, row, cells_);
       hash_ = hash_bytes(Bytes::of(cells_), hash_);
     }
     if (writer_) writer_->write(columns, rows);
@@ -105,16 +119,6 @@ class Results::HashingSink final : public Sink {
   }
 
  private:
-  void add_cell(const Column& column, Row row) {
-    cells_ += static_cast<char>(column.nulls[row]);
-    if (column.nulls[row]) return;
-    if (column.type->kind == Kind::Packet) {
-      cells_ += column.as<Packet>()[row].bytes().text();
-    } else {
-      write_cell(column.type, column.cell(row), cells_);
-    }
-  }
-
   Presentation presentation_;
   Origin origin_;
   NullWriter out_;

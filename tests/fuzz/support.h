@@ -28,6 +28,12 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 // Takes the first byte off the input; 0 if there is none.
 uint8_t take_byte(std::string_view& input);
 
+// Compiling or setting up a query takes many times as long as parsing does. So a campaign does it for only one input
+// in so many, and a replay for all.
+bool is_one_in(size_t count, std::string_view input);
+// Appends the bytes of a cell, or that it is null.
+void append_cell(const Column& column, Row row, std::string& cells);
+
 // A file with a path, but not on any disk.
 class MemoryFile {
  public:

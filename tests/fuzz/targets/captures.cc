@@ -10,8 +10,11 @@
 namespace tq::fuzz {
 namespace {
 
-// A hash of the packets, or nothing if the file is refused.
-std::optional<uint64_t> read_in_blocks(const std::string& path, size_t block_size) {
+constexpr size_t kMostPackets = 2000;
+
+// A hash of the packets, or nothing if the file is refused or holds very many. An index may pass over those before
+// `from`.
+std::optional<uint64_t> read_in_blocks(const std::string& path, size_t block_size, int64_t from = TimeRange().from) {
   Budget budget(64 << 20);
   InputMemory input_memory(budget);
   Origins origins(input_memory);
@@ -20,8 +23,9 @@ std::optional<uint64_t> read_in_blocks(const std::string& path, size_t block_siz
   uint64_t hash = 0;
   uint64_t wire_bytes = 0;
   try {
-    FileReader reader(path, {input_memory, origins, report, stop}, {block_size});
+    FileReader reader(path, {input_memory, origins, report, stop, nullptr, {from}}, {block_size});
     for (PacketBuffer buffer(input_memory); reader.read(buffer);) {
+      if (buffer.room.number > kMostPackets) return {};
       wire_bytes += buffer.room.wire_bytes;
       for (const Packet& packet : buffer.packets()) {
         require(
@@ -68,6 +72,8 @@ void read_with_index(std::string_view input) {
   const MemoryFile file(index);
   unlink("indexed.pcap.tqi");
   require(symlink(file.path().c_str(), "indexed.pcap.tqi") == 0, "the working folder can be written");
+  read_in_blocks("indexed.pcap", 512, 20 * kSecond);
+  if (!is_one_in(4, input)) return;
   list_pieces({"indexed.pcap"}, 1);
   run_query(query, {.inputs = {"indexed.pcap"}, .from = "1970-01-01T00:00:20Z", .to = "1970-01-01T00:00:25Z"});
   run_query(search, {.inputs = {"indexed.pcap"}});
@@ -78,7 +84,9 @@ void read_stored(std::string_view input) {
   if (!find_compression(input)) return;
   static const Query query = compile_text("agg count(), sum(hash(frame.data))");
   const MemoryFile file(input);
-  run_query(query, {.inputs = {file.path()}, .count = 2000, .from = "1970-01-01T00:00:02Z"});
+  read_in_blocks(file.path(), 512, 2 * kSecond);
+  if (!is_one_in(64, input)) return;
+  run_query(query, {.inputs = {file.path()}, .count = kMostPackets, .from = "1970-01-01T00:00:02Z"});
 }
 
 const bool has_capture_targets =

@@ -102,15 +102,12 @@ uint64_t run_with_keys(const Query& query, const SegmentCapture& capture) {
   return run_query(query, {.inputs = {file.path()}, .keylog = keys.path()});
 }
 
-// Setting up a query of every field takes many times as long as parsing does, so a campaign does it for few inputs.
-bool reads_all_fields(std::string_view input) { return !TQ_IS_FUZZING || input.size() % 16 == 0; }
-
 void open_records(std::string_view input) {
   static const Query fields = compile_text("messages | select payload, " + all_fields_of({"tls", "x509", "http"}));
   static const Query opened = compile_text("messages | where decrypted | select ts");
   static const uint64_t nothing = run_with_keys(opened, SegmentCapture(""));
   const SegmentCapture capture(input);
-  if (reads_all_fields(input)) run_with_keys(fields, capture);
+  if (is_one_in(16, input)) run_with_keys(fields, capture);
   require(run_with_keys(opened, capture) == nothing || capture.has_sealed, "only what was sealed is opened");
 }
 
@@ -119,7 +116,7 @@ void read_frames(std::string_view input) {
       compile_text("messages | select dns.qry.name, " + all_fields_of({"http", "http2", "grpc", "websocket"}));
   static const Query files = compile_text("messages(file, http, http2, websocket, dns) | select file.size, request.ts");
   const SegmentCapture capture(input);
-  if (reads_all_fields(input)) run_with_keys(all, capture);
+  if (is_one_in(16, input)) run_with_keys(all, capture);
   run_with_keys(files, capture);
 }
 

@@ -1,4 +1,5 @@
-// NetFlow, IPFIX and sFlow. The input is the datagrams of one exporter, separated by `|MSG`; it is also read as a file.
+// NetFlow, IPFIX and sFlow. The input is the datagrams of one exporter, separated by `|MSG`; IPFIX is also read as a
+// file.
 #include "tests/fuzz/support.h"
 
 namespace tq::fuzz {
@@ -32,7 +33,7 @@ void read_exports(std::string_view input) {
   };
   require(run(capture_of_exports(input, 0)) == run(capture_of_exports(input, 1)),
           "no record depends on the bytes after its datagram");
-  run(input);
+  if (input.starts_with(std::string_view("\0\x0a", 2))) run(input);
 }
 
 const bool has_flows_target = add_target("flows", read_exports);

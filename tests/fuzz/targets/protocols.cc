@@ -7,6 +7,8 @@
 
 #include "engine/compiled.h"
 #include "executor/execute.h"
+#include "plan/evaluator.h"
+#include "protocols/decode/digester.h"
 #include "tests/fuzz/support.h"
 
 namespace tq::fuzz {
@@ -19,7 +21,7 @@ class PacketsTwoWays {
  public:
   explicit PacketsTwoWays(std::string_view input) {
     std::vector<std::string_view> records = split(input, "|PKT");
-    if (records.empty()) records.emplace_back();
+    records.resize(std::clamp<size_t>(records.size(), 1, kBatchCapacity - kPacketsInVector));
     for (size_t i = 0; records.size() % kPacketsInVector; ++i) records.push_back(records[i]);
     int64_t time = 1000 * kSecond;
     for (std::string_view record : records) {
@@ -40,13 +42,13 @@ class PacketsTwoWays {
 
   // Each packet has an allocation of its own, which ends with the slack that decoders may load but must not use. The
   // last packet's link type is like no other, so all are decoded one by one.
-  void run_apart(const Query& query, const std::vector<Sink*>& sinks) {
+  void run_apart(const Query* query, const std::vector<Sink*>& sinks) {
     std::vector<Packet> packets = packets_;
     run(query, sinks, {{.packets = packets}});
   }
 
   // The packets lie in one block, with other bytes between them, and are only listed if they can be.
-  void run_together(const Query& query, const std::vector<Sink*>& sinks) {
+  void run_together(const Query* query, const std::vector<Sink*>& sinks) {
     const FrameList list{packets_.size() - 1, Bytes::of(together_).data, packets_[0].origin, 1,
                          starts_.data(),      caplens_.data(),           lengths_.data(),    times_.data()};
     const bool is_listed = origins_.size() == 2;
@@ -84,10 +86,20 @@ class PacketsTwoWays {
     together_.append(bytes).append(16, kFiller);
   }
 
-  void run(const Query& query, const std::vector<Sink*>& sinks, const std::vector<Chunk>& chunks) {
+  // With no query, the one sink gets the packets as a query's first expressions would.
+  void run(const Query* query, const std::vector<Sink*>& sinks, const std::vector<Chunk>& chunks) {
+    if (!query) {
+      for (const Chunk& chunk : chunks) {
+        Digester digester;
+        const Digest digest = digester.digest(chunk.packets, chunk.list, true);
+        const Column column{type_of(Kind::Packet), chunk.packets.data(), kNoNulls, &digest};
+        sinks[0]->write({&column, 1}, first_rows(chunk.packets.size()));
+      }
+      return;
+    }
     Budget budget(64 << 20);
     Chunks source(chunks);
-    execute(*query.compiled().graph, source, sinks, {}, budget, report_);
+    execute(*query->compiled().graph, source, sinks, {}, budget, report_);
   }
 
   std::map<uint32_t, Origin> origins_;
@@ -101,54 +113,123 @@ class PacketsTwoWays {
   Report report_;
 };
 
-// Notes which of its columns were ever true.
-struct Presence final : Sink {
-  void write(std::span<const Column> columns, Rows rows) override {
-    for (size_t i = 0; i < is_present.size(); ++i) {
-      for (const Row row : rows) is_present[i] = is_present[i] || columns[i].as<bool>()[row];
-    }
-  }
-  std::vector<bool> is_present;
-};
-
-struct FieldLists {
-  std::string conditions = "true";
-  std::vector<std::string> fields = {""};  // the short ones, then those of each protocol
-};
-
-FieldLists list_all_fields() {
-  std::map<std::string, std::string> by_protocol;
-  FieldLists lists;
-  const auto all = list_fields("");
-  for (const HelpEntry& field : all) {
-    const std::string protocol = field.name.substr(0, field.name.find('.'));
-    if (protocol == "AtmTrace") continue;
-    const auto is_its_own = [start = protocol + '.'](const HelpEntry& each) { return each.name.starts_with(start); };
-    const bool is_short = protocol == "frame" || std::ranges::none_of(all, is_its_own);
-    if (field.name != "frame") (is_short ? lists.fields[0] : by_protocol[protocol]) += ", " + field.name;
-  }
-  lists.fields[0].erase(0, 2);
-  for (const auto& [protocol, fields] : by_protocol) {
-    lists.conditions += ", " + protocol;
-    lists.fields.push_back(fields.substr(2));
-  }
-  return lists;
+void require_same_results(PacketsTwoWays& packets, const Query& query) {
+  Results apart(query);
+  Results together(query);
+  packets.run_apart(&query, apart.sinks());
+  packets.run_together(&query, together.sinks());
+  require(apart.finish() == together.finish(), "both ways give the same results");
 }
 
-const Query& selection(size_t choice, const std::string& columns) {
-  static constexpr const char* kRewriters[] = {"",
-                                               "decap | ",
-                                               "reassemble | ",
-                                               "defrag | decap | reassemble | ",
-                                               "messages | ",
-                                               "tag_fragments | message_heads | ",
-                                               "anonymize \"key\" | ",
-                                               "dedup | truncate headers | "};
-  static std::map<std::pair<size_t, const void*>, Query> compiled;
-  const std::pair<size_t, const void*> key(choice % std::size(kRewriters), &columns);
+// The names of the fields, in groups: the short ones, then those of each protocol after its own name.
+std::vector<std::vector<std::string>> list_all_fields() {
+  std::map<std::string, std::vector<std::string>> by_protocol = {{"", {"frame"}}};
+  const auto all = list_fields("");
+  std::set<std::string> protocols;
+  for (const HelpEntry& field : all) {
+    if (const size_t dot = field.name.find('.'); dot != std::string::npos) protocols.insert(field.name.substr(0, dot));
+  }
+  for (const HelpEntry& field : all) {
+    const std::string protocol = field.name.substr(0, field.name.find('.'));
+    if (protocol == "AtmTrace" || field.name == "frame") continue;
+    const bool is_short = protocol == "frame" || !protocols.contains(protocol);
+    std::vector<std::string>& group = by_protocol[is_short ? "" : protocol];
+    if (group.empty()) group.push_back(protocol);
+    if (field.name != group[0]) group.push_back(field.name);
+  }
+  std::vector<std::vector<std::string>> groups;
+  for (auto& [protocol, group] : by_protocol) groups.push_back(std::move(group));
+  return groups;
+}
+
+// Declared protocols have no code of their own. So libFuzzer is told which fields an input gives, as if they were
+// edges.
+[[gnu::section("__libfuzzer_extra_counters")]] uint8_t given_fields[4096];
+
+// Reads the fields that need no other packet. It is set up once, which would take a query most of its time.
+class FieldReader final : public Sink {
+ public:
+  FieldReader() {
+    const auto groups = list_all_fields();
+    std::string text = "messages | select true";
+    for (const auto& group : groups) {
+      for (const std::string& name : group) text += ", " + name;
+    }
+    graph_ = compile_text(text, {.optimizes = false}).compiled().graph;
+    const Expr packet = make_evaluator();
+    auto value = graph_->nodes.back()->input().args.begin();
+    for (const auto& group : groups) {
+      groups_.emplace_back();
+      for (const std::string& name : group) {
+        groups_.back().push_back({name, evaluator_->compile(*++value)});
+        if (columns_of(*value) != ExprSet{packet}) tracked_fields += ", " + name;
+      }
+    }
+  }
+
+  // The first column is of packets.
+  void write(std::span<const Column> columns, Rows rows) override {
+    const Selection all = evaluator_->begin(columns.first(1), rows);
+    size_t number = 0;
+    for (size_t i = 0; i < groups_.size(); number += groups_[i++].size()) {
+      const Column is_present = evaluator_->evaluate(groups_[i][0].step, all);
+      const bool has_any = std::ranges::any_of(rows, [&](Row row) { return is_present.as<bool>()[row]; });
+      if (i == 0 ? !reads_short_fields : !has_any && i != chosen % groups_.size()) continue;
+      for (size_t j = 0; j < groups_[i].size(); ++j) {
+        const Column column = evaluator_->evaluate(groups_[i][j].step, all);
+        std::string& own = cells[groups_[i][j].name];
+        for (const Row row : rows) {
+          if (column.nulls[row] || (column.type->kind == Kind::Bool && !column.as<bool>()[row])) continue;
+          given_fields[(number + j) % std::size(given_fields)] = 1;
+          append_cell(column, row, own);
+        }
+      }
+    }
+  }
+
+  std::string tracked_fields = "true";  // the others
+  size_t chosen = 0;                    // a protocol that is read even where no packet has it
+  bool reads_short_fields = true;       // they cost much, as `info` asks every protocol
+  std::map<std::string_view, std::string> cells;
+
+ private:
+  struct Field {
+    std::string name;
+    Evaluator::Step* step;
+  };
+
+  // Returns the column of packets. What trackers would give is null.
+  Expr make_evaluator() {
+    const auto parses = [](const auto& node) {
+      return node->template is<TrackSpec>() && node->template as<TrackSpec>()->kind->name == "messages";
+    };
+    const Expr packet = (*std::ranges::find_if(graph_->nodes, parses))->outputs[0];
+    evaluator_.emplace(Exprs{packet}, report_);
+    for (const auto& node : graph_->nodes) {
+      for (const Expr column : node->added_columns()) evaluator_->define(column, graph_->exprs.null(column->type));
+    }
+    return packet;
+  }
+
+  std::shared_ptr<Graph> graph_;
+  Report report_;
+  std::optional<Evaluator> evaluator_;
+  std::vector<std::vector<Field>> groups_;
+};
+
+constexpr const char* kRewriters[] = {"packets",           "decap",
+                                      "reassemble",        "defrag | decap | reassemble",
+                                      "messages",          "tag_fragments | message_heads",
+                                      "anonymize \"key\"", "dedup | truncate headers"};
+
+// Its result is the packets, or else these columns.
+const Query& rewriting(size_t rewriter, const std::string& columns = "") {
+  static std::map<std::pair<size_t, bool>, Query> compiled;
+  const std::pair key(rewriter, columns.empty());
   if (!compiled.contains(key)) {
     try {
-      compiled.emplace(key, compile_text(kRewriters[key.first] + ("select " + columns)));
+      const std::string text = kRewriters[rewriter] + (columns.empty() ? "" : " | select " + columns);
+      compiled.emplace(key, compile_text(text, {.keeps_packets = columns.empty()}));
     } catch (const UsageError& error) {
       require(false, error.what());
     }
@@ -157,23 +238,24 @@ const Query& selection(size_t choice, const std::string& columns) {
 }
 
 void decode_packets(std::string_view input) {
-  static const FieldLists lists = list_all_fields();
-  const uint8_t rewriters = take_byte(input);
-  Presence presence;
-  presence.is_present.resize(lists.fields.size());
-  presence.is_present[take_byte(input) % lists.fields.size()] = true;
+  static FieldReader reader;
+  const bool reads_tracked_fields = is_one_in(32, input);
+  reader.reads_short_fields = is_one_in(8, input);
+  const size_t rewriter = take_byte(input) % std::size(kRewriters);
+  reader.chosen = take_byte(input);
   PacketsTwoWays packets(input);
-  packets.run_apart(selection(rewriters, lists.conditions), {&presence});
-
-  for (size_t i = 0; i < lists.fields.size(); ++i) {
-    if (!presence.is_present[i]) continue;
-    const Query& query = selection(rewriters, lists.fields[i]);
-    Results apart(query);
-    Results together(query);
-    packets.run_apart(query, apart.sinks());
-    packets.run_together(query, together.sinks());
-    if (apart.finish() != together.finish()) require(false, ("both ways give the same " + lists.fields[i]).c_str());
+  reader.cells.clear();
+  const Query* query = rewriter ? &rewriting(rewriter) : nullptr;
+  packets.run_apart(query, {&reader});
+  auto cells_apart = std::exchange(reader.cells, {});
+  if (!reader.reads_short_fields) return;
+  packets.run_together(query, {&reader});
+  const auto cells_together = std::exchange(reader.cells, {});
+  for (const auto& [name, cells] : cells_together) {
+    if (cells != cells_apart[name]) require(false, ("both ways give the same " + std::string(name)).c_str());
   }
+  require(cells_together == cells_apart, "both ways give the same protocols");
+  if (reads_tracked_fields) require_same_results(packets, rewriting(rewriter, reader.tracked_fields));
 }
 
 // The input is packets, as above.
@@ -183,11 +265,7 @@ out files = messages(file_piece) | select conn.uid, file.uid, file.name, file.ty
                                           file.piece, file.md5, request.http.host
 out summaries = zeek_conns | select conn.uid, service, inner_service, login, conn_state, history, orig_bytes, missed_bytes)");
   PacketsTwoWays packets(input);
-  Results apart(query);
-  Results together(query);
-  packets.run_apart(query, apart.sinks());
-  packets.run_together(query, together.sinks());
-  require(apart.finish() == together.finish(), "both ways give the same files and connections");
+  require_same_results(packets, query);
 }
 
 const bool has_protocol_targets = add_target("protocols", decode_packets) && add_target("files", find_files);
