@@ -11,7 +11,8 @@ import pytest
 
 from harness import ROOT, SHARED, packets, pcap, rows, run, tq
 from harness.marks import needs_programs, needs_shared
-from harness.planted import PLANTED
+from harness.messages import client_hello, dns_query, tls_record
+from harness.planted import PLANTED, A, B, C, S, T
 from harness.tshark import tshark
 
 NAMES = sorted(path.stem for path in (ROOT / "queries").glob("*.tq"))
@@ -59,6 +60,44 @@ def test_opening_comment(name, tmp_path):
     assert parts
     assert re.findall(r"^#   (\w+)", parts[1], re.MULTILINE) == re.findall(r"^param (\w+)", text, re.MULTILINE)
     assert parts[2].splitlines()[0].split()[1:] == run_planted(name, tmp_path).splitlines()[0].split(",")
+
+
+def test_every_section_of_the_overview(tmp_path):
+    trace = rf"""1.0 tcp {A}:4000 > {S}:443 len=200 hex={tls_record(client_hello("A.example")).hex()}
+                 1.5 tcp {S}:443 > {A}:4000 len=1500
+                 2.0 tcp {B}:4001 > {T}:80 len=400 text="GET / HTTP/1.1\nHost: b.example\n\n"
+                 3.0 udp {A}:5000 > {S}:53 len=100 hex={dns_query(1, "c.example").hex()}
+                 3.5 tcp {C}:4002 > {T}:7000 flags=S len=60
+                 3.75 tcp {T}:7000 > {C}:4002 flags=RA ack=1 len=60
+                 5.0 tcp {C}:4003 > {T}:7001 flags=S len=70"""
+    tq("overview", "-r", "-", "-o", tmp_path, "--time", "epoch", stdin=pcap(packets(trace)))
+    found = {
+        path.stem: [" ".join(map(shortest, row.values())) for row in table(path.read_text())]
+        for path in tmp_path.iterdir()
+        if path.stem != "findings"
+    }
+    assert found == {
+        "services": ["tls 1700", "http 400", "unknown 190", "dns 100"],
+        "names": ["a.example 1700", "b.example 400"],
+        "summary": ["7 2390 1 4 5 4780"],
+        "throughput": ["1 13600", "2 3200", "3 1760", "4 0", "5 560"],
+        "protocols": ["TCP 2290", "UDP 100"],
+        "packet_sizes": ["0 3", "100 1", "200 1", "400 1", "1500 1"],
+        "senders": [f"{S} 1500", f"{B} 400", f"{A} 300", f"{C} 130", f"{T} 60"],
+        "receivers": [f"{A} 1500", f"{T} 530", f"{S} 300", f"{C} 60"],
+        "ports": ["TCP 443 1700", "TCP 80 400", "TCP 4002 120", "UDP 53 100", "TCP 4003 70"],
+        "largest_connections": [
+            f"{A} 4000 {S} 443 TCP 1700 2 0.5",
+            f"{B} 4001 {T} 80 TCP 400 1 0",
+            f"{C} 4002 {T} 7000 TCP 120 2 0.25",
+            f"{A} 5000 {S} 53 UDP 100 1 0",
+            f"{C} 4003 {T} 7001 TCP 70 1 0",
+        ],
+        "tcp_health": ["4 2 1 0"],
+        "dns_names": ["c.example 1"],
+        "tls_servers": ["A.example 1"],
+        "http_hosts": ["b.example 1"],
+    }
 
 
 def test_a_ranking_for_each_interval(tmp_path):
