@@ -180,12 +180,21 @@ TROUBLES = {
     "one direction only (1 of 2)": talk(3, f"{B}:999", f"{S}:7", ">A seq=1 ack=1 pay=10"),
     "sent again (1 of 2)": talk(3, f"{A}:999", f"{S}:7", ">A seq=1 ack=1 pay=10"),
     "answered failed (1 of 2)": dns(3, A, 2, "b.example", rcode=3),
+    f"{B} tried 100 TCP ports of 1 host": [f"3 tcp {B}:999 > {S}:{1000 + i} flags=S" for i in range(100)],
+    f"{B} tried 1 TCP port of 100 hosts": [f"3 tcp {B}:999 > 10.9.0.{i}:22 flags=S" for i in range(100)],
 }
 
 
 def test_a_healthy_capture_has_no_findings(tmp_path):
     assert findings(pcap(packets("\n".join(HEALTHY))), tmp_path) == []
     assert "Nothing stands out." in on(HEALTHY, "overview", "--format", "table")
+
+
+def test_retries_stray_resets_and_a_few_ports_are_no_scan(tmp_path):
+    retries = [f"3 tcp {A}:{2000 + i} > {S}:22 flags=S" for i in range(150)]
+    resets = [f"4 tcp {S}:{3000 + i} > 10.9.0.{i}:{4000 + i} flags=RA" for i in range(150)]
+    few = [f"5 tcp {B}:999 > {S}:{1000 + i} flags=S" for i in range(99)]
+    assert findings(pcap(packets("\n".join(HEALTHY + retries + resets + few))), tmp_path) == []
 
 
 @pytest.mark.parametrize("words", TROUBLES)
