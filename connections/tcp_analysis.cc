@@ -22,6 +22,16 @@ std::span<const Unacknowledged::Sent> Unacknowledged::ending_from(uint32_t end) 
   return {from, std::min<size_t>(kMostOverlapping, sent_ + last_ - from)};
 }
 
+uint32_t Unacknowledged::span() const {
+  const uint32_t whole = sent_[last_ - 1].end - lowest_;
+  if (!has_ack_ || seq_before(highest_ack_, sent_[first_].end)) return whole;
+  const std::span<const Sent> rest = ending_from(highest_ack_ + 1);
+  if (rest.empty() || rest.data() == sent_ + first_) return whole;
+  const uint32_t repeats_end = rest.data()[-1].end;
+  const uint32_t rest_start = seq_before(rest[0].seq, highest_ack_) ? rest[0].seq : highest_ack_;
+  return seq_before(repeats_end, rest_start) ? whole - (rest_start - repeats_end) : whole;
+}
+
 bool Unacknowledged::covers(uint32_t seq, uint32_t end) const {
   return std::ranges::any_of(ending_from(end), [seq](const Sent& sent) { return !seq_before(seq, sent.seq); });
 }
@@ -60,6 +70,7 @@ void Unacknowledged::add(const Sent& sent, Heap& heap) {
 }
 
 std::optional<int64_t> Unacknowledged::acknowledge(uint32_t ack) {
+  if (!std::exchange(has_ack_, true) || seq_before(highest_ack_, ack)) highest_ack_ = ack;
   std::optional<int64_t> ts;
   if (empty() || !seq_before(lowest_, ack)) return ts;
   for (; !empty() && !seq_before(ack, sent_[first_].end); ++first_) {
@@ -172,6 +183,9 @@ TcpFindings TcpAnalysis::add(const Segment& segment, Bytes header, int64_t ts, H
 
   // A server may answer a repeated SYN with another number.
   const bool renumbers = segment.has(Segment::kSyn) && own.has_sent && own.syn_seq != segment.seq;
+  // A client that has taken the first answer ignores this one, and both sides go on with their numbers.
+  if (renumbers && acknowledges && peer.has_acknowledged && segment.ack == peer.syn_seq + 1)
+    return {.flags = Found::kReusedPorts, .window = window, .scale = own.scale()};
   if (segment.has(Segment::kSyn) || !own.has_sent) own.syn_seq = segment.data_seq() - 1;
   if (renumbers && !peer.has_acknowledged) {
     own.has_sent = false;
@@ -228,7 +242,7 @@ TcpFindings TcpAnalysis::add(const Segment& segment, Bytes header, int64_t ts, H
   own.last_time = ts;
   own.last_flags = static_cast<uint16_t>(found.flags);
   found.window = own.scaled_window();
-  found.scale = own.scaling == Scaling::Shifted ? 1 << own.shift : own.scaling == Scaling::None ? -2 : -1;
+  found.scale = own.scale();
   return found;
 }
 

@@ -48,8 +48,8 @@ class Unacknowledged {
   };
 
   bool empty() const { return first_ == last_; }
-  // From the lowest number to the highest.
-  uint32_t span() const { return sent_[last_ - 1].end - lowest_; }
+  // From the lowest number to the highest, less the acknowledged bytes between needless repeats and the rest.
+  uint32_t span() const;
   bool covers(uint32_t seq, uint32_t end) const;
   // When the first segment from `seq` on was sent.
   std::optional<int64_t> time_of(uint32_t seq) const;
@@ -69,7 +69,9 @@ class Unacknowledged {
   uint16_t first_ = 0;
   uint16_t last_ = 0;
   uint16_t capacity_ = 0;
+  bool has_ack_ = false;
   uint32_t lowest_ = 0;
+  uint32_t highest_ack_ = 0;
 };
 
 // It starts as zeros, and must be cleared.
@@ -107,6 +109,7 @@ class TcpAnalysis {
     bool is_unseen = false;     // the peer has acknowledged more than it sent, and it has sent nothing new since
     std::array<std::array<uint32_t, 2>, kMostSackBlocks> sacks{};
 
+    int64_t scale() const { return scaling == Scaling::Shifted ? 1 << shift : scaling == Scaling::None ? -2 : -1; }
     uint32_t scaled_window() const { return uint32_t{window} << (scaling == Scaling::Shifted && !was_syn ? shift : 0); }
   };
 
