@@ -27,8 +27,12 @@ std::optional<RowSchema> find_rows_in(const std::vector<std::string>& paths, con
   const auto sample = [&]() -> std::optional<RowSample> {
     if (next == candidates.size()) return std::nullopt;
     InputStart start(*candidates[next++], signal);
-    const size_t size = useful_sample_size(start.read(kBytesToTellRows)) / (next == 1 ? 1 : 8);
-    std::string text = start.read(size, is_enough_sample);
+    std::string text = start.read(kBytesToTellRows);
+    // Remarks may hide the format from the first look.
+    for (size_t size = 0; useful_sample_size(text) > size;) {
+      size = useful_sample_size(text);
+      text = start.read(size / (next == 1 ? 1 : 8), is_enough_sample);
+    }
     return RowSample{start.name(), std::move(text), start.is_whole()};
   };
   return find_row_schema(sample, declared, zone);

@@ -133,7 +133,7 @@ bool read_sample(const RowSample& sample, Sampler& sampler) {
     reader->read();
   } catch (const RunError&) {
     // A fault among the rows is for the run to report, and text with no header is no table unless its name says so.
-    const bool is_meant = is_named_as_rows(sample.file) || sample.start.starts_with('{') || starts_arrow(sample.start);
+    const bool is_meant = is_named_as_rows(sample.file) || starts_json(sample.start) || starts_arrow(sample.start);
     if (sampler.named == 0 && is_meant) throw;
   }
   const bool has_rows = !reader->is_foreign && sampler.named > 0;

@@ -12,6 +12,15 @@ namespace {
 
 constexpr size_t kLongestRow = 4 << 20;
 
+// From the first line that is neither blank nor a remark. It is empty until that line has begun.
+std::string_view after_remarks(std::string_view text) {
+  while (true) {
+    text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+    if (!is_remark_line(text)) return text;
+    text.remove_prefix(std::min(text.find('\n'), text.size()));
+  }
+}
+
 class TextReader final : public FormatReader {
  public:
   TextReader(std::string_view start, CellSink& sink) : FormatReader(sink), encoding_(wide_encoding_of(start)) {
@@ -29,14 +38,7 @@ class TextReader final : public FormatReader {
   }
 
   bool read() override {
-    const size_t first = text_.find_first_not_of(" \t\n");
-    if (!lines_ && first != text_.npos) {
-      const bool is_array =
-          text_[first] == '[' && text_.find('{', first) == text_.find_first_not_of(" \t\n", first + 1);
-      lines_ = text_[first] == '{' || is_array                ? make_json_reader(sink_, *this)
-               : text_.compare(first, 11, "#separator ") == 0 ? make_zeek_reader(sink_, *this)
-                                                              : make_csv_reader(sink_, *this);
-    }
+    if (!lines_) lines_ = choose_reader();
     if (lines_) text_.erase(0, lines_->read(text_, more_));
     if (text_.size() + undecoded_.size() > kLongestRow) sink_.fail("the row after this is longer than 4 MiB");
     return false;
@@ -45,6 +47,16 @@ class TextReader final : public FormatReader {
   size_t memory() const override { return 2 * undecoded_.capacity() + text_.capacity(); }
 
  private:
+  // It is null until the text tells.
+  std::unique_ptr<LineReader> choose_reader() {
+    const size_t first = text_.find_first_not_of(" \t\n");
+    if (first == text_.npos) return nullptr;
+    if (text_.compare(first, 11, "#separator ") == 0) return make_zeek_reader(sink_, *this);
+    const std::string_view rows = after_remarks(text_);
+    if (rows.empty() && more_ != LineReader::More::Never) return nullptr;
+    return starts_json(text_) ? make_json_reader(sink_, *this) : make_csv_reader(sink_, *this);
+  }
+
   // A CR at the very end may yet be followed by its LF.
   size_t size_of_whole_lines() const {
     const auto is = [&](size_t at, char c) {
@@ -78,6 +90,15 @@ void LineReader::refuse(std::string_view cause, bool is_unfinished) {
   owner_.damage = fmt::format("cut short in line {}", sink_.line);
 }
 
+// After a remark, which may be a header, a brace could also open a cell such as a GUID.
+bool starts_json(std::string_view start) {
+  const std::string_view rows = after_remarks(start);
+  const std::string_view inside = rows.substr(std::min(rows.find_first_not_of(" \t\n", 1), rows.size()));
+  const bool has_remarks = start.find_first_not_of(" \t\r\n") < start.size() - rows.size();
+  if (rows.starts_with('[')) return inside.empty() || inside.starts_with('{');
+  return rows.starts_with('{') && (!has_remarks || inside.starts_with('"') || inside.starts_with('}'));
+}
+
 // A stream starts with the size of its schema's message, which is a multiple of 8.
 bool starts_arrow(std::string_view start) {
   if (start.size() < kBytesToTellRows) return false;
@@ -97,12 +118,13 @@ bool may_hold_rows(std::string_view start) {
 bool is_enough_sample(std::string_view start) {
   if (starts_arrow(start)) return start.size() > 16 + load<uint32_t>(start.data() + 4);
   if (start.starts_with("#separator")) return start.find('\n', start.find("#types")) != start.npos;
-  return std::ranges::count(start, '\n') >= (start.starts_with('{') ? 1 : 2);
+  const std::string_view rows = after_remarks(start);
+  return !rows.empty() && (starts_json(start) ? rows.find('\n') != rows.npos : std::ranges::count(start, '\n') >= 2);
 }
 
 // JSON names a field only in the rows that have it, and Arrow's first batch must be whole.
 size_t useful_sample_size(std::string_view start) {
-  return starts_arrow(start) || start.substr(0, 4).find('{') != start.npos ? 8 << 20 : 256 << 10;
+  return starts_arrow(start) || start.substr(0, 4).find('{') != start.npos || starts_json(start) ? 8 << 20 : 256 << 10;
 }
 
 std::unique_ptr<FormatReader> make_format_reader(std::string_view start, CellSink& sink) {

@@ -76,8 +76,12 @@ class LineReader {
   FormatReader& owner_;
 };
 
+// In JSON lines, as in a table, such a line is passed over.
+inline bool is_remark_line(std::string_view line) { return line.starts_with('#') || line.starts_with("//"); }
+
 constexpr size_t kBytesToTellRows = 8;
 bool starts_arrow(std::string_view start);
+bool starts_json(std::string_view start);
 std::unique_ptr<FormatReader> make_format_reader(std::string_view start, CellSink& sink);
 std::unique_ptr<FormatReader> make_arrow_reader(CellSink& sink);
 std::unique_ptr<LineReader> make_csv_reader(CellSink& sink, FormatReader& owner);

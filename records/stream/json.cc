@@ -76,7 +76,7 @@ class JsonReader final : public LineReader {
       end = std::min(text.find('\n', at), text.size());
       const std::string_view line = text.substr(at, end - at);
       ++sink_.line;
-      if (line.find_first_not_of(" \t") == line.npos) continue;
+      if (line.find_first_not_of(" \t") == line.npos || is_remark_line(line)) continue;
       rapidjson::MemoryStream stream(line.data(), line.size());
       JsonEvents events(sink_);
       const rapidjson::ParseResult result = parser_.Parse<rapidjson::kParseNumbersAsStringsFlag>(stream, events);

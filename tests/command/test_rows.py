@@ -52,6 +52,11 @@ def test_encodings_and_line_ends_over_many_blocks(encoding, line_end, tmp_path):
     assert {row["name"]: row["total"] for row in map(json.loads, found)} == expected
 
 
+def test_json_after_a_remark_is_sampled_as_far_as_any(tmp_path):
+    (tmp_path / "in.json").write_text("# a remark\n" + '{"a": 1}\n' * 40_000 + '{"a": 1, "late": 7}\n')
+    assert rows("-r", "in.json", "-e", "agg sum(a), sum(late)", cwd=tmp_path) == [["40001", "7"]]
+
+
 def test_a_misfit_far_beyond_the_sample_is_located(tmp_path):
     (tmp_path / "in.csv").write_text("a,b\n" + "1,2\n" * 100_000 + "1.5,2\n")
     done = run("-r", "in.csv", "-e", "agg sum(a)", cwd=tmp_path)
