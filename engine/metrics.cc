@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/wall_clock.h"
 #include "engine/memory_plan.h"
 #include "output/metrics/exposition.h"
 
@@ -12,9 +13,6 @@ constexpr size_t kDefaultMostSeries = 10'000;
 // A run that has not paused by then is stuck, and the scrape gets the last totals.
 constexpr auto kLongestWaitForTotals = std::chrono::milliseconds(500);
 
-int64_t wall_clock_now() {
-  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
-}
 double in_seconds(int64_t nanoseconds) { return static_cast<double>(nanoseconds) / kSecond; }
 
 std::string own_metrics(const MetricsContext& context) {

@@ -4,12 +4,12 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <chrono>
 #include <fstream>
 #include <sstream>
 
 #include "base/hash.h"
 #include "base/output_file.h"
+#include "base/wall_clock.h"
 #include "types/time_zone.h"
 
 namespace tq {
@@ -75,18 +75,17 @@ void Retention::forget_missing() {
 void Retention::enforce() {
   // Looking at every file may take no more than this part of the time.
   constexpr int64_t kPartForChecks = 100;
-  const auto now = [] { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); };
   const auto is_too_large = [this] { return limits_.size && size_ > *limits_.size; };
-  if (const int64_t start = now(); is_too_large() && start >= next_check_) {
+  if (const int64_t start = wall_clock_now(); is_too_large() && start >= next_check_) {
     forget_missing();
-    next_check_ = start + (now() - start) * kPartForChecks;
+    next_check_ = start + (wall_clock_now() - start) * kPartForChecks;
   }
   while (!ledgers_.empty()) {
     const auto oldest_time = [](const Ledger& ledger) {
       return ledger.files.empty() ? INT64_MAX : ledger.files[0].written;
     };
     Ledger& oldest = *std::ranges::min_element(ledgers_, {}, oldest_time);
-    const bool is_too_old = limits_.age && oldest_time(oldest) < now() - *limits_.age;
+    const bool is_too_old = limits_.age && oldest_time(oldest) < wall_clock_now() - *limits_.age;
     if (!is_too_old && !is_too_large()) break;
     delete_oldest(oldest);
   }

@@ -1,8 +1,7 @@
 // A live result in a file for each period of the wall clock. A row goes to the period in which it is written, so a
 // connection that lasts for days holds no file open.
-#include <chrono>
-
 #include "base/saturate.h"
+#include "base/wall_clock.h"
 #include "output/destination.h"
 #include "output/path_pattern.h"
 
@@ -39,7 +38,7 @@ class RotatingSink final : public SinkDestination {
 
  private:
   void rotate_if_due() {
-    const int64_t now = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+    const int64_t now = wall_clock_now();
     if (now < ends_) return;
     if (file_) {
       file_->complete();

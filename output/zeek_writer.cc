@@ -2,8 +2,7 @@
 // bytes.
 #include <fmt/core.h>
 
-#include <chrono>
-
+#include "base/wall_clock.h"
 #include "output/writers.h"
 #include "types/escape.h"
 #include "types/print.h"
@@ -102,9 +101,8 @@ class ZeekWriter final : public ResultWriter {
  private:
   // A live run goes by the wall clock.
   std::string stamp(int64_t time) const {
-    const auto now = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
     char printed[kLongestPrint];
-    TimePrinter(presentation_.style.zone).print(printed, presentation_.style.is_live ? now : time);
+    TimePrinter(presentation_.style.zone).print(printed, presentation_.style.is_live ? wall_clock_now() : time);
     std::string text(printed, sizeof "2000-01-01T00:00:00" - 1);
     text[10] = text[13] = text[16] = '-';
     return text;
