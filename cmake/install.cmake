@@ -80,6 +80,6 @@ set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 # These are loaded while tq runs, so they are not found by themselves.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libssl3, libpsl5, libnghttp2-14, libbrotli1, libcivetweb1")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libssl3, libpsl5, libnghttp2-14, libbrotli1, libmicrohttpd12")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS tzdata)
 include(CPack)

@@ -53,7 +53,7 @@ class Metrics {
   bool has_ended_ = false;
   std::chrono::steady_clock::time_point next_totals_;  // until then, scrapes get the last ones
 
-  std::optional<ScrapeServer> server_;  // last, as its threads use all the rest
+  std::optional<ScrapeServer> server_;  // last, as its thread uses all the rest
 };
 
 }  // namespace tq

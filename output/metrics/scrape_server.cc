@@ -1,10 +1,6 @@
 #include "output/metrics/scrape_server.h"
 
-#include <arpa/inet.h>
-#include <civetweb.h>
-#include <fmt/core.h>
-
-#include <thread>
+#include <microhttpd.h>
 
 #include "base/descriptor.h"
 #include "base/shared_library.h"
@@ -12,25 +8,62 @@
 namespace tq {
 namespace {
 
-const SharedLibrary& civetweb() {
-  static const SharedLibrary library("libcivetweb.so.1");
+// Each may hold on to a page of its own. Further clients wait in the socket's backlog.
+constexpr unsigned kMostScrapers = 16;
+constexpr unsigned kMostIdleSeconds = 5;
+
+const SharedLibrary& microhttpd() {
+  static const SharedLibrary library("libmicrohttpd.so.12");
   return library;
 }
 
-std::string listening_port_of(const SocketAddress& address) {
-  const bool is_v6 = address.any.sa_family == AF_INET6;
-  char host[INET6_ADDRSTRLEN];
-  inet_ntop(address.any.sa_family, is_v6 ? static_cast<const void*>(&address.v6.sin6_addr) : &address.v4.sin_addr, host,
-            sizeof host);
-  return fmt::format("{}{}{}:{}", is_v6 ? "[" : "", host, is_v6 ? "]" : "", ntohs(address.v4.sin_port));
+// The library would not say why it cannot listen, so it is handed this socket.
+Descriptor listen_at(const std::string& option) {
+  const SocketAddress address = metrics_address_of(option);
+  Descriptor listener(socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  const auto enable = [&listener](int level, int name) {
+    const int on = 1;
+    return setsockopt(listener.get(), level, name, &on, sizeof on) == 0;
+  };
+  if (!listener || !enable(SOL_SOCKET, SO_REUSEADDR) ||
+      (address.any.sa_family == AF_INET6 && !enable(IPPROTO_IPV6, IPV6_V6ONLY)) ||
+      bind(listener.get(), &address.any, address.size()) != 0 || listen(listener.get(), SOMAXCONN) != 0)
+    throw file_error("--metrics " + option, "listen");
+  return listener;
 }
 
-// The library does not say why it cannot listen, so the same is tried here.
-RunError listening_error(const std::string& option, const SocketAddress& address) {
-  const Descriptor probe(socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  if (!probe || bind(probe.get(), &address.any, address.size()) != 0)
-    return file_error("--metrics " + option, "listen");
-  return RunError{"--metrics " + option + ": the HTTP server did not start"};
+// The response owns the page until its last byte is sent.
+MHD_Result send_page(MHD_Connection* connection, unsigned status, ScrapeServer::Page page) {
+  std::vector<MHD_IoVec> parts;
+  for (const auto& part : page) parts.push_back({part->data(), part->size()});
+  auto* held = new ScrapeServer::Page(std::move(page));
+  const auto let_go = [](void* each) { delete static_cast<ScrapeServer::Page*>(each); };
+  MHD_Response* response =
+      TQ_SYMBOL(microhttpd(), MHD_create_response_from_iovec)(parts.data(), parts.size(), let_go, held);
+  if (!response) return let_go(held), MHD_NO;
+  const auto add_header = TQ_SYMBOL(microhttpd(), MHD_add_response_header);
+  add_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8");
+  if (status == MHD_HTTP_METHOD_NOT_ALLOWED) add_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+  const MHD_Result result = TQ_SYMBOL(microhttpd(), MHD_queue_response)(connection, status, response);
+  TQ_SYMBOL(microhttpd(), MHD_destroy_response)(response);
+  return result;
+}
+
+// It answers as soon as the request's head is read, so the library discards any body and closes the connection.
+MHD_Result answer_request(void* make_page, MHD_Connection* connection, const char* path, const char* method,
+                          const char* /*version*/, const char* /*body*/, size_t* /*body_size*/, void** /*state*/) {
+  const auto refuse = [connection](unsigned status, const char* reason) {
+    return send_page(connection, status, {std::make_shared<std::string>(reason)});
+  };
+  try {
+    if (path != std::string_view("/metrics")) return refuse(MHD_HTTP_NOT_FOUND, "See /metrics.\n");
+    if (method != std::string_view("GET") && method != std::string_view("HEAD"))
+      return refuse(MHD_HTTP_METHOD_NOT_ALLOWED, "Use GET.\n");
+    return send_page(connection, MHD_HTTP_OK, (*static_cast<const ScrapeServer::MakePage*>(make_page))());
+  } catch (const std::exception&) {
+    // Nothing may be thrown through the library. The scraper sees its connection closed.
+    return MHD_NO;
+  }
 }
 
 }  // namespace
@@ -41,59 +74,16 @@ SocketAddress metrics_address_of(const std::string& option) {
                               "write 9464 for this host alone, or 0.0.0.0:9464 for every network");
 }
 
-// With no document root, the library serves no files. A client that stalls holds one thread, until its time is up.
-ScrapeServer::ScrapeServer(const std::string& option, std::function<Page()> make_page)
-    : address_(metrics_address_of(option)), make_page_(std::move(make_page)) {
-  if (address_.any.sa_family == AF_INET6 && !TQ_SYMBOL(civetweb(), mg_check_feature)(MG_FEATURES_IPV6))
-    throw UsageError("--metrics " + option +
-                     ": this system's CivetWeb library was built without IPv6\nhint: give an IPv4 address");
-  const std::string port = listening_port_of(address_);
-  const char* settings[] = {"listening_ports", port.c_str(), "num_threads", "4", "request_timeout_ms", "5000", nullptr};
-  mg_callbacks callbacks{};
-  callbacks.begin_request = [](mg_connection* connection) {
-    const mg_request_info* request = TQ_SYMBOL(civetweb(), mg_get_request_info)(connection);
-    return static_cast<const ScrapeServer*>(request->user_data)->answer(connection);
-  };
-  TQ_SYMBOL(civetweb(), mg_init_library)(0);
-  context_ = TQ_SYMBOL(civetweb(), mg_start)(&callbacks, this, settings);
-  if (!context_) throw listening_error(option, address_);
+// The library's one thread waits on all connections at once, so a client that stalls delays no other.
+ScrapeServer::ScrapeServer(const std::string& option, MakePage make_page) : make_page_(std::move(make_page)) {
+  const auto start = TQ_SYMBOL(microhttpd(), MHD_start_daemon);
+  // The library closes the socket when it stops.
+  daemon_ = start(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, answer_request, &make_page_,
+                  MHD_OPTION_LISTEN_SOCKET, listen_at(option).release(), MHD_OPTION_CONNECTION_LIMIT, kMostScrapers,
+                  MHD_OPTION_CONNECTION_TIMEOUT, kMostIdleSeconds, MHD_OPTION_END);
+  if (!daemon_) throw RunError("--metrics " + option + ": the HTTP server did not start");
 }
 
-// The library's listener looks whether it should stop only every two seconds, unless a connection wakes it.
-ScrapeServer::~ScrapeServer() {
-  const std::jthread waker([this](const std::stop_token& stop) {
-    while (std::this_thread::sleep_for(std::chrono::milliseconds(10)), !stop.stop_requested()) {
-      const Descriptor caller(socket(address_.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-      [[maybe_unused]] const int status = connect(caller.get(), &address_.any, address_.size());
-    }
-  });
-  TQ_SYMBOL(civetweb(), mg_stop)(context_);
-}
-
-// Returns the status.
-int ScrapeServer::answer(mg_connection* connection) const {
-  const mg_request_info* request = TQ_SYMBOL(civetweb(), mg_get_request_info)(connection);
-  const auto refuse = [connection](int status, const char* reason) {
-    TQ_SYMBOL(civetweb(), mg_send_http_error)(connection, status, "%s\n", reason);
-    return status;
-  };
-  const std::string_view method = request->request_method;
-  if (!request->local_uri || request->local_uri != std::string_view("/metrics")) return refuse(404, "See /metrics.");
-  if (method != "GET" && method != "HEAD") return refuse(405, "Use GET.");
-  Page page;
-  try {
-    page = make_page_();
-  } catch (const std::exception& error) {
-    return refuse(500, error.what());
-  }
-  int64_t size = 0;
-  for (const auto& part : page) size += std::ssize(*part);
-  TQ_SYMBOL(civetweb(), mg_send_http_ok)(connection, "text/plain; version=0.0.4; charset=utf-8", size);
-  for (const auto& part : page) {
-    if (method == "HEAD" || TQ_SYMBOL(civetweb(), mg_write)(connection, part->data(), part->size()) < std::ssize(*part))
-      break;
-  }
-  return 200;
-}
+ScrapeServer::~ScrapeServer() { TQ_SYMBOL(microhttpd(), MHD_stop_daemon)(daemon_); }
 
 }  // namespace tq

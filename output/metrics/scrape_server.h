@@ -1,4 +1,4 @@
-// Serves /metrics over HTTP, through CivetWeb, on threads of its own. The library is loaded only now.
+// Serves /metrics over HTTP, through libmicrohttpd, on a thread of its own. The library is loaded when a server starts.
 #pragma once
 
 #include <functional>
@@ -8,8 +8,7 @@
 
 #include "base/socket_address.h"
 
-struct mg_connection;
-struct mg_context;
+struct MHD_Daemon;
 
 namespace tq {
 
@@ -20,18 +19,16 @@ class ScrapeServer {
  public:
   // The parts of an answer. They are shared, so that a slow reader costs no copy.
   using Page = std::vector<std::shared_ptr<const std::string>>;
+  using MakePage = std::function<Page()>;
 
-  // `make_page` is called from several threads at once. Throws RunError.
-  ScrapeServer(const std::string& option, std::function<Page()> make_page);
+  // `make_page` is called on the server's thread. Throws RunError.
+  ScrapeServer(const std::string& option, MakePage make_page);
   ScrapeServer(const ScrapeServer&) = delete;
   ~ScrapeServer();
 
  private:
-  int answer(mg_connection* connection) const;
-
-  SocketAddress address_;
-  std::function<Page()> make_page_;
-  mg_context* context_ = nullptr;
+  MakePage make_page_;
+  MHD_Daemon* daemon_ = nullptr;
 };
 
 }  // namespace tq

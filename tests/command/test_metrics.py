@@ -122,7 +122,7 @@ def test_a_real_prometheus_gives_the_total_and_takes_packet_text_as_text(network
     assert all(re.fullmatch("x{256}~[0-9a-f]{16}", label) for label in labels[2:]) and len(set(labels)) == 4
 
 
-def test_stuck_scrapers_do_not_hold_the_capture_up(network, capture):
+def test_stuck_scrapers_hold_up_neither_the_capture_nor_others(network, capture):
     query = (
         'out big = agg count() by sport, text = string(payload) | write "big.csv"; out last = where tcp | select len'
     )
@@ -146,6 +146,7 @@ def test_stuck_scrapers_do_not_hold_the_capture_up(network, capture):
         stuck.stdout.readline()
         network.replay(MIX)
         assert process.stdout.readline() == b"70\n"
+        assert "200 OK" in fetch(network, "--head", "--max-time", "4", "127.0.0.1:9464/metrics")
         assert "0 packets dropped by the kernel" in finish(process)[1]
 
 
@@ -154,12 +155,22 @@ def test_addresses_paths_and_a_port_that_is_taken(network, capture):
     assert series_of(scrape(network, "tq_result{"), "result") == {'column="count"': 0}
     assert re.findall(r"\S+:9464", network.run("ss", "-ltn")) == ["127.0.0.1:9464"]
     assert "404" in fetch(network, "-i", "127.0.0.1:9464/etc/passwd")
+    assert "405" in fetch(network, "-i", "--data", "x", "127.0.0.1:9464/metrics")
     second = subprocess.run([*network.prefix, TQ, *map(str, SERVE)], capture_output=True, text=True, check=False)
     assert second.returncode == 1 and "--metrics 9464: cannot listen: Address already in use" in second.stderr
     elsewhere = capture("-i", "a1", "--metrics", "127.0.0.2:9464", "-e", "agg count()")
     assert scrape(network, "tq_", address="127.0.0.2:9464")["tq_packets_total"] == "0"
     finish(process)
     finish(elsewhere)
+
+
+def test_an_ipv6_address_and_a_restart_on_its_port(network, capture):
+    network.run("sh", "-c", "echo 0 > /proc/sys/net/ipv6/conf/lo/disable_ipv6")
+    for host in ("[::1]", "[::]"):
+        process = capture("-i", "a1", "--metrics", f"{host}:9464", "-e", "agg count()")
+        assert scrape(network, "tq_", address="[::1]:9464")["tq_packets_total"] == "0"
+        assert not fetch(network, "127.0.0.1:9464/metrics")
+        finish(process)
 
 
 @pytest.mark.parametrize(
