@@ -45,7 +45,8 @@ if(TQ_FUZZ)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
 endif()
 if(TQ_COVERAGE)
-  add_compile_options(--coverage)
+  # Every run merges all counters into their files as it exits, and most of them would be the standard library's.
+  add_compile_options(--coverage -fprofile-exclude-files=^/usr/)
   add_link_options(--coverage)
 endif()
 
