@@ -43,6 +43,12 @@ inline void prefetch(const void* address) {
   asm volatile("");
 }
 
+inline void prefetch_bytes(const void* start, size_t size) {
+  constexpr size_t kCacheLine = 64;
+  for (size_t at = 0; at < size; at += kCacheLine) prefetch(static_cast<const char*>(start) + at);
+  prefetch(static_cast<const char*>(start) + size - 1);
+}
+
 // For each turn of a loop that waits for another thread.
 inline void pause_in_spin() {
 #ifdef __x86_64__

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "base/cpu.h"
 #include "connections/tls/decrypting_parser.h"
 
 namespace tq {
@@ -26,12 +27,10 @@ struct ConnectionTracker::OpenMessage {
   KeptPacket last;  // its latest packet, if it can be given late
 };
 
-struct ConnectionTracker::Application {
-  explicit Application(Heap& heap)
-      : streams(heap), dialogue(heap), open(&heap), requests(heap), given(&heap), paused(&heap) {}
+// What many connections never have, and so is kept apart from what each packet reads.
+struct ConnectionTracker::Unfinished {
+  explicit Unfinished(Heap& heap) : open(&heap), requests(heap), given(&heap), paused(&heap) {}
 
-  TcpStreams streams;
-  Dialogue dialogue;
   std::pmr::vector<OpenMessage*> open;  // by side, then by stream
   PendingRequests requests;
   std::pmr::set<std::pair<Side, int64_t>> given;  // where the messages start that were read out of their stream
@@ -39,6 +38,14 @@ struct ConnectionTracker::Application {
   std::pmr::list<std::pair<Segment, KeptPacket>> paused;
   size_t paused_bytes = 0;
   int64_t next_look = kForever;  // for those keys
+};
+
+struct ConnectionTracker::Application {
+  explicit Application(Heap& heap) : streams(heap), dialogue(heap) {}
+
+  TcpStreams streams;
+  Dialogue dialogue;
+  Unfinished* unfinished = nullptr;
 };
 
 namespace {
@@ -70,6 +77,16 @@ ConnectionTracker::ConnectionTracker(const TrackerSetup& setup, const Options& o
 bool ConnectionTracker::wants(const ApplicationProtocol& each) const {
   return protocols_.empty() ||
          std::ranges::any_of(protocols_, [&](const std::string& name) { return each.has_fields_of(name); });
+}
+
+ConnectionTracker::Unfinished& ConnectionTracker::unfinished() {
+  Unfinished*& made = state_->application->unfinished;
+  return *(made ? made : made = std::pmr::polymorphic_allocator<>(&heap).new_object<Unfinished>(heap));
+}
+
+void ConnectionTracker::fetch(const void* memory) const {
+  if (const Application* application = static_cast<const State*>(memory)->application)
+    prefetch_bytes(application, sizeof *application);
 }
 
 int64_t ConnectionTracker::add(void* memory, const TrackerInput& input) {
@@ -111,11 +128,11 @@ bool ConnectionTracker::read_payload(State& state, const TrackerInput& input, co
       if (application.streams.is_anchored(each) || !state.connection.knows_start(each)) continue;
       application.streams.synchronize(each, state.connection.base(each).value_or(0) + 1);
     }
-    if (keys && (!application.paused.empty() || awaits_keys(*input.packet().origin))) [[unlikely]] {
-      KeptPacket& kept = application.paused.emplace_back(segment, KeptPacket(heap)).second;
+    if (keys && (is_paused() || awaits_keys(*input.packet().origin))) [[unlikely]] {
+      KeptPacket& kept = unfinished().paused.emplace_back(segment, KeptPacket(heap)).second;
       kept.keep(input.packet(), input.clock);
       save_row(kept.row);
-      application.paused_bytes += kept.size();
+      unfinished().paused_bytes += kept.size();
       resume(input.clock);
     } else {
       application.streams.add(segment, payload.captured, carrier, *this);
@@ -139,25 +156,30 @@ void ConnectionTracker::count_tls(TlsOutcome outcome, int64_t change) {
   keys->source.outcomes.add(identity_, options_.takes_late, outcome, change);
 }
 
+bool ConnectionTracker::is_paused() const {
+  return state_->application->unfinished && !state_->application->unfinished->paused.empty();
+}
+
 bool ConnectionTracker::awaits_keys(const Origin& origin) {
   DecryptingParser* parser = keys->source.is_live ? state_->application->dialogue.decrypting() : nullptr;
   return parser && options_.takes_late && parser->awaits_keys(*keys, origin);
 }
 
 void ConnectionTracker::resume(int64_t clock) {
+  if (!is_paused()) return;
   Application& application = *state_->application;
-  application.next_look = kForever;
-  for (; !application.paused.empty(); application.paused.pop_front()) {
-    const auto& [segment, kept] = application.paused.front();
+  Unfinished& waiting = *application.unfinished;
+  waiting.next_look = kForever;
+  for (; !waiting.paused.empty(); waiting.paused.pop_front()) {
+    const auto& [segment, kept] = waiting.paused.front();
     if (awaits_keys(*kept.packet().origin)) {
-      if (clock < saturated_add(kept.carrier().clock, kPatienceForKeys) &&
-          application.paused_bytes < kMostPausedBytes) {
-        application.next_look = saturated_add(clock, kBetweenLooksForKeys);
+      if (clock < saturated_add(kept.carrier().clock, kPatienceForKeys) && waiting.paused_bytes < kMostPausedBytes) {
+        waiting.next_look = saturated_add(clock, kBetweenLooksForKeys);
         return;
       }
       application.dialogue.decrypting()->stop_awaiting();
     }
-    application.paused_bytes -= kept.size();
+    waiting.paused_bytes -= kept.size();
     resumed_row_ = kept.carrier().row;
     application.streams.add(segment, payload_of(kept.packet()).captured, kept.carrier(), *this);
     resumed_row_.reset();
@@ -181,17 +203,19 @@ void ConnectionTracker::take_as_bodies(State& state, const ApplicationProtocol& 
 }
 
 const PendingRequest* ConnectionTracker::find_request(Side asker, uint64_t pair) const {
-  if (!state_->application) return nullptr;
-  for (const OpenMessage* response : state_->application->open) {
+  Unfinished* waiting = state_->application ? state_->application->unfinished : nullptr;
+  if (!waiting) return nullptr;
+  for (const OpenMessage* response : waiting->open) {
     if (response->side != asker && response->request && response->pair == pair) return &*response->request;
   }
-  return state_->application->requests.find(asker, pair);
+  return waiting->requests.find(asker, pair);
 }
 
 void ConnectionTracker::make_opaque(State& state) {
   state.is_opaque = true;
   if (!state.application) return;
   close_messages(kForever);
+  destroy_in(heap, state.application->unfinished);
   destroy_in(heap, state.application);
 }
 
@@ -199,8 +223,10 @@ int64_t ConnectionTracker::waiting_since(const void* memory) const {
   const Application* application = static_cast<const State*>(memory)->application;
   if (!application || !options_.takes_late) return kForever;
   int64_t since = application->streams.waiting_since();
-  for (const OpenMessage* open : application->open) since = std::min(since, open->last.carrier().clock);
-  if (!application->paused.empty()) since = std::min(since, application->paused.front().second.carrier().clock);
+  const Unfinished* waiting = application->unfinished;
+  if (!waiting) return since;
+  for (const OpenMessage* open : waiting->open) since = std::min(since, open->last.carrier().clock);
+  if (!waiting->paused.empty()) since = std::min(since, waiting->paused.front().second.carrier().clock);
   return since;
 }
 
@@ -210,7 +236,8 @@ int64_t ConnectionTracker::deadline_of(const State& state) const {
   const int64_t since = ConnectionTracker::waiting_since(&state);
   // Time for the last packets counts from the close.
   const int64_t from = state.connection.is_closed() && since != kForever ? state.forget_at - kShortMemory : since;
-  return std::min({state.forget_at, state.application->streams.deadline(), state.application->next_look,
+  const Unfinished* waiting = state.application->unfinished;
+  return std::min({state.forget_at, state.application->streams.deadline(), waiting ? waiting->next_look : kForever,
                    saturated_add(from, patience)});
 }
 
@@ -219,9 +246,9 @@ int64_t ConnectionTracker::expire(void* memory, int64_t clock) {
   const int64_t deadline = deadline_of(state);
   if (clock < deadline || clock == kForever) return deadline;
   if (clock >= state.forget_at) return end(&state), kEmpty;
-  if (!state.application->paused.empty()) {
+  if (is_paused()) {
     resume(clock);
-    if (!state.application->paused.empty()) return state.application->next_look;
+    if (is_paused()) return unfinished().next_look;
     if (clock < deadline_of(state)) return deadline_of(state);
   }
   if (state.connection.is_closed()) return stop_waiting(&state, deadline);
@@ -269,7 +296,8 @@ void ConnectionTracker::move_to(const Place& place, const Carrier& carrier) {
 }
 
 ConnectionTracker::OpenMessage* ConnectionTracker::find_open(Side each, uint32_t number) const {
-  const auto& open = state_->application->open;
+  if (!state_->application->unfinished) return nullptr;
+  const auto& open = state_->application->unfinished->open;
   const auto found = std::ranges::lower_bound(open, std::pair(each, number), {}, &OpenMessage::place);
   return found != open.end() && (*found)->place() == std::pair(each, number) ? *found : nullptr;
 }
@@ -350,8 +378,8 @@ void ConnectionTracker::add(const Message& message) {
   if (!wants(*protocol)) return;
   Application& application = *state_->application;
   if (is_alone_) {
-    if (application.given.size() >= kMostGiven || !application.given.emplace(side, position).second) return;
-  } else if (depth == 0 && !application.given.empty() && application.given.erase({side, position})) {
+    if (unfinished().given.size() >= kMostGiven || !unfinished().given.emplace(side, position).second) return;
+  } else if (depth == 0 && application.unfinished && application.unfinished->given.erase({side, position})) {
     return;
   }
   if (!packet || (is_ending_ && !options_.takes_late)) return give_up();
@@ -363,14 +391,14 @@ void ConnectionTracker::add(const Message& message) {
   found.is_decrypted = depth > 0;
   const Side asker = message.role == Role::Request && !message.is_promise ? side : 1 - side;
   const std::optional<uint64_t> pair = options_.pairs && !is_alone_ ? message.pair : std::nullopt;
-  PendingRequest* request = pair ? application.requests.find(asker, *pair) : nullptr;
+  PendingRequest* request = pair ? unfinished().requests.find(asker, *pair) : nullptr;
   if (message.role == Role::Request && options_.pairs) {
     constexpr int64_t kLongestRetry = 30 * kSecond;
     const bool is_repeat = request && message.content && request->content == message.content &&
                            saturated_subtract(packet->ts, request->ts) <= kLongestRetry;
-    found.exchange = is_repeat ? request->exchange : application.requests.next_exchange(*packet);
+    found.exchange = is_repeat ? request->exchange : unfinished().requests.next_exchange(*packet);
     if (pair && !is_repeat) {
-      request = &application.requests.add(asker, *pair);
+      request = &unfinished().requests.add(asker, *pair);
       request->exchange = *found.exchange;
       request->content = message.content;
       note_request(*request, found);
@@ -383,8 +411,8 @@ void ConnectionTracker::add(const Message& message) {
   receive(found);
 
   if (opens) {
-    OpenMessage& open = **application.open.insert(
-        std::ranges::lower_bound(application.open, std::pair(side, stream), {}, &OpenMessage::place),
+    OpenMessage& open = **unfinished().open.insert(
+        std::ranges::lower_bound(unfinished().open, std::pair(side, stream), {}, &OpenMessage::place),
         std::pmr::polymorphic_allocator<>(&heap).new_object<OpenMessage>(heap));
     open.side = side;
     open.stream = stream;
@@ -400,7 +428,7 @@ void ConnectionTracker::add(const Message& message) {
     if (found.request) open.request.emplace(std::move(*request));
     if (stream) keep_last_packet(&open);
   }
-  if (pair && found.request && message.role == Role::Response) application.requests.erase(1 - side, *pair);
+  if (pair && found.request && message.role == Role::Response) unfinished().requests.erase(1 - side, *pair);
 }
 
 void ConnectionTracker::end_body(Bytes facts, bool ends_here) {
@@ -417,14 +445,14 @@ void ConnectionTracker::extend_body(Bytes trailers) {
 }
 
 void ConnectionTracker::close_messages(int64_t clock) {
-  const auto& open = state_->application->open;
+  if (!state_->application->unfinished) return;
+  const auto& open = state_->application->unfinished->open;
   for (size_t i = 0; i < open.size();)
     open[i]->last.carrier().clock <= clock ? close_message(open[i], std::nullopt, nullptr) : void(++i);
 }
 
 // With no `carrier`, the message ends in its latest packet.
 void ConnectionTracker::close_message(OpenMessage* open, std::optional<Bytes> facts, const Carrier* carrier) {
-  Application& application = *state_->application;
   if (!open) return;
   const Carrier last = carrier               ? *carrier
                        : !open->last.empty() ? open->last.carrier()
@@ -441,11 +469,11 @@ void ConnectionTracker::close_message(OpenMessage* open, std::optional<Bytes> fa
                       open->exchange, open->request ? &*open->request : nullptr,
                       open->protocol, open->is_decrypted};
     const bool is_request = open->role == Message::Role::Request && open->pair;
-    if (PendingRequest* request = is_request ? application.requests.find(open->side, *open->pair) : nullptr)
+    if (PendingRequest* request = is_request ? unfinished().requests.find(open->side, *open->pair) : nullptr)
       note_request(*request, found);
     receive(found);
   }
-  std::erase(application.open, open);
+  std::erase(unfinished().open, open);
   destroy_in(heap, open);
 }
 

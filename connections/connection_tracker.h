@@ -18,6 +18,7 @@ class ConnectionTracker : public Tracker, private StreamReader, protected Dialog
  public:
   size_t state_size() const override { return sizeof(State); }
   int64_t add(void* state, const TrackerInput& input) final;
+  void fetch(const void* state) const override;
   int64_t expire(void* state, int64_t clock) final;
   void end(void* state) final;
   int64_t waiting_since(const void* state) const override;
@@ -95,6 +96,7 @@ class ConnectionTracker : public Tracker, private StreamReader, protected Dialog
 
  private:
   struct OpenMessage;
+  struct Unfinished;
 
   void read(const Place& place, Bytes bytes, bool is_cut, const Carrier& carrier) final;
   void miss(const Place& place, uint64_t count, bool is_cut, const Carrier& carrier) final;
@@ -110,6 +112,8 @@ class ConnectionTracker : public Tracker, private StreamReader, protected Dialog
   bool decrypts() const final;
   void count_tls(TlsOutcome outcome, int64_t change) final;
 
+  // That of the connection that is being worked on; it is made if need be.
+  Unfinished& unfinished();
   void move_to(const Place& place, const Carrier& carrier);
   void keep_last_packet(OpenMessage* open);
   OpenMessage* find_open(Side side, uint32_t stream) const;
@@ -117,6 +121,7 @@ class ConnectionTracker : public Tracker, private StreamReader, protected Dialog
   void close_message(OpenMessage* open, std::optional<Bytes> facts, const Carrier* carrier);
   // Those whose latest packet came at or before `clock`.
   void close_messages(int64_t clock);
+  bool is_paused() const;
   bool awaits_keys(const Origin& origin);
   // Reads the segments that wait for keys, if those have come or have been waited for long enough.
   void resume(int64_t clock);

@@ -60,6 +60,10 @@ class FieldTracker final : public ConnectionTracker {
   }
 
   size_t state_size() const override { return size_; }
+  void fetch(const void* state) const override {
+    ConnectionTracker::fetch(state);
+    if (analysis_at_) reinterpret_cast<const TcpAnalysis*>(static_cast<const uint8_t*>(state) + analysis_at_)->fetch();
+  }
 
  private:
   // Above the findings.

@@ -22,7 +22,10 @@ class KeptPacket {
   explicit KeptPacket(Heap& heap) : row(&heap), bytes_(&heap) {}
 
   void keep(const Packet& packet, int64_t clock) {
-    bytes_.assign(Bytes{packet.data, size_t{packet.caplen} + packet.annex_size}.text());
+    const Bytes whole{packet.data, size_t{packet.caplen} + packet.annex_size};
+    bytes_.clear();
+    bytes_.reserve(whole.size + kPacketSlack);
+    bytes_.append(whole.text());
     bytes_.append(kPacketSlack, 0);
     packet_ = packet;
     packet_.data = Bytes::of(bytes_).data;

@@ -7,6 +7,9 @@ ServiceProbes::ServiceProbes(std::span<const std::shared_ptr<const ApplicationPr
     for (const bool is_tcp : {false, true}) {
       if (protocol->name.empty() || !protocol->runs_over(is_tcp)) continue;
       over_[is_tcp].all.push_back(protocol);
+      for (size_t start = 0; start < protocol->foreign_starts.size(); ++start) {
+        if (!protocol->foreign_starts[start]) over_[is_tcp].by_start[start].push_back(protocol);
+      }
       if (std::ranges::count(application_protocols(), protocol)) over_[is_tcp].registered.push_back(protocol);
       for (const uint16_t port : protocol->ports) over_[is_tcp].by_port[port].push_back(protocol);
     }
@@ -14,7 +17,7 @@ ServiceProbes::ServiceProbes(std::span<const std::shared_ptr<const ApplicationPr
 }
 
 const ApplicationProtocol* ServiceProbes::recognize(const PayloadSample& sample, bool is_early) const {
-  const auto& [all, registered, by_port] = over_[sample.is_tcp];
+  const auto& [all, by_start, registered, by_port] = over_[sample.is_tcp];
   const ApplicationProtocol* plausible = nullptr;
   for (const uint16_t port : {std::min(sample.sport, sample.dport), std::max(sample.sport, sample.dport)}) {
     const auto expected = by_port.find(port);
@@ -24,7 +27,8 @@ const ApplicationProtocol* ServiceProbes::recognize(const PayloadSample& sample,
       if (fit == Fit::Plausible && !plausible) plausible = expected->second[i];
     }
   }
-  for (const ApplicationProtocol* protocol : is_early ? all : registered) {
+  const bool is_short = sample.bytes.size < ApplicationProtocol::kBytesForAProbe;
+  for (const ApplicationProtocol* protocol : !is_early ? registered : is_short ? all : by_start[sample.bytes[0]]) {
     if (protocol->probe(sample) == Fit::Certain) return protocol;
   }
   return plausible;

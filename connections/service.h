@@ -19,6 +19,7 @@ class ServiceProbes {
  private:
   struct Transport {
     std::vector<const ApplicationProtocol*> all;
+    std::array<std::vector<const ApplicationProtocol*>, 256> by_start;  // those that a first byte does not rule out
     std::vector<const ApplicationProtocol*> registered;
     std::unordered_map<uint16_t, std::vector<const ApplicationProtocol*>> by_port;
   };

@@ -2,6 +2,7 @@
 // Analysis" of its User's Guide gives them.
 #pragma once
 
+#include "base/cpu.h"
 #include "base/heap.h"
 #include "connections/segment.h"
 
@@ -54,6 +55,11 @@ class Unacknowledged {
   // When the first segment from `seq` on was sent.
   std::optional<int64_t> time_of(uint32_t seq) const;
 
+  // Starts to fetch the ends at which the next segments work.
+  void fetch() const {
+    prefetch(sent_ + first_);
+    prefetch(sent_ + last_);
+  }
   void add(const Sent& sent, Heap& heap);
   // Forgets what `ack` covers. Returns when the segment that ends just there was first sent.
   std::optional<int64_t> acknowledge(uint32_t ack);
@@ -81,6 +87,9 @@ class TcpAnalysis {
   TcpFindings add(const Segment& segment, Bytes header, int64_t ts, Heap& heap);
   // The side has sent a fragment, which does not tell how long its segment is.
   void add_fragment(Side side) { from_[side].follows_fragment = true; }
+  void fetch() const {
+    for (const Direction& each : from_) each.unacknowledged.fetch();
+  }
   void clear(Heap& heap);
 
  private:

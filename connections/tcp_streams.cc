@@ -109,7 +109,7 @@ void TcpStreams::anchor(Side side, int64_t position, bool starts_message, Stream
 
 void TcpStreams::hold(const Segment& segment, int64_t position, const Carrier& carrier, StreamReader& reader) {
   Direction& own = from_[segment.side];
-  const auto [place, is_new] = own.early.try_emplace(position, Early{{}, KeptPacket(heap_), newest_});
+  const auto [place, is_new] = own.early.try_emplace(position, Early{{}, KeptPacket(heap_), {}, newest_});
   Early& early = place->second;
   if (is_new) newest_ = (newest_ ? newest_->newer : oldest_) = &early;
   const auto extent = [](const Segment& each) { return each.length * 2ULL + each.has(Segment::kFin); };
@@ -122,6 +122,8 @@ void TcpStreams::hold(const Segment& segment, int64_t position, const Carrier& c
   own.early_bytes += early.kept.size();
   since_ = std::min(since_, carrier.clock);
   const Bytes captured = payload_of(*carrier.packet).captured;
+  early.captured = {early.kept.packet().data + (captured.empty() ? 0 : captured.data - carrier.packet->data),
+                    captured.size};
   if (own.is_anchored && position > own.next && !captured.empty()) {
     reader.read_alone(place_of(segment, position), captured, position - own.next, carrier);
   }
@@ -166,7 +168,7 @@ void TcpStreams::release_first(Side side, const Carrier* filler, StreamReader& r
   (early.newer ? early.newer->older : newest_) = early.older;
   own.early_bytes -= early.kept.size();
   const Carrier carrier = filler ? *filler : early.kept.carrier();
-  deliver(early.segment, node.key(), payload_of(early.kept.packet()).captured, carrier, reader);
+  deliver(early.segment, node.key(), early.captured, carrier, reader);
 }
 
 // `filler`, if there is one, is a packet of `side` that is being added.

@@ -65,6 +65,7 @@ class TcpStreams {
   struct Early {
     Segment segment;
     KeptPacket kept;
+    Bytes captured;  // of the payload, in `kept`
     // The segments of both sides, in the order in which they came.
     Early* older = nullptr;
     Early* newer = nullptr;

@@ -65,6 +65,8 @@ class Tracker {
   // Returns the state's deadline, which is later than the clock. A tracker that gives fields or packets writes them to
   // the input's row; a row whose packet stays null is dropped.
   virtual int64_t add(void* state, const TrackerInput& input) = 0;
+  // Starts to fetch what the state points to, a few packets before add() reads it.
+  virtual void fetch(const void* /*state*/) const {}
   // The clock has reached the deadline. Returns the next one.
   virtual int64_t expire(void* state, int64_t /*clock*/) { return end(state), kEmpty; }
   // No more packets come. Reports what is unfinished, and frees all that the state holds.
@@ -103,12 +105,13 @@ struct TrackerKind {
   Gives gives = Gives::Fields;
   std::vector<Output> outputs;
   std::function<std::unique_ptr<Tracker>(const TrackerSetup&)> make;
-  std::string follows;               // a kind that its operator applies first
-  bool starts_anew = false;          // fields that depend on other packets are computed over those that it gives
-  bool key_tells_hosts = true;       // all the packets of a key are between the same two hosts
-  bool passes_key_zero = false;      // its key is an int, and it gives a packet whose key is 0 as it is
-  bool saves_rows = false;           // so its records can come later than their packets
-  bool ignores_parts = false;        // an input may be split anywhere, as what that cuts is little and is counted
+  std::string follows;           // a kind that its operator applies first
+  bool starts_anew = false;      // fields that depend on other packets are computed over those that it gives
+  bool key_tells_hosts = true;   // all the packets of a key are between the same two hosts
+  bool passes_key_zero = false;  // its key is an int, and it gives a packet whose key is 0 as it is
+  bool is_timed = false;       // the clock decides what it gives, and not only when it forgets, so packets can be late
+  bool saves_rows = false;     // so its records can come later than their packets
+  bool ignores_parts = false;  // an input may be split anywhere, as what that cuts is little and is counted
   bool parses_messages = false;      // it reads payloads, and its operator can be limited to some protocols
   std::string entry = "connection";  // what a state stands for, in `explain`
   int64_t lifetime = 0;              // of a typical state

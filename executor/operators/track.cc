@@ -4,6 +4,7 @@
 // A state's timer is set again only if it fires early, or if the deadline comes nearer.
 #include <set>
 
+#include "base/cpu.h"
 #include "executor/runtime/holds.h"
 #include "executor/runtime/keyed_operator.h"
 #include "executor/state/timers.h"
@@ -43,6 +44,8 @@ class TrackOperator final : public KeyedOperator, private TrackerOutput {
     create_groups(sizeof(Slot) + state_size_);
   }
 
+  void push(const Batch& batch) override { has_only_key_zero(batch) ? pass_on(batch) : KeyedOperator::push(batch); }
+
   Maker replacement_maker() const override {
     Demand demand = own_demand();
     if (sends_holds_) demand.holds.insert(node_.hold);
@@ -73,8 +76,7 @@ class TrackOperator final : public KeyedOperator, private TrackerOutput {
   void* state(Entry entry) const { return &payload<uint8_t>(entry, sizeof(Slot)); }
   size_t expected_growth() const override { return groups_->size() * sizeof(Numbered::value_type); }
 
-  void process(const Batch& batch, Rows fresh) override {
-    if (has_only_key_zero(batch)) return pass_on(batch, fresh);
+  void process(const Batch& batch, Rows /*fresh*/) override {
     batch_ = &batch;
     for (size_t i = 0; i < args_.size() && !batch.rows.empty(); ++i) args_[i] = batch.columns[arg_places_[i]];
     arena_.clear();
@@ -100,20 +102,29 @@ class TrackOperator final : public KeyedOperator, private TrackerOutput {
   }
 
   // The packets keep their column, and with it their digest.
-  void pass_on(const Batch& batch, Rows fresh) {
-    for (const Row row : fresh) settle(entries_[row], Tracker::kEmpty);
+  void pass_on(const Batch& batch) {
+    refused_ = {};
     sent_.assign(batch.columns.begin(), batch.columns.begin() + static_cast<ptrdiff_t>(carried_));
     if (!own_.empty()) sent_.push_back(batch.columns[arg_places_[0]]);
     send(batch);
-    finish_batch();
   }
 
   void add_rows(const Batch& batch, Rows rows) {
-    constexpr size_t kAhead = 6;
+    constexpr size_t kAhead = 4;
+    constexpr size_t kHeaderBytes = 64;
+    const Packet* packets = args_[0].as<Packet>();
     const size_t size = sizeof(Slot) + state_size_;
     for (size_t k = 0; k < rows.size(); ++k) {
-      const auto* ahead = reinterpret_cast<const char*>(&slot(entries_[rows[std::min(k + kAhead, rows.size() - 1)]]));
-      for (size_t at = 0; at < size; at += 64) __builtin_prefetch(ahead + at);
+      if (k + 2 * kAhead < rows.size()) {
+        prefetch_bytes(&slot(entries_[rows[k + 2 * kAhead]]), size);
+        prefetch(packets + rows[k + 2 * kAhead]);
+      }
+      if (k + kAhead < rows.size()) {
+        tracker_->fetch(state(entries_[rows[k + kAhead]]));
+        // Another thread may have read the packet, or other operators have pushed it out of the cache.
+        const Packet& packet = packets[rows[k + kAhead]];
+        prefetch_bytes(packet.data + packet.layers.network, kHeaderBytes);
+      }
       const Row row = rows[k];
       const int64_t clock = batch.clocks[row];
       if (clock >= timers_.next_deadline()) [[unlikely]]
@@ -142,12 +153,10 @@ class TrackOperator final : public KeyedOperator, private TrackerOutput {
     }
   }
 
-  // Long and short waits each keep to a queue that is mostly in order.
   void arm(Entry entry) {
     Slot& own = slot(entry);
     own.armed = own.deadline;
-    timers_.set({own.deadline, own.id, entry},
-                saturated_subtract(own.deadline, now_.clock) > kHour && now_.clock != kLongAgo);
+    timers_.set({own.deadline, own.id, entry});
   }
 
   void note_waiting(Entry entry, int64_t since) {
@@ -174,9 +183,13 @@ class TrackOperator final : public KeyedOperator, private TrackerOutput {
       for (const auto& [due, id, entry] : timers_.take_next()) {
         Slot& own = slot(entry);
         if (own.id != id || own.armed != due) continue;
+        if (own.deadline > due) {
+          timers_.postpone({own.armed = own.deadline, id, entry});
+          continue;
+        }
         own.armed = kForever;
         cause_ = {{now_.epoch, due, 0}, {0, static_cast<uint64_t>(id)}};
-        const int64_t next = own.deadline > due ? own.deadline : tracker_->expire(state(entry), due);
+        const int64_t next = tracker_->expire(state(entry), due);
         settle(entry, next == Tracker::kEmpty ? next : std::max(next, due + 1));
       }
     }

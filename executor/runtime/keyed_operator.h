@@ -118,6 +118,7 @@ class KeyedOperator : public UnaryOperator {
   std::array<Entry, kBatchCapacity> entries_{};
   Stamp now_;
   bool admits_ = true;
+  Rows refused_;
   SpillFile shed_file_;
   std::optional<KeyLayout> layout_;
 
@@ -133,7 +134,6 @@ class KeyedOperator : public UnaryOperator {
 
   std::array<Row, kBatchCapacity> missing_{};
   std::array<Row, kBatchCapacity> admitted_{};
-  Rows refused_;
   bool evicts_;
   uint64_t tick_ = 0;
   int64_t last_number_ = 0;

@@ -17,7 +17,7 @@ namespace {
 constexpr size_t kLongestDeclaredMessage = 128 << 10;
 // Up to so many bytes may be too few for a `check`, and up to so many for a `probe`.
 constexpr size_t kBytesForACheck = 64;
-constexpr size_t kBytesForAProbe = 8;
+constexpr size_t kBytesForAProbe = ApplicationProtocol::kBytesForAProbe;
 
 // What a type states, as expressions over a packet and the bytes at which a message starts.
 enum Stated : uint8_t { kCheck, kIsCertain, kFrame, kKeep, kBody, kIsRefusal, kSkip, kPair, kIsRequest, kIsResponse };
@@ -25,7 +25,7 @@ enum Stated : uint8_t { kCheck, kIsCertain, kFrame, kKeep, kBody, kIsRefusal, kS
 class DeclaredApplication {
  public:
   DeclaredApplication(ExprPool& exprs, const Exprs& inputs, const Exprs& stated, uint32_t tag)
-      : stated(stated), tag(tag), guard_(exprs, stated[kIsCertain], inputs[1]), pool_(inputs, stated) {}
+      : stated(stated), tag(tag), guard(exprs, stated[kIsCertain], inputs[1]), pool_(inputs, stated) {}
 
   // The values for one message.
   class Reading {
@@ -56,7 +56,7 @@ class DeclaredApplication {
   };
 
   Fit probe(const PayloadSample& sample, bool is_expected) {
-    if (!is_expected && sample.bytes.size >= kBytesForAProbe && !guard_.may_hold(sample.bytes)) return Fit::NotMine;
+    if (!is_expected && sample.bytes.size >= kBytesForAProbe && !guard.may_hold(sample.bytes)) return Fit::NotMine;
     Reading message(*this, *sample.packet, sample.bytes);
     if (message.holds(kIsCertain)) return Fit::Certain;
     if (is_expected && message.holds(kCheck)) return Fit::Plausible;
@@ -67,9 +67,9 @@ class DeclaredApplication {
 
   const Exprs stated;
   const uint32_t tag;
+  const ByteGuard guard;
 
  private:
-  ByteGuard guard_;
   Report unread_;  // what a probe overflows or finds cut is no loss
   EvaluatorPool pool_;
 };
@@ -264,7 +264,8 @@ std::shared_ptr<const ApplicationProtocol> compile_application(DeclaredType type
   protocol = {.name = holder->name,
               .transports = transports_of(layout),
               .ports = ports_of(type, env),
-              .fields = holder->fields};
+              .fields = holder->fields,
+              .foreign_starts = compiled->guard.failing_starts()};
   protocol.probe = [compiled, &protocol](const PayloadSample& sample) {
     return compiled->probe(sample, protocol.is_expected(sample));
   };

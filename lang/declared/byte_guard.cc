@@ -19,6 +19,16 @@ ByteGuard::ByteGuard(ExprPool& pool, Expr condition, Expr message) {
   }
 }
 
+std::bitset<256> ByteGuard::failing_starts() const {
+  std::bitset<256> failing;
+  for (const std::vector<Test>& alternatives : terms_) {
+    std::bitset<256> passing;
+    for (const Test& test : alternatives) passing |= test.position == 0 ? test.passes : ~std::bitset<256>();
+    failing |= ~passing;
+  }
+  return failing;
+}
+
 // Nothing unless the condition reads one byte at a fixed position, and no more.
 std::optional<ByteGuard::Test> ByteGuard::test_of(ExprPool& pool, Expr condition, Expr message) {
   ExprSet read;

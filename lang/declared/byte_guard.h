@@ -24,6 +24,9 @@ class ByteGuard {
     });
   }
 
+  // The values of the first byte with which the condition is false.
+  std::bitset<256> failing_starts() const;
+
  private:
   struct Test {
     size_t position;

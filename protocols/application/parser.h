@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -209,6 +210,9 @@ struct ApplicationProtocol {
   // Its name in HTTP's Upgrade, if it has one. Such a protocol lasts to the end of its connection, so no other is
   // looked for after a gap, and its `search` serves only for that.
   std::string_view upgrade;
+  // Away from its ports, a payload of kBytesForAProbe or more that starts with one of these is never its own.
+  std::bitset<256> foreign_starts;
+  static constexpr size_t kBytesForAProbe = 8;
 
   bool has_fields_of(std::string_view other) const { return name == other || fields == other; }
   bool runs_over(bool is_tcp) const { return transports & (is_tcp ? kOverTcp : kOverUdp); }

@@ -73,7 +73,7 @@ void SubstreamWindows::open(const Batch& batch, Row row) {
 void SubstreamWindows::end_by(Entry entry, int64_t limit) {
   Window& open = window(entry);
   open.limit = std::min(open.limit, limit);
-  timers_.set({open.limit, open.id, entry}, 1);
+  timers_.set({open.limit, open.id, entry});
 }
 
 void SubstreamWindows::close(Entry entry, Stamp stamp, Sequence sequence, size_t before) {
@@ -103,7 +103,7 @@ void SubstreamWindows::fire_timers(int64_t clock, size_t before) {
       if (id == 0) {
         if (open.limit == deadline) forget(entry);
       } else if (deadline_of(open) > deadline) {
-        timers_.set({deadline_of(open), id, entry});
+        timers_.postpone({deadline_of(open), id, entry});
       } else {
         close(entry, {now_.epoch, deadline, 0}, {0, static_cast<uint64_t>(id)}, before);
         const int64_t kept = kept_after_close(entry);

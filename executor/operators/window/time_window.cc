@@ -233,7 +233,10 @@ class TimeWindowOperator final : public KeyedOperator {
 
   void close_due(int64_t clock, size_t before) {
     while (timers_.next_deadline() <= clock && timers_.next_deadline() != kForever) {
-      for (const auto& [deadline, id, entry] : timers_.take_next()) {
+      const std::span<Timers::Timer> due = timers_.take_next();
+      // Late windows that close together go by time, so that their order does not depend on what a filter has left.
+      if (!outer_) std::ranges::sort(due, {}, [this](const Timers::Timer& each) { return window(each.entry).start; });
+      for (const auto& [deadline, id, entry] : due) {
         if (window(entry).id != id) continue;
         const int64_t start = window(entry).start;
         if (spec_.fill && (filled_to_ == kForever || start >= filled_to_)) {

@@ -11,7 +11,11 @@ inline bool register_service(std::string_view name, uint8_t transports, std::vec
 }
 
 inline bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
-  return std::ranges::any_of(starts, [text](std::string_view start) { return text.starts_with(start); });
+  // Nearly all differ in the first byte, which is far cheaper to test than it is to call memcmp.
+  for (const std::string_view start : text.empty() ? std::initializer_list<std::string_view>() : starts) {
+    if (text[0] == start[0] && text.starts_with(start)) return true;
+  }
+  return false;
 }
 
 // Without its end; empty if it has none within `longest` bytes.
