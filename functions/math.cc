@@ -14,10 +14,27 @@ void define_rounding(const char* signature, const char* help, double (*round)(do
 }
 
 // least() and greatest(): `sign` is that of compare_cells() for a better value.
+// For two integers, with no branch on which is the greater. A null is zero, as the result is if both are.
+Kernel extreme_of_two(int sign) {
+  return [sign](const Call& call, ColumnBuffer& out) {
+    const Column a = call.args[0];
+    const Column b = call.args[1];
+    auto* cells = out.as<int64_t>();
+    uint8_t* nulls = out.nulls();
+    for (const size_t row : call.rows) {
+      const int64_t x = a.as<int64_t>()[row];
+      const int64_t y = b.as<int64_t>()[row];
+      const int64_t takes_y = -static_cast<int64_t>(a.nulls[row] | (((y > x) == (sign > 0)) & !b.nulls[row]));
+      cells[row] = (y & takes_y) | (x & ~takes_y);
+      nulls[row] = a.nulls[row] & b.nulls[row];
+    }
+  };
+}
+
 std::optional<Overload> resolve_extreme(int sign, Arguments args) {
   const Type type = common_type(args);
   if (args.size() < 2 || !type || type == kPacket) return std::nullopt;
-  const auto kernel = [sign, type](const Call& call, ColumnBuffer& out) {
+  Kernel kernel = [sign, type](const Call& call, ColumnBuffer& out) {
     for (const Row row : call.rows) {
       const void* best = nullptr;
       for (const Column& arg : call.args) {
@@ -27,6 +44,7 @@ std::optional<Overload> resolve_extreme(int sign, Arguments args) {
       out.nulls()[row] = !best;
     }
   };
+  if (args.size() == 2 && type->storage == Storage::Int) kernel = extreme_of_two(sign);
   return Overload{type, kernel, std::vector(args.size(), type), {}, std::ranges::max(args, {}, &Argument::bits).bits,
                   5};
 }

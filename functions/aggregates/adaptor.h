@@ -2,6 +2,7 @@
 #pragma once
 
 #include "functions/aggregates/moving.h"
+#include "types/keep_rows.h"
 
 namespace tq {
 
@@ -31,15 +32,14 @@ class FoldAggregate : public Aggregate {
 
   void update(States states, std::span<const Column> args, Rows rows, AggregateContext& context) const override {
     const FoldInput<Fold> in(args);
+    // Which rows are null cannot be predicted, so they are taken out with no branch.
+    Row present[kBatchCapacity];
+    if (!in.skips_none()) rows = {present, keep_flagged(rows, args[0].nulls, false, present)};
     if constexpr (requires { &Fold::update_run; }) {
-      if (in.skips_none()) {
 #pragma GCC unroll 4
-        for (const size_t row : rows) fold_.update(own(states[row]), in[row], context);
-        return;
-      }
-    }
-    for (const Row row : rows) {
-      if (!in.skips(row)) fold_.update(own(states[row]), in[row], context);
+      for (const size_t row : rows) fold_.update(own(states[row]), in[row], context);
+    } else {
+      for (const size_t row : rows) fold_.update(own(states[row]), in[row], context);
     }
   }
   void update_one(State state, std::span<const Column> args, Rows rows, AggregateContext& context) const override {

@@ -38,6 +38,8 @@ class Keeper {
 
  private:
   void set_in_heap(Kept& kept, const void* cell, Heap& heap) const {
+    // The last() of a string mostly gets the one that it has.
+    if (cell && kept.size && type_->storage == Storage::Bytes && load<Bytes>(cell) == load<Bytes>(get(kept))) return;
     Kept copy{};
     if (cell) {
       copy.size = type_->width + borrowed_size(type_, cell);
@@ -87,12 +89,7 @@ struct Choice {
     if (is_preferred(preference, keeper.type(), cell, keeper.get(state))) keeper.set(state, cell, heap);
   }
   void update(State& state, Record record, AggregateContext& context) const {
-    const Column& column = record.args[0];
-    if (preference > Preference::Last || column.type->width != 8) return offer(state, record.cell(0), context.heap);
-    // The commonest case, with no branch on the data.
-    const bool takes = (column.nulls[record.row] == 0) & ((preference == Preference::Last) | (state.size == 0));
-    const uint64_t mask = -uint64_t{takes};
-    state = {(column.as<uint64_t>()[record.row] & mask) | (state.word & ~mask), state.size | (8 & mask)};
+    if (preference != Preference::First || !state.size) offer(state, record.cell(0), context.heap);
   }
   void merge(State& state, const State& later, AggregateContext& context) const {
     offer(state, keeper.get(later), context.heap);
@@ -104,6 +101,16 @@ struct Choice {
   void load(State& state, Bytes& in, AggregateContext& context) const { keeper.load_from(in, state, context); }
   Preference preference;
   Keeper keeper;
+};
+
+// first() and last() of a value that is kept in place, with no branch on the data.
+template <class T>
+struct WordChoice : Choice {
+  using Input = T;
+  void update(State& state, T x, AggregateContext&) const {
+    const uint64_t keeps = -uint64_t{preference == Preference::First} & -uint64_t{state.size != 0};
+    state = {(state.word & keeps) | (x & ~keeps), 8};
+  }
 };
 
 // What the folds that keep two values share. The result is the first.
@@ -190,7 +197,10 @@ AggregateResolver choice_resolver(Preference preference) {
       const uint64_t sign = type->storage == Storage::Int ? 1ULL << 63 : 0;
       return make_aggregate(type, IntegerExtreme{preference == Preference::Least ? ~sign : sign});
     }
-    return make_aggregate(type, Choice{preference, Keeper(type)}, {}, typical_heap_bytes(type));
+    const Choice choice{preference, Keeper(type)};
+    if (preference <= Preference::Last && type->width == 8) return make_aggregate(type, WordChoice<uint64_t>{choice});
+    if (preference <= Preference::Last && type->width == 1) return make_aggregate(type, WordChoice<uint8_t>{choice});
+    return make_aggregate(type, choice, {}, typical_heap_bytes(type));
   };
 }
 

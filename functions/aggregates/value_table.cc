@@ -1,10 +1,27 @@
 #include "functions/aggregates/value_table.h"
 
 namespace tq {
+namespace {
+
+// An address is the commonest value, and needs no call to be hashed or compared.
+using TwoWords = std::array<uint64_t, 2>;
+const uint64_t kValueSeed = run_seed();
+
+uint64_t hash_value(Bytes value) {
+  return value.size == sizeof(TwoWords) ? hash_words(load<TwoWords>(value.data).data(), 2, kValueSeed)
+                                        : hash_bytes(value, kValueSeed);
+}
+
+bool is_same_value(Bytes a, Bytes b) {
+  if (a.size != sizeof(TwoWords) || b.size != sizeof(TwoWords)) return a == b;
+  return load<UInt128>(a.data) == load<UInt128>(b.data);
+}
+
+}  // namespace
 
 ValueNode& ValueTable::claim(Bytes value, Heap& heap) {
-  SlotTable::Slot& slot = table.claim(hash_bytes(value, run_seed()), heap, [value](uint64_t node) {
-    return ValueNode::of({0, node})->bytes() == value;
+  SlotTable::Slot& slot = table.claim(hash_value(value), heap, [value](uint64_t node) {
+    return is_same_value(ValueNode::of({0, node})->bytes(), value);
   });
   if (!slot.value) {
     auto* node = new (heap.take(sizeof(ValueNode) + value.size)) ValueNode{0, value.size};
@@ -15,7 +32,7 @@ ValueNode& ValueTable::claim(Bytes value, Heap& heap) {
 }
 
 void ValueTable::erase(ValueNode& node, Heap& heap) {
-  table.erase(hash_bytes(node.bytes(), run_seed()), reinterpret_cast<uintptr_t>(&node));
+  table.erase(hash_value(node.bytes()), reinterpret_cast<uintptr_t>(&node));
   node.free(heap);
 }
 

@@ -103,10 +103,15 @@ void AggregateOperator::update(const Batch& batch, Rows all_rows, Entry only) {
   scratch_.clear();
   AggregateContext context = this->context(scratch_);
   if (!only) aggregates_.update_count_and_sum(batch, all_rows, {entries_.data(), payload_offset_});
+  const uint8_t* last_condition = nullptr;
+  Rows passing;
   for (const AggregateSet::Item& item : aggregates_.items()) {
     if (item.is_paired && !only) continue;
     const auto* condition = reinterpret_cast<const uint8_t*>(AggregateSet::condition_of(item, batch));
-    const Rows rows = condition ? rows_flagged(all_rows, condition, true, passing_.data()) : all_rows;
+    if (condition && std::exchange(last_condition, condition) != condition)
+      passing = rows_flagged(all_rows, condition, true, passing_.data());
+    const Rows rows = condition ? passing : all_rows;
+    if (rows.empty()) continue;
     const std::span<const Column> args = aggregates_.args_of(item, batch);
     const size_t offset = payload_offset_ + item.offset;
     if (only) {
