@@ -142,6 +142,7 @@ Settings settings(const RewriteSpec& spec) { return {hash_bytes(Bytes::of(spec.k
 NodeTraits traits(const TrackSpec& spec, const Node&) {
   const TrackerKind& kind = *spec.kind;
   return {.reads_headers = true,
+          .is_timed = kind.is_timed,
           .reads_clock = true,
           .orders_by_clock = kind.saves_rows,
           .can_grow = true,

@@ -5,6 +5,7 @@
 #include "lang/bind/names.h"
 #include "lang/bind/stages.h"
 #include "lang/bind/terms.h"
+#include "lang/bind/trackers.h"
 #include "lang/declared/fields.h"
 #include "plan/resolve.h"
 #include "protocols/editing/anonymize.h"
@@ -79,20 +80,10 @@ void apply_shift(const Stage& stage, const Term* amount, Stream& stream, const E
   timing.grain = 1;
 }
 
-// A packet and its copies are a session, of which the first is kept.
 void apply_dedup(const Stage& stage, const Term* within, Stream& stream, const Env& env) {
-  const Span span = stage.head.span;
   const int64_t delay = within ? bind_duration(*within, env) : kUsualCopyDelay;
-  const size_t outer = stream.scopes.size();
-  for (const char* function : {"_hosts", "_copy_key"}) {
-    const Expr key = resolve_call(env.pool(), function, {stream.packet});
-    stream.scopes.push_back({.columns = {{"_copy", key}}, .key = key, .span = span});
-  }
-  const TermPtr limit = constant_term(Value::of(kDuration, delay), span);
-  apply_window({.verb = Stage::Verb::Window, .head = stage.head, .clauses = {{{"max", span}, limit}}}, stream, env);
-  apply_stage({Stage::Verb::Head, stage.head, {{{}, constant_term(Value::integer(1), span)}}}, stream, env);
-  while (stream.scopes.size() > outer) stream.close_innermost_scope();
-  rewrite_packets("_dedup", {}, stage, stream, env);
+  check_can_keep_state(stage.head, stream);
+  append_tracker({find_tracker("_dedup")}, stage.head, stream, env, {env.pool().constant(Value::of(kDuration, delay))});
 }
 
 }  // namespace

@@ -56,7 +56,9 @@ Port port_for(const TrackerKind& kind, const Stream& stream) {
   return port;
 }
 
-void append_tracker(TrackSpec spec, const Name& verb, Stream& stream, const Env& env) {
+}  // namespace
+
+void append_tracker(TrackSpec spec, const Name& verb, Stream& stream, const Env& env, const Exprs& args) {
   const TrackerKind& kind = *spec.kind;
   ExprPool& pool = env.pool();
   const bool gives_files = std::ranges::count(spec.protocols, "file") > 0;
@@ -65,6 +67,7 @@ void append_tracker(TrackSpec spec, const Name& verb, Stream& stream, const Env&
   const Expr key = resolve_call(pool, kind.key, {stream.packet});
   if (!std::ranges::count(port.keys, key)) port.keys.push_back(key);
   port.args = {stream.packet};
+  port.args.insert(port.args.end(), args.begin(), args.end());
   if (gives_files || kind.name == "zeek_conns")
     port.args.push_back(resolve_call(pool, "_data_channel", {stream.packet}));
   for (const TrackerKind::Output& output : kind.outputs) {
@@ -84,8 +87,6 @@ void append_tracker(TrackSpec spec, const Name& verb, Stream& stream, const Env&
   stream.packet = node.outputs[0];
   append_node(std::move(node), verb, stream, env);
 }
-
-}  // namespace
 
 void apply_tracker(const TrackerKind& kind, const Stage& stage, Stream& stream, const Env& env) {
   std::vector<std::string> protocols = bind_protocols(kind, stage, env);

@@ -6,6 +6,8 @@
 namespace tq {
 
 void apply_tracker(const TrackerKind& kind, const Stage& stage, Stream& stream, const Env& env);
+// The same for one whose arguments are bound. `args` follow the packet.
+void append_tracker(TrackSpec spec, const Name& verb, Stream& stream, const Env& env, const Exprs& args = {});
 
 // Gives the trackers whose `service` is read the protocols that these programs, and the built-in files, declare.
 void add_declared_probes(Graph& graph, std::span<const Env> programs);

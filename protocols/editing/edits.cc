@@ -102,8 +102,6 @@ const bool kEditsDefined[] = {
     register_edit("_anonymize", with_anonymous_bytes),
     register_edit("_truncate", truncated),
     register_edit("_shift", shifted, true),
-    register_edit(
-        "_dedup", [](const Packet& packet, const void*, DerivedPackets&) { return packet; }, true),
     define("_headers_size", "", {kPacket}, kInt, [](const Packet& p) { return headers_size(p); }, {.cost = 10}),
     define("_copy_key", "", {kPacket}, kInt, [](const Packet& p) { return copy_key(p); }, {.cost = 50}),
 };
