@@ -139,10 +139,13 @@ bool apply_query(QueryOrigin origin, const Stage& stage, Stream& stream, const E
   pass_arguments(stage, query, env);
   query.caller = env.program;
   query.source = input_for(query, stream);
-  const Declaration& result = chosen_result(stage.head, query);
+  const Name member{stage.head.text.substr(stage.head.text.find('.') + 1), stage.head.span};
+  const bool is_op = member.text != stage.head.text && query.find(member.text, DeclarationForm::Op);
+  const Declaration* result = is_op ? nullptr : &chosen_result(stage.head, query);
   const bool is_scoped = !stream.scopes.empty();
   try {
-    stream = bind_declared_stream(result, {&query});
+    stream = result ? bind_declared_stream(*result, {&query}) : *query.source;
+    if (!result) apply_stage({Stage::Verb::Named, member}, stream, {&query});
   } catch (const QueryError& error) {
     throw QueryError(fmt::format("{}\nin {} at {}", error.what(), quoted(stage.head.text), place_of(stage.head.span)));
   }
