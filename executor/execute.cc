@@ -31,6 +31,7 @@ class Run final : private ChunkWork {
   void run() {
     for (size_t i = 0; i < network_.slots(); ++i) slots_.emplace_back(source_.open_lane(), network_, needs_);
     stages_ = plan_stages(runtime_, network_, slots_[0].region());
+    network_.set_staged(network_.threads() > 1);
     network_.threads() > 1 ? Scheduler(*this, stages_.plans, network_.threads(), slots_.size()).run() : run_alone();
     network_.end_previews();
     runtime_.report.has_input_ended = true;
@@ -61,8 +62,9 @@ class Run final : private ChunkWork {
     constexpr size_t kRoomForEachThread = 32 << 20;
     const size_t threads = std::min(network_.threads(), stages_.work.size());
     const bool has_room = runtime_.budget.used() + threads * kRoomForEachThread < runtime_.budget.limit() / 4 * 3;
-    if (threads == 1 || !has_room) return slots_[0].region().advance(Stamp::end());
-    is_ending_ = true;
+    is_ending_ = threads > 1 && has_room;
+    network_.set_staged(is_ending_);
+    if (!is_ending_) return slots_[0].region().advance(Stamp::end());
     Scheduler(*this, stages_.plans, threads, 1).run();
   }
 

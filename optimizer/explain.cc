@@ -172,16 +172,26 @@ class Explainer {
   }
 
   // The results that need this operator.
-  std::string users_of(const Node* wanted) const {
-    std::unordered_set<const Node*> below = {wanted};
-    std::vector<std::string> names;
-    for (const auto& node : graph_.nodes) {
-      if (std::ranges::none_of(node->inputs, [&](const Port& port) { return below.contains(port.node); })) continue;
-      below.insert(node.get());
-      if (const auto* result = node->as<ResultSpec>())
-        names.push_back('`' + graph_.outline.results[result->index].name + '`');
+  // The numbers of the results that each operator leads to.
+  std::unordered_map<const Node*, std::set<size_t>> users() const {
+    std::unordered_map<const Node*, std::set<size_t>> users;
+    for (size_t i = graph_.nodes.size(); i-- > 0;) {
+      const Node& node = *graph_.nodes[i];
+      std::set<size_t>& own = users[&node];
+      if (const auto* result = node.as<ResultSpec>()) own.insert(result->index);
+      for (const Port& port : node.inputs) users[port.node].insert(own.begin(), own.end());
     }
-    return join_texts(names, ", ");
+    return users;
+  }
+
+  std::string names_of(const std::set<size_t>& results) const {
+    constexpr size_t kMostNames = 4;
+    std::vector<std::string> names;
+    for (const size_t index : results) {
+      if (names.size() < kMostNames) names.push_back('`' + graph_.outline.results[index].name + '`');
+    }
+    const size_t more = results.size() - names.size();
+    return join_texts(names, ", ") + (more ? fmt::format(" and {} more", more) : "");
   }
 
   std::string number_of(const Node* node) const {
@@ -190,38 +200,23 @@ class Explainer {
 
   // A sentence for each set of results that have operators with state in common.
   std::vector<std::string> sharing_texts() const {
-    constexpr size_t kMostNames = 4;
-    std::unordered_map<const Node*, std::set<size_t>> users;
+    const auto all = users();
     std::map<std::set<size_t>, std::vector<std::string>> shared;
-    for (size_t i = lines_.size(); i-- > 0;) {
-      const Node& node = *lines_[i].node;
-      std::set<size_t>& own = users[&node];
-      if (const auto* result = node.as<ResultSpec>()) own.insert(result->index);
-      for (const Port& port : node.inputs) users[port.node].insert(own.begin(), own.end());
+    for (size_t i = 0; i < lines_.size(); ++i) {
+      const std::set<size_t>& own = all.at(lines_[i].node);
       if (own.size() > 1 && lines_[i].bound.kind != MemoryBound::Kind::None)
         shared[own].push_back(std::to_string(i + 1));
     }
     std::vector<std::string> texts;
-    for (auto& [results, numbers] : shared) {
-      std::vector<std::string> names;
-      for (const size_t index : results) {
-        if (names.size() < kMostNames) names.push_back('`' + graph_.outline.results[index].name + '`');
-      }
-      std::ranges::reverse(numbers);
-      const size_t more = results.size() - names.size();
-      texts.push_back(fmt::format("The results {}{} share {}.", join_texts(names, ", "),
-                                  more ? fmt::format(" and {} more", more) : "", join_texts(numbers, ", ")));
-    }
+    texts.reserve(shared.size());
+    for (const auto& [results, numbers] : shared)
+      texts.push_back(fmt::format("The results {} share {}.", names_of(results), join_texts(numbers, ", ")));
     return texts;
   }
 
   std::string division_text(const Division& division) const {
-    const Readers readers = readers_of(graph_);
     std::vector<std::string> numbers;
-    for (const Node* node : division.nodes) {
-      numbers.push_back(number_of(node));
-      for (const Node* following : tail_of(*node, readers)) numbers.push_back(number_of(following));
-    }
+    for (const Node* node : division.members) numbers.push_back(number_of(node));
     const Exprs& keys = division.keys;
     const auto is_by = [&](const char* function) { return keys.size() == 1 && keys[0]->is_call(function); };
     return fmt::format("Threads can divide {} by {}.", join_texts(numbers, ", "),
@@ -262,7 +257,7 @@ class Explainer {
       const Line& line = largest();
       const size_t enough = (state_ / 3 * 4 + facts_.memory_limit - facts_.budget) / 16 * 17;
       out.push_back(fmt::format("The largest is {}, for {}, with {}; it would {}.", line.node->label,
-                                users_of(line.node), size_text(line.estimated->peak_memory),
+                                names_of(users().at(line.node)), size_text(line.estimated->peak_memory),
                                 line.bound.spills ? "spill to disk, and be slower" : "fail"));
       out.push_back(fmt::format("Give --memory {}MiB, or {}.", (enough >> 20) + 1, line.bound.remedy));
     }

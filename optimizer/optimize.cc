@@ -13,13 +13,15 @@ struct Pass {
   void (*run)(Graph&);
 };
 
-// Sharing comes first so that a filter is not pushed into one of two copies, and again once filters are in their
-// places.
+// Sharing comes first so that a filter is not pushed into one of two copies, and again whenever filters have
+// moved. Tables are shared before simplifying makes the operators under different filters unlike.
 constexpr Pass kPasses[] = {
     {"prune", prune_unused},
     {"share", share_operators},
     {"sort-to-top", sort_to_top},
     {"push-filters", push_filters},
+    {"share", share_operators},
+    {"share-tables", share_tables},
     {"simplify", simplify_conditions},
     {"bound-endpoints", bound_endpoints},
     {"factor-filters", factor_filters},

@@ -6,6 +6,7 @@
 namespace tq {
 
 void share_operators(Graph& graph);
+void share_tables(Graph& graph);
 void push_filters(Graph& graph);
 void simplify_conditions(Graph& graph);
 void factor_filters(Graph& graph);

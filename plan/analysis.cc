@@ -56,6 +56,25 @@ bool has_small_state(const Node& node) {
 
 }  // namespace
 
+const Node& producer_of(const Port& port) {
+  const Node* above = port.node;
+  while (above->is<FilterSpec, ComputeSpec>()) above = above->input().node;
+  return *above;
+}
+
+const Node& before_field_trackers(const Node& node) {
+  return node.is<TrackSpec>() && traits_of(node).only_adds_columns ? before_field_trackers(*node.input().node) : node;
+}
+
+Node* with_more_fields(Node* a, Node* b) {
+  for (const auto& [later, earlier] : {std::pair(a, b), std::pair(b, a)}) {
+    const Node* node = later;
+    while (node != earlier && node != &before_field_trackers(*node)) node = node->input().node;
+    if (node == earlier) return later;
+  }
+  return nullptr;
+}
+
 std::vector<const Node*> tail_of(const Node& node, const Readers& readers) {
   std::vector<const Node*> tail;
   for (const Node* next = &node; node.is<SessionSpec>() && readers.at(next).size() == 1;) {

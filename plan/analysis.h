@@ -22,6 +22,15 @@ struct Demand {
 };
 std::unordered_map<const Node*, Demand> demand_of(const Graph& graph);
 
+// The operator, source or table whose rows the port reads through filters and `compute`.
+const Node& producer_of(const Port& port);
+
+// The node itself or, if it only adds fields that depend on other packets, the first before it that does more.
+const Node& before_field_trackers(const Node& node);
+
+// Of two nodes, the one that has the other's records with more such fields, or the same; null if neither has.
+Node* with_more_fields(Node* a, Node* b);
+
 // The operators after a session that keep a little state for each of its windows, if nothing else reads those windows.
 // Wherever the session's keys are divided, they go with it. Only the last can be an `agg`.
 std::vector<const Node*> tail_of(const Node& node, const Readers& readers);

@@ -227,10 +227,12 @@ struct Node {
 
 // Operators of which each thread can have a copy, that gets a partition of the rows.
 struct Division {
-  // Each follows its input, and the first reads the source's region. A session stands for its tail too.
-  std::vector<const Node*> nodes;
+  std::vector<const Node*> nodes;    // each follows its input; a session stands for its tail too
+  std::vector<const Node*> members;  // the same, with the tails
   Exprs keys;              // over the first one's input; if there are none, it is a window, and its windows are divided
   bool is_costly = false;  // it does much more for each row than to update a table
+  bool is_inner = false;   // it reads another operator, and not just the source's region, so its rows must be copied
+  bool is_dense = true;    // it gets about as many rows as the source has
 };
 
 struct Graph {

@@ -122,3 +122,40 @@ def test_panes_change_no_result(seed, tmp_path):
     for variant in VARIANTS:
         found = run("-e", query, "-r", "in.pcap", *variant.split(), cwd=tmp_path)
         assert (found.status, found.stdout) == (expected.status, expected.stdout), f"{variant} {query}"
+
+
+@pytest.mark.parametrize("seed", range(len(SEEDS) // 5))
+def test_a_shared_table_changes_no_result(seed, tmp_path):
+    chance = random.Random(seed)
+    (tmp_path / "in.pcap").write_bytes(pcap(random_trace(chance, SHAPES[seed % len(SHAPES)])[0]))
+    size = GRID * chance.randint(1, 6)
+    stem, keys = chance.choice(
+        [
+            ("", "by k = sport"),
+            (f"| window {size}ms", "by k = dport"),
+            (f"| window {2 * size}ms step {size}ms", "by k = sport"),
+            (f"| conns idle {size}ms", ""),
+        ]
+    )
+    filters = ["true", "tcp", "udp", "proto != UDP"] + ["sport > 1", "dport == 1 and udp", "ip.id > 40"] * bool(keys)
+    calls = ["count()", "first(ip.id)", "sum(ip.id * 2 where dport > 1)"] + ["median(ip.id)"] * bool(keys)
+    ends = ["", "| where n > 1", "| top 2 by n", "| sort n", "| agg n = last(n)"]
+    arms = [
+        f"where {each} {stem} | agg n = int({chance.choice(calls)}) {keys} {chance.choice(ends)} | select i = {i}, n"
+        for i, each in enumerate(chance.sample(filters, chance.randint(2, 4)))
+    ]
+    # A `mux` also shows when each row comes. Connections are not shared before one, as it reads their holds.
+    merged = f"out merged = mux({', '.join(f'({arm})' for arm in arms)})"
+    query = merged if keys and seed % 3 else "\n".join(f"out arm{i} = {arm}" for i, arm in enumerate(arms))
+    assert "first_record" in run("explain", "-e", query).stdout, query
+
+    def results(flags):
+        folder = tmp_path / flags.replace(" ", "")
+        folder.mkdir()
+        status = run("-e", query, "-r", "../in.pcap", "-o", ".", *flags.split(), cwd=folder).status
+        return status, {path.name: path.read_text() for path in folder.iterdir()}
+
+    expected = results("--disable-pass share-tables")
+    assert expected[0] in (0, 3) and expected[1]
+    for variant in VARIANTS:
+        assert results(variant) == expected, f"{variant} {query}"

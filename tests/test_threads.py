@@ -39,6 +39,25 @@ QUERIES = [
         "mux((conns idle 1s | agg n = count() | select n), (demux src | window idle 1s | agg n = count() | select n))",
         "src",
     ),
+    # The rest are divided after another operator.
+    ("conns idle 1s | agg n = count() | agg median(n), first(client_port) by client", "client"),
+    ("conns idle 1s | agg n = count() | window 2s | agg median(n) by client | agg count(), last(client)", "client"),
+    (
+        "conns idle 1s | agg count() | demux client | window idle 1s | agg n = count() | mux | window 1s | sort n",
+        "client",
+    ),
+    ("decap | messages | select ts, frame.number, exchange", "flow"),
+    ("decap | conns idle 2s | agg count(where tcp.analysis.resent)", "flow"),
+    (
+        "stream b = conns idle 300ms | agg n = count()\n"
+        "left join b on src == b.client next 200ms | window 1s | agg count(), last(b.n)",
+        "src",
+    ),
+    (
+        "stream b = conns idle 300ms | agg n = count()\n"
+        "b | join one b as c on client == c.client within 1s | window 500ms | agg count(), first(c.n)",
+        "client",
+    ),
 ]
 
 

@@ -102,6 +102,7 @@ void ChunkSlot::feed(const StageWork& stage) const {
     }
     for (const auto& [leaf, receiver] : stage.feeds) receiver->advance(slice.after);
   }
+  if (stage.drains) stage.drains->drain(stage.partition);
   if (stage.merges) stage.merges->merge();
 }
 

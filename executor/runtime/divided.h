@@ -1,6 +1,7 @@
 // The operators of a division, copied for each partition, and the exits at which the copies' rows are merged.
 //
-// Every partition gets the same batches, and takes its own rows from them.
+// Every partition of a division that reads the source's region gets the same batches, and takes its own rows from
+// them. Those of an inner division get copies of their rows.
 #pragma once
 
 #include "executor/runtime/factory.h"
@@ -14,13 +15,16 @@ class Divided {
   Divided(const Division& division, size_t count, const Factory& factory, const LeafFinder& find_outside);
 
   const Division& division() const { return division_; }
-  // It runs all the partitions in turn, and the merge.
+  // Unless it is staged, this runs all the partitions in turn, and the merge.
   Leaf input(size_t port) { return {&inputs_[port], &inputs_[port].reads}; }
   size_t count() const { return copies_.size(); }
   // Those of one copy.
   const Operator& operator_of(const Node& node) const { return *copies_[0].operators.at(&node); }
 
-  // Each partition, and the merge, may run on a thread of its own.
+  // While it is staged, each partition, and the merge, may run on a thread of its own. A partition of an inner division
+  // is run by drain(), and any other through partition().
+  void set_staged(bool is_staged);
+  void drain(size_t index);
   Receiver& partition(size_t index, size_t port) { return *copies_[index].inputs[port]; }
   void merge();
 
@@ -33,11 +37,15 @@ class Divided {
     Divided& owner;
     const size_t port;
     Reads reads;
+    // Of an inner division, whose batches need not come from a region that would hash them.
+    std::optional<KeyLayout> shares;
+    KeyBatch hashed;
   };
   struct Copy {
     std::unordered_map<const Node*, std::unique_ptr<Operator>> operators;
     std::vector<std::unique_ptr<Receiver>> links;
     std::vector<Receiver*> inputs;
+    std::deque<Handover> handovers;
   };
 
   void build(Copy& copy, Partition partition, const Factory& factory, const LeafFinder& find_outside);
@@ -47,6 +55,7 @@ class Divided {
   std::deque<Exit> exits_;
   std::map<std::pair<const Node*, size_t>, Exit*> exits_by_reader_;
   std::deque<Copy> copies_;
+  bool is_staged_ = false;
 };
 
 }  // namespace tq

@@ -16,7 +16,7 @@ std::unique_ptr<Operator> Factory::make(const Node& node) const {
   const Demand& demand = demands_.at(&node);
   if (const auto* window = node.as<TimeWindowSpec>(); window && !node.input().window)
     return window->is_pane ? make_panes(node, demand, runtime_) : make_time_window(node, demand, runtime_);
-  if (node.is<JoinSpec>()) return make_join(node, demand, runtime_);
+  if (node.is<JoinSpec>()) return make_join(node, demand, runtime_, false);
   if (node.is<UnionSpec>()) return make_union(node, demand, runtime_);
   if (node.is<UnnestSpec>()) return make_unnest(node, demand, runtime_);
   if (node.is<RewriteSpec>()) return make_rewrite(node, demand, runtime_);
@@ -25,7 +25,7 @@ std::unique_ptr<Operator> Factory::make(const Node& node) const {
 
 std::unique_ptr<Operator> Factory::make_copy(const Node& node, Partition partition) const {
   if (node.is<TimeWindowSpec>()) return make_time_window(node, demands_.at(&node), runtime_, partition);
-  return node.is<JoinSpec>() ? make(node) : with_spiller(node, 1);
+  return node.is<JoinSpec>() ? make_join(node, demands_.at(&node), runtime_, true) : with_spiller(node, 1);
 }
 
 std::unique_ptr<KeyedOperator> Factory::make_keyed(const Node& node, bool is_ranked) const {

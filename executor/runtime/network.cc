@@ -70,14 +70,20 @@ Network::Network(Runtime& runtime) : runtime_(runtime), factory_(runtime) {
     queues += node->inputs.size() > 1 ? node->inputs.size() : 0;
     queues += copies_of(*node) > 1 ? copies_of(*node) * factory_.readers().at(node.get()).size() : 0;
   }
-  runtime.memory.plan(growing, queues);
-  for (size_t i = nodes.size(); i-- > 0;) {
-    if (!copies_.contains(nodes[i].get())) build(*nodes[i], parts_, false);
-  }
   for (const Division& division : runtime.graph.divisions) {
     const Node& head = *division.nodes[0];
-    if (copies_.contains(&head))
-      divided_[&head] = std::make_unique<Divided>(division, copies_of(head), factory_, leaf_finder(parts_));
+    queues += division.is_inner && copies_of(head) > 1 ? copies_of(head) * head.inputs.size() : 0;
+  }
+  runtime.memory.plan(growing, queues);
+  std::unordered_map<const Node*, const Division*> by_head;
+  for (const Division& division : runtime.graph.divisions) by_head[division.nodes[0]] = &division;
+  for (size_t i = nodes.size(); i-- > 0;) {
+    const Node& node = *nodes[i];
+    if (!copies_.contains(&node)) {
+      build(node, parts_, false);
+    } else if (by_head.contains(&node)) {
+      divided_[&node] = std::make_unique<Divided>(*by_head.at(&node), copies_of(node), factory_, leaf_finder(parts_));
+    }
   }
   charge_fixed_need();
   for (const auto& node : nodes) {
@@ -146,13 +152,11 @@ void Network::plan_partitions() {
   if (!runtime_.may_spill() || options.preview || options.on_pause || options.profile) return;
   size_t room = runtime_.budget.limit() / 8;
   for (const Division& division : runtime_.graph.divisions) {
-    std::vector<const Node*> nodes = division.nodes;
-    for (const Node* node : division.nodes) std::ranges::copy(tail_of(*node, factory_.readers()), back_inserter(nodes));
     const size_t count = options.partitions ? options.partitions : partitions_for(division);
-    const size_t need = options.partitions ? 0 : count * nodes.size() * kCopyBytes;
+    const size_t need = options.partitions ? 0 : count * division.members.size() * kCopyBytes;
     if (count == 1 || need > room) continue;
     room -= need;
-    for (const Node* node : nodes) copies_[node] = count;
+    for (const Node* node : division.members) copies_[node] = count;
   }
 }
 
@@ -165,15 +169,24 @@ size_t Network::partitions_for(const Division& division) const {
     const TimeWindowSpec& window = *division.nodes[0]->as<TimeWindowSpec>();
     return division.is_costly ? std::min<size_t>(window.size / window.step, kMostPartitions) : 1;
   }
-  const size_t tables = runtime_.graph.divisions.size();
+  const size_t tables = std::ranges::count(runtime_.graph.divisions, false, &Division::is_inner);
+  if (division.is_inner) {
+    // A few threads are kept busy by any division that reads the source, or else by the first that gets most rows.
+    const bool has_idle_threads = threads_ > kThreadsForATable || (division.is_dense && copies_.empty());
+    if (!division.is_costly || !has_idle_threads) return 1;
+    return std::min(division.is_dense ? threads_ : threads_ / 2, kMostPartitions);
+  }
   if (!division.is_costly && threads_ <= kThreadsForATable * tables) return 1;
   return std::min(threads_, kMostPartitions);
 }
 
+void Network::set_staged(bool is_staged) {
+  for (const auto& [head, divided] : divided_) divided->set_staged(is_staged);
+}
+
 // Whether several threads run the region before it.
 bool Network::prints_apart(const Node& result) const {
-  const Node* above = result.input().node;
-  while (above->is<FilterSpec, ComputeSpec>()) above = above->input().node;
+  const Node* above = &producer_of(result.input());
   return copies_.contains(above) || (above == runtime_.graph.source && threads_ > 1 && !runtime_.options.preview);
 }
 

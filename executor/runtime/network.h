@@ -20,6 +20,8 @@ class Network final : public Pause {
   std::unique_ptr<Region> make_source_region();
   // Null unless a division starts at this node.
   Divided* divided_at(const Node& node) const { return divided_.contains(&node) ? divided_.at(&node).get() : nullptr; }
+  // Says whether threads run the divisions' partitions as stages.
+  void set_staged(bool is_staged);
   // If so, batches must carry their packets' numbers.
   bool has_partitions() const { return !divided_.empty(); }
 

@@ -81,7 +81,7 @@ std::unique_ptr<KeyedOperator> make_moving(const Node& node, const Demand& deman
 std::unique_ptr<KeyedOperator> make_time_window(const Node& node, const Demand& demand, Runtime& runtime,
                                                 Partition partition = {});
 std::unique_ptr<Operator> make_panes(const Node& node, const Demand& demand, Runtime& runtime);
-std::unique_ptr<Operator> make_join(const Node& node, const Demand& demand, Runtime& runtime);
+std::unique_ptr<Operator> make_join(const Node& node, const Demand& demand, Runtime& runtime, bool ranked);
 std::unique_ptr<Operator> make_union(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<Operator> make_unnest(const Node& node, const Demand& demand, Runtime& runtime);
 std::unique_ptr<Operator> make_rewrite(const Node& node, const Demand& demand, Runtime& runtime);

@@ -49,12 +49,12 @@ void Renumberer::push(const Batch& input) {
   next_.push(batch);
 }
 
-Exit::Input::Input(const std::vector<Type>& types, Runtime& runtime)
-    : heap(runtime.budget, "the merging of threads' rows"),
+SharedQueue::SharedQueue(const std::vector<Type>& types, Runtime& runtime)
+    : heap(runtime.budget, "the passing of rows between threads"),
       file(runtime.options.temp_dir, runtime.report),
       queue(types, {heap, runtime.memory, &file}, SpillQueue::Spills::WhenShortAndShared) {}
 
-std::vector<SpillQueue*> Exit::add_inputs(std::deque<Input>& inputs, const std::vector<Type>& types, size_t count,
+std::vector<SpillQueue*> Exit::add_inputs(std::deque<SharedQueue>& inputs, const std::vector<Type>& types, size_t count,
                                           Runtime& runtime) {
   std::vector<SpillQueue*> queues(count);
   for (SpillQueue*& queue : queues) queue = &inputs.emplace_back(types, runtime).queue;

@@ -38,6 +38,33 @@ class Renumberer final : public Receiver {
   std::array<Sequence, kBatchCapacity> sequences_{};
 };
 
+// A queue that one thread writes while another reads it.
+struct SharedQueue {
+  SharedQueue(const std::vector<Type>& types, Runtime& runtime);
+
+  Heap heap;
+  SpillFile file;
+  SpillQueue queue;
+};
+
+// Takes a partition's rows from the thread that makes them to the one that runs the partition.
+class Handover final : public Receiver {
+ public:
+  Handover(Receiver& next, const Reads& reads, Runtime& runtime)
+      : next_(next), waiting_(types_of(reads.columns), runtime) {}
+
+  // While it does not, it passes everything straight on. That may change only when nothing waits.
+  bool queues = false;
+
+  void push(const Batch& batch) override { queues ? waiting_.queue.push(batch) : next_.push(batch); }
+  void advance(Stamp stamp) override { queues ? waiting_.queue.advance(stamp) : next_.advance(stamp); }
+  void drain() { waiting_.queue.replay(next_); }
+
+ private:
+  Receiver& next_;
+  SharedQueue waiting_;
+};
+
 // Queues what each partition has for one input of an operator outside the division, and merges it.
 class Exit final : private Receiver {
  public:
@@ -51,23 +78,15 @@ class Exit final : private Receiver {
   void merge() { merge_.pump(output_); }
 
  private:
-  struct Input {
-    Input(const std::vector<Type>& types, Runtime& runtime);
-
-    Heap heap;
-    SpillFile file;
-    SpillQueue queue;
-  };
-
-  static std::vector<SpillQueue*> add_inputs(std::deque<Input>& inputs, const std::vector<Type>& types, size_t count,
-                                             Runtime& runtime);
+  static std::vector<SpillQueue*> add_inputs(std::deque<SharedQueue>& inputs, const std::vector<Type>& types,
+                                             size_t count, Runtime& runtime);
   void push(const Batch& merged) override;
   void advance(Stamp stamp) override { next_.advance(stamp); }
 
   Receiver& next_;
   const Reads& reads_;
   Reads columns_;
-  std::deque<Input> inputs_;
+  std::deque<SharedQueue> inputs_;
   Merger merge_;
   Output output_{{}};
   KeyBatch keys_;

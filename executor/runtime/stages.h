@@ -12,6 +12,8 @@ struct StageWork {
     Receiver* receiver;
   };
   std::vector<Feed> feeds;
+  Divided* drains = nullptr;  // a partition of it
+  size_t partition = 0;
   Divided* merges = nullptr;
 };
 

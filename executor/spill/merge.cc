@@ -21,7 +21,7 @@ inline void Merger::look_ahead(size_t index) {
 }
 
 void Merger::add_mark(size_t index, Mark mark) {
-  if (index > 0 && mark.closes(tags_.common_window)) return;
+  if (index > 0 && tags_.common.contains(mark.tag)) return;
   if (mark.kind == Mark::Kind::Hold && mark.tag == tags_.own_hold) {
     if (std::exchange(tags_.epoch, mark.stamp.epoch) != mark.stamp.epoch)
       std::ranges::fill(holds_, tags_.held = kForever);

@@ -11,10 +11,10 @@ namespace tq {
 class Merger {
  public:
   struct Tags {
-    Expr own_hold = nullptr;       // each queue tells of its own windows, and the merge gives the lowest
-    int64_t held = kForever;       // the hold that the first was under when it began to write
-    uint64_t epoch = 0;            // in which that was
-    Expr common_window = nullptr;  // every queue closes it, and the merge does so once
+    Expr own_hold = nullptr;  // each queue tells of its own windows, and the merge gives the lowest
+    int64_t held = kForever;  // the hold that the first was under when it began to write
+    uint64_t epoch = 0;       // in which that was
+    ExprSet common;           // every queue has the marks of these tags, and the merge gives them once
   };
 
   Merger(const std::vector<Type>& types, std::vector<SpillQueue*> queues, const Tags& tags);

@@ -1,7 +1,8 @@
-// Finds the operators below the source whose work can be divided among threads.
+// Finds the operators whose work can be divided among threads.
 //
-// A division starts at an operator that reads the source's region. It takes in those below it for as long as each
-// substream's rows stay in one partition, and each row keeps a number of its own by which the outputs can be merged.
+// A division starts at a keyed operator. It takes in those below it for as long as each substream's rows stay in one
+// partition, and each row keeps a number of its own by which the outputs can be merged. Where the key changes, another
+// division starts.
 #include "optimizer/passes.h"
 #include "plan/resolve.h"
 
@@ -9,6 +10,8 @@ namespace tq {
 namespace {
 
 using Gives = TrackerKind::Gives;
+
+constexpr size_t kManyAggregates = 8;
 
 // Windows that go by the source's clock alone, so that every partition can keep a copy of them.
 bool is_plain_window(const Node& node) {
@@ -22,6 +25,12 @@ bool is_plain_aggregate(const Node& node) {
   return spec && !spec->emits_empty && !spec->window_runs && !spec->merges_states;
 }
 
+bool is_keyed_join(const Node& node) {
+  const auto* join = node.as<JoinSpec>();
+  return join && is_timed(node) && join->shift != kForever && !join->by_prefix && !node.input().keys.empty() &&
+         std::ranges::none_of(node.inputs, &Port::window);
+}
+
 class Divider {
  public:
   explicit Divider(Graph& graph) : graph_(graph), readers_(readers_of(graph)), demands_(demand_of(graph)) {
@@ -32,15 +41,18 @@ class Divider {
   }
 
   void divide() {
-    std::unordered_set<const Node*> tried;
-    for (const Node* head : operators_below(*graph_.source)) {
-      if (!tried.insert(head).second) continue;
+    std::unordered_set<const Node*> taken;
+    for (const auto& head : graph_.nodes) {
+      if (head->inputs.empty() || taken.contains(head.get())) continue;
+      for (const Node* node : tail_of(*head, readers_)) taken.insert(node);
       std::optional<Division> best;
       for (const Exprs& keys : schemes_for(*head)) {
         std::optional<Division> found = grow(*head, keys);
         if (found && (!best || found->nodes.size() > best->nodes.size())) best = std::move(found);
       }
-      if (best) graph_.divisions.push_back(std::move(*best));
+      if (!best) continue;
+      taken.insert(best->members.begin(), best->members.end());
+      graph_.divisions.push_back(std::move(*best));
     }
   }
 
@@ -67,28 +79,34 @@ class Divider {
     return found;
   }
 
-  // Its rows have the stamps of different packets, which is all that their merge needs.
-  bool is_keyed_join_of_packets(const Node& node) const {
-    const auto reads_source = [this](const Port& port) {
-      const Node* above = port.node;
-      while (above->is<FilterSpec, ComputeSpec>()) above = above->input().node;
-      return above == graph_.source && !port.window;
-    };
-    const auto* join = node.as<JoinSpec>();
-    return join && is_timed(node) && join->shift != kForever && !join->by_prefix && !node.input().keys.empty() &&
-           std::ranges::all_of(node.inputs, reads_source);
+  bool is_inner(const Node& head) const {
+    return std::ranges::any_of(head.inputs, [this](const Port& port) { return &producer_of(port) != graph_.source; });
+  }
+
+  // Whether it comes from the source, through operators that mostly give a row for each that they get.
+  bool is_dense(const Node& node) const {
+    if (node.inputs.size() != 1) return &node == graph_.source;
+    const auto* track = node.as<TrackSpec>();
+    return traits_of(node).passes_records && !(track && track->kind->saves_rows) && is_dense(*node.input().node);
+  }
+
+  // A table's rows have all been sent before any thread starts.
+  bool follows_source(const Node& node) const {
+    return node.inputs.empty() ? &node == graph_.source : follows_source(*node.input().node);
   }
 
   // The keys by which it might be divided. None at all means by window.
   std::vector<Exprs> schemes_for(const Node& head) {
-    if (is_keyed_join_of_packets(head)) return {head.input().keys};
+    if (!std::ranges::all_of(head.inputs, [this](const Port& port) { return follows_source(*port.node); })) return {};
+    if (is_keyed_join(head)) return {head.input().keys};
     if (head.inputs.size() != 1) return {};
-    if (is_plain_window(head)) return schemes_under(head);
+    // Every partition would need a copy of all the rows of an inner window.
+    if (head.is<TimeWindowSpec>())
+      return is_plain_window(head) && !is_inner(head) ? schemes_under(head) : std::vector<Exprs>();
     std::vector<Exprs> schemes;
     const auto* track = head.as<TrackSpec>();
     if (!head.input().keys.empty() && !(track && track->kind->passes_key_zero)) schemes.push_back(head.input().keys);
-    if (track && definition_of(head.input().args[0]) == graph_.source->outputs[0])
-      schemes.push_back({resolve_call(graph_.exprs, "_hosts", {graph_.source->outputs[0]})});
+    if (track) schemes.push_back({resolve_call(graph_.exprs, "_hosts", {head.input().args[0]})});
     return schemes;
   }
 
@@ -109,15 +127,20 @@ class Divider {
   }
 
   std::optional<Division> grow(const Node& head, const Exprs& keys) {
-    division_ = {.keys = keys};
+    division_ = {.keys = keys, .is_inner = is_inner(head), .is_dense = is_dense(*head.input().node)};
     outweighs_merging_ = has_dense_exit_ = has_bad_exit_ = false;
-    window_ = is_plain_window(head) ? &head : nullptr;
+    starts_at_window_ = head.is<TimeWindowSpec>();
+    window_ = starts_at_window_ ? head.outputs[kWindowId] : head.input().window;
     Stream stream;
-    if (keys.size() == 1 && keys[0]->is_call("_hosts")) stream.same_hosts.insert(keys[0]->args[0]);
-    if (!window_ && !head.is<JoinSpec>() && !is_local(head, stream)) return {};
+    if (keys.size() == 1 && keys[0]->is_call("_hosts")) stream.same_hosts.insert(definition_of(keys[0]->args[0]));
+    if (!starts_at_window_ && !head.is<JoinSpec>() && !is_local(head, stream)) return {};
     take(head, stream);
     // Rows that leave must be copied and merged, which costs as much as most operators do.
     if (has_bad_exit_ || (has_dense_exit_ && !outweighs_merging_)) return {};
+    // So does copying those that enter, and whole packets cost more.
+    const auto is_packet = [](Expr column) { return column->type->kind == Kind::Packet; };
+    const bool copies_packets = division_.is_dense && std::ranges::any_of(head.input().args, is_packet);
+    if (division_.is_inner && copies_packets && !outweighs_merging_) return {};
     return division_;
   }
 
@@ -141,9 +164,7 @@ class Divider {
   bool is_local(const Node& node, const Stream& stream) const {
     const bool is_keyed_kind = node.is<TrackSpec, SessionSpec>() || is_plain_aggregate(node) ||
                                (node.is<RunningSpec>() && node.as<RunningSpec>()->stop_after < 0);
-    const Expr window = node.input().window;
-    const bool has_known_window = window_ ? window == window_->outputs[kWindowId] : !window;
-    return is_keyed_kind && stream.is_numbered && has_known_window && has_keys(node, stream);
+    return is_keyed_kind && stream.is_numbered && node.input().window == window_ && has_keys(node, stream);
   }
 
   void take(const Node& node, Stream stream) {
@@ -151,10 +172,12 @@ class Divider {
     std::vector<const Node*> chain = tail_of(node, readers_);
     chain.insert(chain.begin(), &node);
     for (const Node* each : chain) {
+      division_.members.push_back(each);
       for (const Expr column : each->added_columns()) stream.own_columns.insert(column);
       if (each->is<SessionSpec, AggregateSpec, JoinSpec>()) stream.is_numbered = false;
       if (each->is<AggregateSpec>()) stream.is_dense = false;
       division_.is_costly |= each->is<TrackSpec, SessionSpec, JoinSpec>() ||
+                             each->aggregates.size() >= kManyAggregates ||
                              std::ranges::any_of(each->aggregates, [](const AggregateCall& call) {
                                return call.overload.grows || call.overload.heap_bytes > 0;
                              });
@@ -183,7 +206,7 @@ class Divider {
         take(next, stream);
       } else {
         // Dividing cannot pay if nearly every row leaves again from under a window, or with its packet.
-        has_bad_exit_ |= stream.is_dense && (window_ || takes_packets(reader));
+        has_bad_exit_ |= stream.is_dense && (starts_at_window_ || takes_packets(reader));
         has_dense_exit_ |= stream.is_dense;
       }
     }
@@ -211,7 +234,8 @@ class Divider {
 
   // Of the division that is being grown.
   Division division_;
-  const Node* window_ = nullptr;
+  Expr window_ = nullptr;  // whose marks every partition gets
+  bool starts_at_window_ = false;
   bool outweighs_merging_ = false;
   bool has_dense_exit_ = false;
   bool has_bad_exit_ = false;

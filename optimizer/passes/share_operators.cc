@@ -104,6 +104,21 @@ class Sharing {
   std::unordered_map<const Node*, ExprMap> computed_;  // the outputs of a node that others are merged into, by value
 };
 
+// Two trackers of the same packets become twins if both follow the operators that add fields for either's readers.
+void read_after_field_trackers(Graph& graph) {
+  std::map<std::tuple<const Node*, Exprs, Exprs>, std::vector<Node*>> alike;
+  for (const auto& node : graph.nodes) {
+    if (!node->is<TrackSpec>() || traits_of(*node).only_adds_columns) continue;
+    Port& port = node->input();
+    std::vector<Node*>& others = alike[{&before_field_trackers(*port.node), port.keys, port.args}];
+    for (Node* other : others) {
+      Node* input = with_more_fields(other->input().node, port.node);
+      if (input && other->spec == node->spec) other->input().node = port.node = input;
+    }
+    others.push_back(node.get());
+  }
+}
+
 // `set a = prev(x), b = prev(y)` is bound as two look-backs in a row.
 void merge_look_backs(Graph& graph) {
   const Readers readers = readers_of(graph);
@@ -126,6 +141,8 @@ void merge_look_backs(Graph& graph) {
 }  // namespace
 
 void share_operators(Graph& graph) {
+  read_after_field_trackers(graph);
+  graph.tidy();
   Sharing(graph).run();
   graph.tidy();
   merge_look_backs(graph);

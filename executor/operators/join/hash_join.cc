@@ -176,10 +176,10 @@ void HashJoin::divert_first(Batch batch) {
     in_stream_order(
         batch,
         [&](Rows rows) {
-          for (const Row row : rows) sequences[row] = {next_cause_++};
+          for (const Row row : rows) sequences[row] = shape_.is_ranked ? batch.sequences[row] : Sequence{next_cause_++};
         },
         [&](Mark mark) {
-          mark.sequence = {next_cause_++};
+          if (!shape_.is_ranked) mark.sequence = {next_cause_++};
           marks_->advance({mark.stamp.epoch});
           if (output_.wants(mark)) marks_->add_mark(mark);
         });
@@ -187,7 +187,8 @@ void HashJoin::divert_first(Batch batch) {
   }
   // A row with a null key meets nothing, in whichever partition.
   std::array<uint64_t, kBatchCapacity> hashes;
-  for (const Row row : batch.rows) hashes[row] = batch.sequences[row].cause;
+  for (const Row row : batch.rows)
+    hashes[row] = batch.sequences[row].cause + batch.sequences[row].rank / TrackerKind::kMostForAPacket;
   for (const Row row : keys_[0].encode(batch)) hashes[row] = keys_[0].batch().hash(row);
   partitions_[0]->advance({batch.epoch});
   partitions_[0]->add_rows(batch, batch.rows, hashes.data());

@@ -17,9 +17,9 @@ namespace {
 
 class JoinOperator final : public Operator {
  public:
-  JoinOperator(const Node& node, const Demand& demand, Runtime& runtime)
+  JoinOperator(const Node& node, const Demand& demand, Runtime& runtime, bool ranked)
       : Operator(node, demand, runtime),
-        shape_(node, demand, emits_),
+        shape_(node, demand, emits_, ranked),
         spec_(shape_.spec),
         file_(runtime.options.temp_dir, runtime.report),
         first_(*this, 0, shape_.waits_for_end ? 0 : spec_.shift),
@@ -71,7 +71,7 @@ class JoinOperator final : public Operator {
       columns.resize(join.shape_.added(port));
       for (const auto& cells : added) columns.push_back({type_of(Kind::Int), cells.data()});
       batch.columns = columns;
-      batch.sequences = nullptr;
+      if (!join.shape_.is_ranked) batch.sequences = nullptr;
       return batch;
     }
     // The rows that have been taken from the queue since the last call.
@@ -171,17 +171,22 @@ class JoinOperator final : public Operator {
     if (second.stamp.epoch >= first.stamp.epoch) join_.advance(std::min(first.stamp, second.stamp));
   }
 
+  // Every partition passes the same holds, each after the events of the first input that it releases.
+  Sequence sequence_of(uint64_t event) const { return shape_.is_ranked ? Sequence{holds_passed_, event} : Sequence(); }
+
   void take_first(const Head& head) {
     last_ = std::max({last_, head.stamp, lifted_.epoch == head.stamp.epoch ? lifted_ : Stamp()});
     first_.holds.enter_epoch(head.stamp.epoch);
     InputQueue& queue = first_.queue;
     if (head.kind == Head::kRow) {
       schedule_row(queue.next_row, head.stamp);
+      head.frame->sequences[queue.next_row] = sequence_of(head.frame->sequences[queue.next_row].cause);
       head.frame->clocks[queue.next_row] = last_.clock;
       head.frame->ordinals[queue.next_row++] = last_.ordinal;
     } else if (head.kind == Head::kMark) {
       Mark mark = head.frame->marks()[queue.next_mark++];
       mark.stamp.clock = saturated_subtract(mark.stamp.clock, first_.shift);
+      mark.sequence = sequence_of(mark.sequence.cause);
       first_.holds.note(mark);
       add_mark(mark);
     } else {
@@ -209,14 +214,17 @@ class JoinOperator final : public Operator {
     has_new_hold_ = false;
     if (next.epoch != lifted_.epoch) return;
     last_ = std::max(last_, lifted_);
-    add_mark({.kind = Mark::Kind::Hold, .tag = node_.hold, .value = second_.holds.reached(kForever)});
+    add_mark({.kind = Mark::Kind::Hold,
+              .tag = node_.hold,
+              .value = second_.holds.reached(kForever),
+              .sequence = sequence_of(Sequence::kLast)});
+    ++holds_passed_;
   }
 
   void add_mark(Mark mark) {
     if (marks_.size() == kBatchCapacity) hand_on();
     mark.stamp = last_;
     mark.before = first_.queue.next_row;
-    mark.sequence = {};
     marks_.push_back(mark);
   }
 
@@ -270,6 +278,7 @@ class JoinOperator final : public Operator {
   std::span<const Column> second_columns_;
   Stamp lifted_;  // of the last change in the second input's holds
   bool has_new_hold_ = false;
+  uint64_t holds_passed_ = 1;
   Stamp last_;  // of the last event of the output
   std::vector<Mark> marks_;
   bool has_ended_ = false;
@@ -277,8 +286,8 @@ class JoinOperator final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> make_join(const Node& node, const Demand& demand, Runtime& runtime) {
-  return std::make_unique<JoinOperator>(node, demand, runtime);
+std::unique_ptr<Operator> make_join(const Node& node, const Demand& demand, Runtime& runtime, bool ranked) {
+  return std::make_unique<JoinOperator>(node, demand, runtime, ranked);
 }
 
 }  // namespace tq

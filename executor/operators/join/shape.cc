@@ -14,8 +14,8 @@ KeyLayout join_key_layout(const Node& join) {
 
 }  // namespace
 
-JoinShape::JoinShape(const Node& join, const Demand& demand, const Exprs& carried)
-    : node(join), spec(*join.as<JoinSpec>()), key_layout(join_key_layout(join)) {
+JoinShape::JoinShape(const Node& join, const Demand& demand, const Exprs& carried, bool is_ranked)
+    : node(join), spec(*join.as<JoinSpec>()), is_ranked(is_ranked), key_layout(join_key_layout(join)) {
   ExprSet in_condition = columns_of(join.condition);
   for (size_t i = 0; i < join.outputs.size(); ++i) {
     if (!in_condition.erase(join.outputs[i]) && !demand.columns.contains(join.outputs[i])) continue;

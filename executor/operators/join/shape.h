@@ -7,7 +7,7 @@
 namespace tq {
 
 struct JoinShape {
-  JoinShape(const Node& join, const Demand& demand, const Exprs& carried);
+  JoinShape(const Node& join, const Demand& demand, const Exprs& carried, bool is_ranked);
 
   // The schedule adds two columns of ints to each input, after those that are read.
   size_t added(size_t port) const { return reads[port].columns.size(); }
@@ -21,6 +21,8 @@ struct JoinShape {
 
   const Node& node;
   const JoinSpec spec;
+  // It has a partition of the keys, so the events of its first input come numbered, and its own must be.
+  const bool is_ranked;
   // Whether the first input waits until the second has ended. If not, records expire.
   const bool waits_for_end = spec.range == JoinRange::All || spec.range == JoinRange::Table || spec.shift == kForever;
   // Whether the range is one of time, and so ends at a restart of the clock.
