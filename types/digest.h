@@ -89,11 +89,16 @@ struct DigestField {
   std::function<void(const Digest& digest, Rows rows, void* cells, uint8_t* nulls)> compute_rows;
   int64_t* FrameList::*array = nullptr;  // in place of both, if the cells are there already
   bool may_be_null = true;
+  // If set, it reads only the list of frames, and can do so for these link types.
+  std::function<bool(uint32_t link_type)> reads_frames_of;
 
   // Whether that is possible, and cheaper than computing so many rows from their packets.
   bool suits(const Digest& digest, size_t rows) const {
     constexpr size_t kRowsForOnePacket = 8;
-    return array || (digest.has_headers && rows * kRowsForOnePacket >= digest.count);
+    const bool has_list = digest.has_headers || digest.has_unwritten_packets();
+    const bool is_possible =
+        reads_frames_of ? has_list && reads_frames_of(digest.origin->link_type) : digest.has_headers;
+    return array || (is_possible && rows * kRowsForOnePacket >= digest.count);
   }
 };
 

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 
+#include "types/column.h"
 #include "types/frame_list.h"
 
 namespace tq {
@@ -55,8 +56,8 @@ struct RecordFormat {
   // The size of the record that starts these bytes; nothing if they are too few to tell.
   std::function<std::optional<int64_t>(Bytes start)> size_of;
   std::string sync;  // if not empty, each record starts with these bytes, and anything between records is noise
-  // Sets each record's `ts`; one with no time takes that of the record before, `previous` for the first.
-  std::function<void(std::span<Packet> records, int64_t previous)> set_times;
+  // The times of up to a batch of records, valid until the next call. Some may be null.
+  std::function<Column(std::span<const Bytes> records)> times_of;
 };
 
 }  // namespace tq

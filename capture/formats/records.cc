@@ -15,12 +15,26 @@ class RecordFramer final : public Framer {
 
   size_t frame(Bytes bytes, PacketRoom& room) override {
     Packet* const first = room.next;
-    const size_t size = format_.fixed_size && format_.sync.empty() ? frame_fixed(bytes, room) : frame_any(bytes, room);
-    if (room.next != first) {
-      if (format_.set_times) format_.set_times({first, room.next}, last_time);
-      last_time = room.next[-1].ts;
-    }
+    const size_t size = frame_any(bytes, room);
+    visit_times(
+        room.next - first, [first](size_t i) { return first[i].bytes(); },
+        [first](size_t i, int64_t time) { first[i].ts = time; });
     return size;
+  }
+
+  size_t list_plain(Bytes bytes, ListRoom& room) override {
+    const size_t size = format_.fixed_size;
+    if (size == 0 || !format_.sync.empty() || !room.admit(origin_)) return 0;
+    ListRoom out = room;
+    const size_t count = std::min(bytes.size / size, out.capacity - out.list.count);
+    visit_times(
+        count,
+        [=](size_t i) {
+          return Bytes{bytes.data + i * size, size};
+        },
+        [&out, bytes, size](size_t i, int64_t time) { out.add(bytes.data + i * size, size, size, time); });
+    room = out;
+    return count * size;
   }
 
   bool accept_tail(Bytes tail) override {
@@ -30,14 +44,17 @@ class RecordFramer final : public Framer {
   }
 
  private:
-  size_t frame_fixed(Bytes bytes, PacketRoom& room) {
-    const size_t size = wanted = format_.fixed_size;
-    const Origin* const origin = origin_;
-    PacketRoom out = room;
-    size_t at = 0;
-    for (; !out.is_full() && bytes.size - at >= size; at += size) out.add(bytes.data + at, size, size, 0, origin);
-    room = out;
-    return at;
+  // A record with no time takes that of the one before.
+  template <class RecordAt, class Visitor>
+  [[gnu::always_inline]] void visit_times(size_t count, RecordAt record_at, Visitor visitor) {
+    int64_t time = last_time;
+    for (size_t first = 0; first < count; first += kBatchCapacity) {
+      const size_t size = std::min(kBatchCapacity, count - first);
+      for (size_t i = 0; i < size; ++i) records_[i] = record_at(first + i);
+      const Column times = format_.times_of({records_.data(), size});
+      for (size_t i = 0; i < size; ++i) visitor(first + i, time = times.nulls[i] ? time : times.as<int64_t>()[i]);
+    }
+    last_time = time;
   }
 
   size_t frame_any(Bytes bytes, PacketRoom& room) {
@@ -81,6 +98,7 @@ class RecordFramer final : public Framer {
   const RecordFormat& format_;
   Report& report_;
   const Origin* origin_;
+  std::vector<Bytes> records_ = std::vector<Bytes>(kBatchCapacity);
 };
 
 }  // namespace

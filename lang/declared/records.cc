@@ -54,21 +54,10 @@ class RecordReader {
     return evaluator_.evaluate(step_, evaluator_.begin({&input, 1}, first_rows(records.size())));
   }
 
-  void set_times(std::span<Packet> packets, int64_t previous) {
-    for (size_t done = 0; done < packets.size(); done += kBatchCapacity) {
-      const std::span<Packet> batch = packets.subspan(done, std::min(kBatchCapacity, packets.size() - done));
-      for (size_t i = 0; i < batch.size(); ++i) records_[i] = batch[i].bytes();
-      const Column times = read({records_.data(), batch.size()});
-      for (size_t i = 0; i < batch.size(); ++i)
-        batch[i].ts = previous = times.nulls[i] ? previous : times.as<int64_t>()[i];
-    }
-  }
-
  private:
   Report report_;
   Evaluator evaluator_;
   Evaluator::Step* step_;
-  std::array<Bytes, kBatchCapacity> records_;
 };
 
 }  // namespace
@@ -97,7 +86,7 @@ RecordFormat bind_record_format(DeclaredType type, const Env& env) {
   if (const Item* sync = find_item(declaration.clauses, "sync")) format.sync = sync_bytes(*sync->value, env);
 
   const auto reader = std::make_shared<RecordReader>(element, record_time(layout, env));
-  format.set_times = [reader](std::span<Packet> packets, int64_t previous) { reader->set_times(packets, previous); };
+  format.times_of = [reader](std::span<const Bytes> records) { return reader->read(records); };
   return format;
 }
 

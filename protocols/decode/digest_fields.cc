@@ -259,6 +259,22 @@ DigestForm digest_tcp_length() {
   });
 }
 
+DigestForm digest_link_header(std::function<bool(uint32_t link_type)> has_it, uint32_t offset) {
+  const auto field = vector_field<uint64_t>([offset](const Digest& digest, uint64_t* cells, uint8_t* nulls) {
+    const uint32_t skipped = offset;
+    const auto base = reinterpret_cast<intptr_t>(digest.base) + skipped;
+#pragma omp simd
+    for (size_t i = 0; i < digest.count; ++i) {
+      const int32_t present = mask_if(digest.caplens[i] > skipped);
+      cells[2 * i] = (base + digest.starts[i]) & int64_t{present};
+      cells[2 * i + 1] = (digest.caplens[i] - skipped) & present;
+      nulls[i] = !present;
+    }
+  });
+  field->reads_frames_of = std::move(has_it);
+  return field;
+}
+
 DigestForm digest_header(uint8_t layer_flag) {
   return header_field(
       layer_flag & kHasIp ? &HeaderPlaces::network : &HeaderPlaces::transport,

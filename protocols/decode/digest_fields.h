@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 namespace tq {
@@ -21,6 +22,8 @@ DigestForm digest_flow();
 DigestForm digest_ip_length();
 DigestForm digest_payload_length();
 DigestForm digest_tcp_length();
+// The bytes of each frame from `offset` on, for the link types whose frames have a header there.
+DigestForm digest_link_header(std::function<bool(uint32_t link_type)> has_it, uint32_t offset = 0);
 // The bytes from the header that one of Layers::flags stands for.
 DigestForm digest_header(uint8_t layer_flag);
 // The bytes from the header that `proto` names.

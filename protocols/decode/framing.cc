@@ -96,7 +96,11 @@ bool define_header(const char* name, Framing framing) {
     }
   };
   register_link_function(name);
-  return define_kernel(name, "", {kPacket}, kBytes, kernel, {.cost = 8, .reach = Reach::Headers});
+  const auto starts_with_it = [framing](uint32_t link_type) {
+    return find_framing(Numbering::LinkType, link_type) == framing;
+  };
+  return define_digested_field(name, kBytes, kernel, digest_link_header(starts_with_it),
+                               {.cost = 8, .reach = Reach::Headers});
 }
 
 }  // namespace tq

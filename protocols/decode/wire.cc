@@ -103,6 +103,8 @@ Overload with_bit_reader(const WireField& field, Make make) {
   const bool little = field.little_endian;
   if (size == 1) return make([=](const uint8_t* p) { return uint64_t{*p} >> shift & mask; });
   if (size == 2 && !little) return make([=](const uint8_t* p) { return uint64_t{load_be16(p)} >> shift & mask; });
+  if (size == 3 && !little)
+    return make([=](const uint8_t* p) { return (uint64_t{load_be16(p)} << 8 | p[2]) >> shift & mask; });
   if (size == 4 && !little) return make([=](const uint8_t* p) { return uint64_t{load_be32(p)} >> shift & mask; });
   if (size == 8)
     return make([=](const uint8_t* p) { return (little ? load<uint64_t>(p) : load_be64(p)) >> shift & mask; });

@@ -29,7 +29,7 @@ size_t atm_cell_shortcut(const uint8_t* frame) {
   return shortcut_if(is_first, kCellAt + 12);
 }
 
-Next atm_trace_framing(Bytes /*record*/) { return {atm_cell_framing, 12}; }
+Next atm_trace_framing(Bytes /*record*/) { return {atm_cell_framing, kAtmTraceCellAt}; }
 Next aal5_framing(Bytes /*header*/) { return {aal5_payload_framing, kAtmHeaderSize}; }
 
 Next sun_atm_framing(Bytes header) {
@@ -58,7 +58,7 @@ inline std::optional<int64_t> dag_time(Bytes record) {
 
 const bool kAtmDefined[] = {
     define("_dag_time", "", {kBytes}, kTime, [](Bytes record) { return dag_time(record); }),
-    register_shortcut({kLinkAtmTrace}, atm_cell_shortcut<12>),
+    register_shortcut({kLinkAtmTrace}, atm_cell_shortcut<kAtmTraceCellAt>),
     register_shortcut({kLinkAtmCell}, atm_cell_shortcut<0>),
     register_link_function("_atm_header"),
     register_framing(Numbering::LinkType, {kLinkAtmTrace}, atm_trace_framing),
@@ -66,8 +66,9 @@ const bool kAtmDefined[] = {
     register_framing(Numbering::LinkType, {kLinkAtmAal5}, aal5_framing),
     register_framing(Numbering::LinkType, {kLinkSunAtm}, sun_atm_framing),
     register_framing(Numbering::LinkType, {11, 16, 18, 19, 100, 106}, aal5_payload_framing),
-    define("_atm_header", "", {kPacket}, kBytes,
-           [](const Call& call, const Packet& packet) { return atm_header_of(call, packet); }),
+    define_digested_field(
+        "_atm_header", kBytes, lift([](const Call& call, const Packet& packet) { return atm_header_of(call, packet); }),
+        digest_link_header([](uint32_t link_type) { return link_type == kLinkAtmTrace; }, kAtmTraceCellAt), {}),
     register_protocol({"atm", R"(
 type atm at _atm_header(_packet) {           # An ATM cell, or the circuit of an AAL5 packet
   gfc: bits(4)                               # Generic flow control

@@ -7,11 +7,14 @@ namespace tq {
 
 constexpr size_t kAtmHeaderSize = 4;
 constexpr size_t kAtmPayloadSize = 48;
+constexpr size_t kAtmTraceCellAt = 12;
 
 // From the header of the one cell that the packet is; empty if it is none.
 inline Bytes atm_cell_of(const Packet& packet) {
   const uint32_t link_type = packet.origin->link_type;
-  return link_type == kLinkAtmTrace ? packet.bytes().from(12) : link_type == kLinkAtmCell ? packet.bytes() : Bytes{};
+  return link_type == kLinkAtmTrace  ? packet.bytes().from(kAtmTraceCellAt)
+         : link_type == kLinkAtmCell ? packet.bytes()
+                                     : Bytes{};
 }
 
 }  // namespace tq
