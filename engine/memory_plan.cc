@@ -11,6 +11,7 @@
 
 #include "base/descriptor.h"
 #include "engine/option_values.h"
+#include "executor/execute.h"
 
 namespace tq {
 namespace {
@@ -28,7 +29,9 @@ constexpr size_t kThreadMemory = 3 * kMiB / 2;
 constexpr size_t kLimitForEachThread = 16 * kMiB;
 constexpr size_t kCompressorMemory = 2 * kMiB;
 constexpr size_t kMostThreads = 256;
-constexpr size_t kMostLanesPerThread = 3;
+// Many queries take turns at long stretches of the input, if the executor finds that to pay.
+constexpr size_t kManyResults = 4;
+constexpr size_t kLanesOfManyResults = 32;
 
 // Empty if it cannot be read.
 std::string read_system_file(const std::string& path) {
@@ -103,9 +106,11 @@ MemoryPlan plan_memory(const MemoryRequest& request) {
   MemoryPlan plan{limit};
   plan.threads =
       std::min({request.threads ? request.threads : available_cores(), limit / kLimitForEachThread, kMostThreads});
-  if (plan.threads > 1 && request.interfaces == 0)
-    plan.lanes_per_thread =
-        std::clamp<size_t>(limit / plan.threads / (2 * kLimitForEachThread), 1, kMostLanesPerThread);
+  const size_t usual_lanes = plan.threads > 1 ? ExecuteOptions::kUsualLanes : 1;
+  const size_t most_lanes =
+      std::max(usual_lanes, request.results >= kManyResults ? kLanesOfManyResults / plan.threads : 0);
+  if (request.interfaces == 0)
+    plan.lanes_per_thread = std::clamp<size_t>(limit / plan.threads / (2 * kLimitForEachThread), 1, most_lanes);
   const size_t largest_buffer = request.compresses ? kMiB : kMiB / 8;
   plan.output_buffer = std::clamp<size_t>(limit / 64 / std::max<size_t>(request.results, 1), 1024, largest_buffer);
   plan.gathered_rows = std::min(2 * kMiB, limit / 8 / std::max<size_t>(request.gathering_results, 1));

@@ -145,6 +145,8 @@ class Run::State {
     // A small input is read sooner than copies of the operators are made.
     constexpr uint64_t kSmallInput = 1 << 20;
     if (input_size_ > 0 && input_size_ < kSmallInput && !options_.partitions) execute_options_.partitions = 1;
+    constexpr uint64_t kShortInput = 64 << 20;
+    execute_options_.may_read_far_ahead = input_size_ >= kShortInput || options_.partitions;
     for (const Route& route : routes_) protected_files_.check(route.path);
     protected_files_.check(options_.partial_file);
   }

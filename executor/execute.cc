@@ -31,8 +31,12 @@ class Run final : private ChunkWork {
   void run() {
     for (size_t i = 0; i < network_.slots(); ++i) slots_.emplace_back(source_.open_lane(), network_, needs_);
     stages_ = plan_stages(runtime_, network_, slots_[0].region());
-    network_.set_staged(network_.threads() > 1);
-    network_.threads() > 1 ? Scheduler(*this, stages_.plans, network_.threads(), slots_.size()).run() : run_alone();
+    network_.set_staged(slots_.size() > 1);
+    if (slots_.size() > 1) {
+      Scheduler(*this, stages_.plans, network_.threads(), slots_.size(), network_.takes_turns()).run();
+    } else {
+      run_alone();
+    }
     network_.end_previews();
     runtime_.report.has_input_ended = true;
     end_input();
@@ -65,7 +69,7 @@ class Run final : private ChunkWork {
     is_ending_ = threads > 1 && has_room;
     network_.set_staged(is_ending_);
     if (!is_ending_) return slots_[0].region().advance(Stamp::end());
-    Scheduler(*this, stages_.plans, threads, 1).run();
+    Scheduler(*this, stages_.plans, threads, 1, false).run();
   }
 
   std::optional<Read> read(size_t index) override {

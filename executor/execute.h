@@ -30,8 +30,11 @@ class Pause {
 };
 
 struct ExecuteOptions {
+  static constexpr size_t kUsualLanes = 3;
+
   size_t threads = 1;
   size_t lanes_per_thread = 1;         // with more, a thread can read on while another is behind
+  bool may_read_far_ahead = true;      // into all those lanes, for operators that take turns
   size_t partitions = 0;               // into how many every division goes; 0 for as many as pay
   size_t batch_size = kBatchCapacity;  // from 1 to kBatchCapacity
   Overflow overflow = Overflow::Spill;

@@ -122,6 +122,19 @@ def test_the_shipped_queries_together(way, tmp_path):
     assert results(way) == expected
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_many_queries_that_take_turns(trace, threads, tmp_path):
+    query = "\n".join(f"out q{i} = {each}" for i, (each, _) in enumerate(QUERIES) if "\n" not in each)
+
+    def results(name, *flags):
+        outcome("-e", query, "-r", trace, "--memory", "2GiB", "-o", f"{tmp_path / name}/", *flags)
+        return {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()}
+
+    expected = results("plain", "--threads", 1)
+    assert len(expected) > 10
+    assert results("turns", "--threads", threads, "--partitions", threads) == expected
+
+
 @pytest.mark.parametrize("flags", ["--format csv", "--format json --time relative", "--format tsv -o ."])
 def test_rows_that_threads_print_keep_their_order(trace, flags, tmp_path):
     query = "out rows = select n = frame.number, ts, src, payload"

@@ -61,6 +61,7 @@ class Guard final : public Receiver {
 
 Network::Network(Runtime& runtime) : runtime_(runtime), factory_(runtime) {
   const auto& nodes = runtime.graph.nodes;
+  if (!takes_turns_) lanes_per_thread_ = std::min(lanes_per_thread_, threads_ > 1 ? ExecuteOptions::kUsualLanes : 1);
   plan_partitions();
   size_t growing = 0;
   size_t queues = 0;
@@ -130,7 +131,7 @@ void Network::charge_fixed_need() {
   }
   const size_t region = batch_bytes(computed) + key_words * 8 * kBatchCapacity + printed;
   const auto need_now = [&] {
-    return std::max(kAllowedFor, operators + (threads_ > 1 ? 3 * slots() : 1) * region) - kAllowedFor;
+    return std::max(kAllowedFor, operators + (slots() > 1 ? 3 * slots() : 1) * region) - kAllowedFor;
   };
   while (lanes_per_thread_ > 1 && need_now() > runtime_.budget.limit() / 8) --lanes_per_thread_;
   while (threads_ > 1 && need_now() > runtime_.budget.limit() / 3) --threads_;
@@ -144,6 +145,20 @@ void Network::charge_fixed_need() {
   }
   runtime_.budget.charge(need, "the graph");
   fixed_need_ = need;
+}
+
+// The busiest entries of a few tables stay in the caches from one batch to the next. Those of many do not.
+bool Network::should_take_turns() const {
+  constexpr ptrdiff_t kManyTables = 6;
+  const ExecuteOptions& options = runtime_.options;
+  const Graph& graph = runtime_.graph;
+  const auto is_early_table = [&graph](const auto& node) {
+    if (!can_grow(*node) || node->inputs.empty()) return false;
+    const Node* above = &producer_of(node->input());
+    return (above->is<TimeWindowSpec>() ? &producer_of(above->input()) : above) == graph.source;
+  };
+  return options.may_read_far_ahead && runtime_.may_spill() && !options.preview && !options.profile &&
+         std::ranges::count_if(graph.nodes, is_early_table) >= kManyTables;
 }
 
 void Network::plan_partitions() {

@@ -14,7 +14,9 @@ class Network final : public Pause {
   // As many as were asked for, or fewer if their buffers would not fit.
   size_t threads() const { return threads_; }
   // How many chunks they work on at once.
-  size_t slots() const { return threads_ > 1 ? threads_ * lanes_per_thread_ : 1; }
+  size_t slots() const { return threads_ * lanes_per_thread_; }
+  // Whether so many operators keep large states that each should have many chunks in a row.
+  bool takes_turns() const { return takes_turns_; }
 
   // A new copy of the source's region.
   std::unique_ptr<Region> make_source_region();
@@ -42,6 +44,7 @@ class Network final : public Pause {
   };
   using Parts = std::unordered_map<const Node*, Part>;
 
+  bool should_take_turns() const;
   void plan_partitions();
   size_t partitions_for(const Division& division) const;
   size_t copies_of(const Node& node) const { return copies_.contains(&node) ? copies_.at(&node) : 1; }
@@ -58,6 +61,7 @@ class Network final : public Pause {
   std::unordered_map<const Node*, std::unique_ptr<Divided>> divided_;
   std::set<Sink*> previewed_;
   size_t threads_ = runtime_.options.threads;
+  const bool takes_turns_ = should_take_turns();
   size_t lanes_per_thread_ = runtime_.options.lanes_per_thread;
   size_t fixed_need_ = 0;
 };

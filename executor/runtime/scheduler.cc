@@ -7,8 +7,9 @@
 
 namespace tq {
 
-Scheduler::Scheduler(ChunkWork& work, const std::vector<StagePlan>& stages, size_t threads, size_t slots)
-    : work_(work), threads_(threads), stages_(stages.size()), slots_(slots), notices_(slots) {
+Scheduler::Scheduler(ChunkWork& work, const std::vector<StagePlan>& stages, size_t threads, size_t slots,
+                     bool take_turns)
+    : work_(work), threads_(threads), take_turns_(take_turns), stages_(stages.size()), slots_(slots), notices_(slots) {
   for (size_t i = 0; i < stages.size(); ++i) {
     stages_[i].plan = stages[i];
     stages_[i].thread = stages[i].thread % threads;
@@ -42,6 +43,7 @@ void Scheduler::work(size_t thread) {
     if (has_failed_ || (has_input_ended_ && taken_slots_ == 0)) return;
     // The other threads may be blocked in the source, so this one sees its chunk through.
     const bool awaits_flush = flushed_ < awaited_flush;
+    if (take_turns_ && !awaits_flush && read(thread, awaited_flush)) continue;
     if (run_stages(thread, awaits_flush ? Reach::All : Reach::Own)) continue;
     if (!awaits_flush && read(thread, awaited_flush)) continue;
     if (run_stages(thread, Reach::Unpinned) || spin_for_news(seen) || run_stages(thread, Reach::All)) continue;
@@ -51,8 +53,12 @@ void Scheduler::work(size_t thread) {
 
 bool Scheduler::run_stages(size_t thread, Reach reach) {
   bool has_run = false;
-  for (size_t i = 0; i < stages_.size() && !(has_run && reach != Reach::Own); ++i)
-    has_run |= run_stage(i, thread, reach);
+  for (size_t i = 0; i < stages_.size() && !(has_run && reach != Reach::Own); ++i) {
+    if (!run_stage(i, thread, reach)) continue;
+    has_run = true;
+    while (take_turns_ && run_stage(i, thread, reach)) {
+    }
+  }
   return has_run;
 }
 

@@ -47,7 +47,9 @@ class ChunkWork {
 
 class Scheduler {
  public:
-  Scheduler(ChunkWork& work, const std::vector<StagePlan>& stages, size_t threads, size_t slots);
+  // If the stages `take_turns`, every slot is filled first, and each stage then gets all those chunks in a row, while
+  // its state is in the caches.
+  Scheduler(ChunkWork& work, const std::vector<StagePlan>& stages, size_t threads, size_t slots, bool take_turns);
 
   // Returns once every chunk has been through every stage. Throws the first failure of any thread.
   void run();
@@ -92,6 +94,7 @@ class Scheduler {
 
   ChunkWork& work_;
   const size_t threads_;
+  const bool take_turns_;
   std::vector<Stage> stages_;
   std::vector<Slot> slots_;
   std::vector<Notice> notices_;
