@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "base/hash.h"
+#include "functions/aggregates/value_table.h"
 #include "types/cell_ops.h"
 
 namespace tq {
@@ -26,7 +26,7 @@ class RunReader {
     }
     if (has_values_) {
       const Bytes value = read_bytes(rest_, read_varint(rest_));
-      entry_ = {hash_bytes(value, run_seed()), value, 1};
+      entry_ = {hash_value(value), value, 1};
     } else {
       entry_.key += read_varint(rest_);
       entry_.count = read_varint(rest_);

@@ -7,17 +7,17 @@ namespace {
 using TwoWords = std::array<uint64_t, 2>;
 const uint64_t kValueSeed = run_seed();
 
-uint64_t hash_value(Bytes value) {
-  return value.size == sizeof(TwoWords) ? hash_words(load<TwoWords>(value.data).data(), 2, kValueSeed)
-                                        : hash_bytes(value, kValueSeed);
-}
-
 bool is_same_value(Bytes a, Bytes b) {
   if (a.size != sizeof(TwoWords) || b.size != sizeof(TwoWords)) return a == b;
   return load<UInt128>(a.data) == load<UInt128>(b.data);
 }
 
 }  // namespace
+
+uint64_t hash_value(Bytes value) {
+  return value.size == sizeof(TwoWords) ? hash_words(load<TwoWords>(value.data).data(), 2, kValueSeed)
+                                        : hash_bytes(value, kValueSeed);
+}
 
 ValueNode& ValueTable::claim(Bytes value, Heap& heap) {
   SlotTable::Slot& slot = table.claim(hash_value(value), heap, [value](uint64_t node) {

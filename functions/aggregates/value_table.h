@@ -16,6 +16,9 @@ struct ValueNode {
   Bytes bytes() const { return {reinterpret_cast<const uint8_t*>(this + 1), size}; }
 };
 
+// The key of its slot, which also orders the values that are shed to disk.
+uint64_t hash_value(Bytes value);
+
 // A set of such values. Its slots hold their hashes and nodes.
 struct ValueTable {
   // A new node's note is 0.
