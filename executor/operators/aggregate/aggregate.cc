@@ -89,12 +89,15 @@ void AggregateOperator::update_in_parts(const Batch& batch) {
   const size_t entry_size = groups_->table().entry_size();
   const bool has_many = aggregates_.items().size() > 2;
   const size_t most = has_many ? std::max(kFewestRows, kCachedBytes / round_up(entry_size, 64)) : kBatchCapacity;
+  const auto fetch = [&](Rows rows) {
+    for (const Row row : rows.first(has_many ? std::min(most, rows.size()) : 0))
+      prefetch_bytes(entries_[row] + payload_offset_, aggregates_.state_size());
+  };
+  fetch(batch.rows);
   for (Rows rest = batch.rows; !rest.empty();) {
     const Rows part = rest.first(std::min(most, rest.size()));
     rest = rest.subspan(part.size());
-    for (const Row row : rest.first(std::min(most, rest.size()))) {
-      for (size_t at = payload_offset_; at < carried_offset(); at += 64) prefetch(entries_[row] + at);
-    }
+    fetch(rest);
     update(batch, part, nullptr);
   }
 }

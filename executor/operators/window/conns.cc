@@ -1,4 +1,5 @@
 // `conns`: a window for each connection of a flow.
+#include "base/cpu.h"
 #include "connections/connection.h"
 #include "connections/coverage.h"
 #include "executor/operators/window/substream_windows.h"
@@ -72,9 +73,10 @@ class ConnsOperator final : public SubstreamWindows {
     const bool wants_resent = is_wanted(node_.outputs[kRetransmission]);
     const std::array<bool, kBatchCapacity> from_low = order_endpoints(batch, rows);
     constexpr size_t kAhead = 8;
+    const size_t state_size = sizeof(Window) + sizeof(ConnsState) + (counts_payloads_ ? sizeof(ConnsPayloads) : 0);
     for (size_t k = 0; k < rows.size(); ++k) {
       const size_t row = rows[k];
-      __builtin_prefetch(&window(entries_[rows[std::min(k + kAhead, rows.size() - 1)]]).last);
+      prefetch_bytes(&window(entries_[rows[std::min(k + kAhead, rows.size() - 1)]]), state_size);
       if (clocks[row] >= next_deadline()) [[unlikely]]
         fire_timers(clocks[row], row);
       const Segment segment{from_low[row], static_cast<uint8_t>(flags[row]), static_cast<uint32_t>(seqs[row]), 0,
