@@ -25,6 +25,10 @@ struct FrameList {
   void write_packet(size_t i, Packet& packet) const {
     packet.set(base + starts[i], caplens[i], static_cast<uint32_t>(lengths[i]), times[i], origin, first_number + i);
   }
+  // From the first frame to the end of the last, for a framer's list, whose frames are in order in one block.
+  Bytes bytes() const {
+    return count ? Bytes{base + starts[0], size_t{caplens[count - 1]} + (starts[count - 1] - starts[0])} : Bytes();
+  }
   FrameList part(size_t begin, size_t size) const {
     return {size,          base,       origin, first_number + begin, starts + begin, caplens + begin, lengths + begin,
             times + begin, is_in_order};

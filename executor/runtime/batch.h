@@ -78,6 +78,7 @@ struct Batch {
   const KeyBatch* keys = nullptr;       // by row, if the receiver asked for keys
   const WindowRuns* runs = nullptr;     // if known
   const uint64_t* shares = nullptr;     // by row, on the way into a division: the hash of its keys
+  Bytes block;  // if known: the input's own bytes, which last until every stage has had the chunk
 
   Stamp stamp(Row row) const { return {epoch, clocks[row], ordinals[row]}; }
   Sequence sequence(Row row) const { return sequences ? sequences[row] : Sequence(); }

@@ -62,12 +62,12 @@ Batch ChunkSlot::batch_of(const Slice& slice, BatchParts& parts) {
   parts.digest = digest_.part(slice.begin, packets.size());
   parts.columns = {
       {{type_of(Kind::Packet), packets.data(), kNoNulls, &parts.digest}, {type_of(Kind::Time), parts.digest.times}}};
-  return {parts.columns,
-          first_rows(packets.size()),
-          {},
-          slice.after.epoch,
-          slice.is_in_order ? parts.digest.times : clocks_.data() + slice.begin,
-          needs_.ordinals ? ordinals_.data() + slice.begin : kNoOrdinals.data()};
+  return {.columns = parts.columns,
+          .rows = first_rows(packets.size()),
+          .epoch = slice.after.epoch,
+          .clocks = slice.is_in_order ? parts.digest.times : clocks_.data() + slice.begin,
+          .ordinals = needs_.ordinals ? ordinals_.data() + slice.begin : kNoOrdinals.data(),
+          .block = chunk_.list ? chunk_.list->bytes() : Bytes()};
 }
 
 void ChunkSlot::push() {

@@ -51,7 +51,9 @@ struct SharedQueue {
 class Handover final : public Receiver {
  public:
   Handover(Receiver& next, const Reads& reads, Runtime& runtime)
-      : next_(next), waiting_(types_of(reads.columns), runtime) {}
+      : next_(next), waiting_(types_of(reads.columns), runtime) {
+    waiting_.queue.may_borrow_block = true;
+  }
 
   // While it does not, it passes everything straight on. That may change only when nothing waits.
   bool queues = false;

@@ -68,6 +68,7 @@ void Region::fill(Outlet& outlet, const Batch& batch, Selection selection) {
   for (size_t i = 0; i < outlet.steps.size(); ++i) outlet.columns[i] = evaluator_.evaluate(outlet.steps[i], selection);
   outlet.batch = {outlet.columns, selection.rows, batch.marks, batch.epoch, batch.clocks, batch.ordinals};
   outlet.batch.runs = batch.runs;
+  outlet.batch.block = batch.block;
   if (sequences_ == Sequences::Kept) outlet.batch.sequences = batch.sequences;
   if (reads.keys) {
     if (!outlet.same_keys) reads.keys->encode(outlet.columns, selection.rows, outlet.keys);

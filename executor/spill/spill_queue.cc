@@ -59,7 +59,7 @@ void SpillQueue::end_frame() {
 
 void SpillQueue::add_rows(const Batch& batch, Rows rows) {
   while (!rows.empty()) {
-    rows = rows.subspan(tail().append(batch, rows));
+    rows = rows.subspan(tail().append(batch, rows, may_borrow_block ? batch.block : Bytes()));
     if (tail_->is_full()) end_frame();
   }
 }

@@ -66,6 +66,9 @@ class SpillQueue : public Receiver {
   // Sends all that is left, then the last advance.
   void replay(Receiver& receiver);
 
+  // Its rows are all read before the chunk that caused them is released, so the input's bytes need no copy.
+  bool may_borrow_block = false;
+
   // The reader's place in the front frame.
   size_t next_row = 0;
   size_t next_mark = 0;

@@ -16,6 +16,15 @@ size_t row_width(const std::vector<Type>& types) {
   return width;
 }
 
+// How much of what a cell points to must be copied.
+size_t size_outside(Bytes lasting, Type type, const void* cell) {
+  const void* data = type->storage == Storage::Packet  ? static_cast<const Packet*>(cell)->data
+                     : type->storage == Storage::Bytes ? static_cast<const Bytes*>(cell)->data
+                                                       : nullptr;
+  const bool lasts = reinterpret_cast<uintptr_t>(data) - reinterpret_cast<uintptr_t>(lasting.data) < lasting.size;
+  return lasts ? 0 : borrowed_size(type, cell);
+}
+
 template <class T>
 void save_array(const T* data, size_t count, std::string& out) {
   pack_cells(data, sizeof(T), count, out);
@@ -71,28 +80,29 @@ size_t Frame::memory() const {
   return width * capacity_ + arena.reserved() + marks_.capacity() * sizeof(Mark);
 }
 
-size_t Frame::append(const Batch& batch, Rows rows) {
+size_t Frame::append(const Batch& batch, Rows rows, Bytes lasting) {
   rows = rows.first(std::min(rows.size(), room()));
   size_t bytes = owned_bytes_;
   for (size_t c = 0; c < columns.size(); ++c) {
     const Column& column = batch.columns[c];
     for (size_t i = 0; column.type->borrows() && i < rows.size(); ++i) {
       if (bytes >= 2 * most_owned_bytes_ && i > 0) rows = rows.first(i);
-      if (i < rows.size()) bytes += borrowed_size(column.type, column.cell(rows[i]));
+      if (i < rows.size()) bytes += size_outside(lasting, column.type, column.cell(rows[i]));
     }
   }
   const size_t first = size_;
   for (size_t c = 0; c < columns.size(); ++c) columns[c].gather(batch.columns[c], rows, first);
   for (const Row row : rows) add_row(batch.stamp(row), batch.sequence(row));
-  own_bytes(first);
+  own_bytes(first, lasting);
   return rows.size();
 }
 
-void Frame::own_bytes(size_t first_row) {
+void Frame::own_bytes(size_t first_row, Bytes lasting) {
   for (ColumnBuffer& column : columns) {
     for (size_t row = first_row; column.type()->borrows() && row < size_; ++row) {
       if (column.nulls()[row]) continue;
-      const size_t size = borrowed_size(column.type(), column.cell(row));
+      const size_t size = size_outside(lasting, column.type(), column.cell(row));
+      if (size == 0 && !lasting.empty()) continue;
       copy_borrowed(column.type(), column.cell(row), arena.array<uint8_t>(size));
       owned_bytes_ += size;
     }

@@ -29,11 +29,11 @@ class Frame {
     return static_cast<Row>(size_++);
   }
   void add_mark(const Mark& mark) { marks_.emplace_back(mark).before = static_cast<uint32_t>(size_); }
-  // Adds rows of `batch`, whose first columns are those of this frame, with copies of all that they point to. Returns
-  // how many fitted.
-  size_t append(const Batch& batch, Rows rows);
-  // Makes the frame own what these rows point to.
-  void own_bytes(size_t first_row);
+  // Adds rows of `batch`, whose first columns are those of this frame, with copies of all that they point to, except
+  // within `lasting`. Returns how many fitted.
+  size_t append(const Batch& batch, Rows rows, Bytes lasting = {});
+  // Makes the frame own what these rows point to, with the same exception.
+  void own_bytes(size_t first_row, Bytes lasting = {});
 
   // Valid until the frame changes.
   Batch view();
