@@ -21,6 +21,11 @@ struct Evaluator::Step {
   };
 
   Expr expr = nullptr;
+  // These spare each small batch of a large query the reading of the expression and its overload.
+  ExprKind kind = expr->kind;
+  const DigestField* digest_form = expr->overload ? expr->overload->from_digest.get() : nullptr;
+  const Kernel* kernel = expr->overload ? &expr->overload->kernel : nullptr;
+  SpareBuffers* spares = nullptr;  // of its type
   std::vector<Step*> args;
   std::vector<Column> arg_values;
   std::vector<Term> terms;  // of an `and`, in the order tried
@@ -113,7 +118,8 @@ bool Evaluator::is_current(const Step& step, Selection selection) const {
 
 ColumnBuffer& Evaluator::buffer_for(Step& step) {
   if (!step.buffer) {
-    auto& spare = spare_buffers_[step.expr->type];
+    if (!step.spares) step.spares = &spare_buffers_[step.expr->type];
+    SpareBuffers& spare = *step.spares;
     if (spare.empty()) {
       step.buffer = std::make_unique<ColumnBuffer>(step.expr->type);
     } else {
@@ -127,7 +133,7 @@ ColumnBuffer& Evaluator::buffer_for(Step& step) {
 
 void Evaluator::release(Step& step) {
   if (step.readers > 1 || step.is_pinned || !step.buffer) return;
-  spare_buffers_[step.expr->type].push_back(std::move(step.buffer));
+  step.spares->push_back(std::move(step.buffer));
   step.holds_for_all_rows = false;
   step.computed_for = {};
 }
@@ -147,7 +153,7 @@ Column Evaluator::evaluate(Step* step, Selection selection) {
     if (step->value.digest) step->value.digest->write_packets(selection.rows);
     return step->value;
   }
-  if (step->expr->kind == ExprKind::Retype) {
+  if (step->kind == ExprKind::Retype) {
     step->value = evaluate(step->args[0], selection);
     step->value.type = step->expr->type;
   } else {
@@ -160,7 +166,7 @@ Column Evaluator::evaluate(Step* step, Selection selection) {
 
 // Returns false if the step has no form that serves.
 bool Evaluator::compute_from_digest(Step& step, Selection selection) {
-  const DigestField* field = step.expr->overload ? step.expr->overload->from_digest.get() : nullptr;
+  const DigestField* field = step.digest_form;
   const Digest* digest = field && step.args[0]->holds_for_all_rows ? step.args[0]->value.digest : nullptr;
   if (!digest) return false;
   const bool is_whole = field->suits(*digest, selection.rows.size());
@@ -180,18 +186,18 @@ bool Evaluator::compute_from_digest(Step& step, Selection selection) {
 
 void Evaluator::compute(Step& step, Selection selection) {
   const Expr expr = step.expr;
-  if (expr->kind == ExprKind::Constant) {
+  if (step.kind == ExprKind::Constant) {
     ColumnBuffer& out = buffer_for(step);
     visit_storage(expr->type->storage,
                   [&]<class T>(T) { std::fill_n(out.as<T>(), kBatchCapacity, expr->constant.as<T>()); });
     std::fill_n(out.nulls(), kBatchCapacity, expr->is_null());
     out.set_never_null(!expr->is_null());
     step.holds_for_all_rows = true;
-  } else if (expr->kind == ExprKind::Call) {
+  } else if (step.kind == ExprKind::Call) {
     const Call call = call_for(step, selection);
-    expr->overload->kernel(call, buffer_for(step));
+    (*step.kernel)(call, buffer_for(step));
     release_args(step);
-  } else if (expr->kind == ExprKind::If || expr->kind == ExprKind::Coalesce) {
+  } else if (step.kind == ExprKind::If || step.kind == ExprKind::Coalesce) {
     compute_choice(step, selection);
   } else {
     ScratchRows scratch(*this);
@@ -205,13 +211,14 @@ void Evaluator::compute(Step& step, Selection selection) {
 }
 
 void Evaluator::compute_choice(Step& step, Selection selection) {
-  const bool is_if = step.expr->kind == ExprKind::If;
+  const bool is_if = step.kind == ExprKind::If;
   const Column first = evaluate(step.args[0], selection);
   const uint8_t* flags = is_if ? first.as<uint8_t>() : first.nulls;
   ColumnBuffer& out = buffer_for(step);
   ScratchRows scratch(*this);
   for (const bool flag : {true, false}) {
     const Selection side = narrow(selection, rows_flagged(selection.rows, flags, flag, scratch.data()));
+    if (side.rows.empty()) continue;
     Step* source = step.args[is_if ? 2 - flag : flag];
     copy_rows(evaluate(source, side), side.rows, out);
   }
@@ -220,7 +227,6 @@ void Evaluator::compute_choice(Step& step, Selection selection) {
 
 Selection Evaluator::select(Step* step, Selection selection, Row* buffer) {
   if (selection.rows.empty()) return selection;
-  const Expr expr = step->expr;
   const auto flagged = [&](const uint8_t* flags, bool wanted) {
     return narrow(selection, rows_flagged(selection.rows, flags, wanted, buffer));
   };
@@ -230,20 +236,20 @@ Selection Evaluator::select(Step* step, Selection selection, Row* buffer) {
     release(*step);
     return passed;
   }
-  if (expr->kind == ExprKind::And) return select_all(*step, selection, buffer);
-  if (expr->kind == ExprKind::IsNull) return flagged(evaluate(step->args[0], selection).nulls, true);
-  if (expr->kind == ExprKind::Not && expr->args[0]->kind == ExprKind::IsNull) {
+  if (step->kind == ExprKind::And) return select_all(*step, selection, buffer);
+  if (step->kind == ExprKind::IsNull) return flagged(evaluate(step->args[0], selection).nulls, true);
+  if (step->kind == ExprKind::Not && step->args[0]->kind == ExprKind::IsNull) {
     return flagged(evaluate(step->args[0]->args[0], selection).nulls, false);
   }
-  if (expr->kind == ExprKind::Not || expr->kind == ExprKind::Or) {
+  if (step->kind == ExprKind::Not || step->kind == ExprKind::Or) {
     ScratchRows scratch(*this);
-    const Rows left_out = expr->kind == ExprKind::Not
+    const Rows left_out = step->kind == ExprKind::Not
                               ? select(step->args[0], selection, scratch.data()).rows
                               : Rows(scratch.data(), reject_any(*step, selection, scratch.data()));
     return narrow(selection, rows_without(selection.rows, left_out, buffer));
   }
-  if (expr->kind == ExprKind::Call && expr->overload->select) {
-    const size_t count = expr->overload->select(call_for(*step, selection), buffer);
+  if (step->kind == ExprKind::Call && step->expr->overload->select) {
+    const size_t count = step->expr->overload->select(call_for(*step, selection), buffer);
     release_args(*step);
     return narrow(selection, {buffer, count});
   }

@@ -40,6 +40,7 @@ class Evaluator {
 
  private:
   using RowArray = std::array<Row, kBatchCapacity>;
+  using SpareBuffers = std::vector<std::unique_ptr<ColumnBuffer>>;
   class ScratchRows;
 
   // Names a selection for good. The default names none.
@@ -88,7 +89,7 @@ class Evaluator {
   size_t kept_constants_ = 0;
   Arena arena_;
   Lineage lineage_;
-  std::map<Type, std::vector<std::unique_ptr<ColumnBuffer>>> spare_buffers_;
+  std::map<Type, SpareBuffers> spare_buffers_;
   std::vector<std::unique_ptr<RowArray>> spare_rows_;
 };
 

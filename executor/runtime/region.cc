@@ -38,6 +38,7 @@ void Region::add_branches(const Node& node, const Readers& readers, const LeafFi
       branches.push_back({.leaf = leaves_.size()});
       Outlet& outlet = leaves_.emplace_back();
       outlet.leaf = leaf;
+      receivers_.push_back(leaf.receiver);
       outlet.reader = reader;
       for (const Expr column : leaf.reads->columns) outlet.steps.push_back(evaluator_.compile(column));
       outlet.columns.resize(outlet.steps.size());
@@ -105,7 +106,7 @@ void Region::share_packets() {
 }
 
 void Region::advance(Stamp stamp) {
-  for (const Outlet& outlet : leaves_) outlet.leaf.receiver->advance(stamp);
+  for (Receiver* receiver : receivers_) receiver->advance(stamp);
 }
 
 }  // namespace tq

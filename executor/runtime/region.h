@@ -68,6 +68,7 @@ class Region final : public Receiver {
   const Sequences sequences_;
   std::vector<Branch> branches_;
   std::deque<Outlet> leaves_;
+  std::vector<Receiver*> receivers_;  // theirs, close together for advance()
 };
 
 }  // namespace tq
