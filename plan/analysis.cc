@@ -20,7 +20,9 @@ void add_demand(const Node& node, size_t port, const Demand& wanted, Demand& dem
     demand.holds.insert(wanted.holds.begin(), wanted.holds.end());
   }
   if (input.window) demand.closes.insert(input.window);
-  demand.holds.insert(input.holds.begin(), input.holds.end());
+  const Expr own_hold = traits.opens_window ? node.outputs[kHold] : node.hold;
+  if (!traits.relays_holds || (own_hold && wanted.holds.contains(own_hold)))
+    demand.holds.insert(input.holds.begin(), input.holds.end());
   add_columns_of(input.window, columns);
   add_columns_of(input.ts, columns);
   for (const Expr key : input.keys) add_columns_of(key, columns);

@@ -64,6 +64,7 @@ NodeTraits traits(const SessionSpec& spec, const Node& node) {
   return {.opens_window = true,
           .is_timed = is_timed,
           .orders_by_clock = is_timed,
+          .relays_holds = true,
           .can_grow = has_growing_entries(node, true),
           .depends = Depends::OnSubstream,
           .carrying = Carrying::Spills,
@@ -145,6 +146,7 @@ NodeTraits traits(const TrackSpec& spec, const Node&) {
           .is_timed = kind.is_timed,
           .reads_clock = true,
           .orders_by_clock = kind.saves_rows,
+          .relays_holds = true,
           .can_grow = true,
           .depends = Depends::OnSubstream,
           .carrying = Carrying::Spills,
@@ -159,6 +161,7 @@ Settings settings(const TrackSpec& spec) {
 NodeTraits traits(const UnionSpec&, const Node&) {
   return {.passes_columns = false,
           .copied_from = 0,
+          .relays_holds = true,
           .depends = Depends::OnRecord,
           .filters = Filters::All,
           .carrying = Carrying::Copies};

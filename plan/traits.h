@@ -40,6 +40,7 @@ struct NodeTraits {
   bool is_timed = false;         // it goes by the clock, so packets can be late
   bool reads_clock = false;      // it does, but only to forget, so no packet is late for it
   bool orders_by_clock = false;  // the order of its rows depends on records that it never sees
+  bool relays_holds = false;     // it reads its inputs' holds only to make its own
   bool emits_at_end = false;     // it emits nothing before its input ends
   bool can_grow = false;         // its state depends on the data
 

@@ -144,9 +144,9 @@ def test_a_shared_table_changes_no_result(seed, tmp_path):
         f"where {each} {stem} | agg n = int({chance.choice(calls)}) {keys} {chance.choice(ends)} | select i = {i}, n"
         for i, each in enumerate(chance.sample(filters, chance.randint(2, 4)))
     ]
-    # A `mux` also shows when each row comes. Connections are not shared before one, as it reads their holds.
+    # A `mux` also shows when each row comes.
     merged = f"out merged = mux({', '.join(f'({arm})' for arm in arms)})"
-    query = merged if keys and seed % 3 else "\n".join(f"out arm{i} = {arm}" for i, arm in enumerate(arms))
+    query = merged if seed % 3 else "\n".join(f"out arm{i} = {arm}" for i, arm in enumerate(arms))
     assert "first_record" in run("explain", "-e", query).stdout, query
 
     def results(flags):
