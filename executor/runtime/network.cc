@@ -25,15 +25,16 @@ class Meter final : public Receiver {
  private:
   template <class Work>
   void timed(Work work) {
-    thread_local double nested = 0;
-    const double outer = std::exchange(nested, 0);
+    const double outer = std::exchange(nested_, 0);
     const auto start = std::chrono::steady_clock::now();
     work();
     const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    profile_.seconds += seconds - nested;
-    nested = outer + seconds;
+    profile_.seconds += seconds - nested_;
+    nested_ = outer + seconds;
   }
 
+  // One for both kinds of call, since an advance can cause a push.
+  inline static thread_local double nested_ = 0;
   Receiver& next_;
   NodeProfile& profile_;
 };
