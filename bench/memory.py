@@ -99,9 +99,16 @@ def estimates(settings: Settings) -> None:
 
 
 def sharing(settings: Settings) -> None:
-    """twenty queries that share a filter and a key beside one of them"""
+    """twenty queries with one key beside one of them, and eight filters on one table beside eight tables"""
     fields = ("len", "ip.ttl", "tcp.len", "sport")
     values = [f"{name}({field})" for name in ("sum", "max", "min", "mean", "last") for field in fields]
     queries = [f"out r{i} = where tcp | agg v = {value} by src | top 5 by v" for i, value in enumerate(values)]
     twenty, one = (settings.query("\n".join(some), settings.trace()) for some in (queries, queries[:1]))
     side_by_side("twenty queries", twenty, "one of them", one, settings.runs)
+    filters = ("tcp", "udp", "ip", "len > 1000", "tcp.flags.ack", "dport == 443", "tcp.len > 0", "sport < 1024")
+    totals = "window 10s | agg count(), bytes = sum(len) by src | top 10 by bytes"
+    eight = "\n".join(f"out r{i} = where {each} | {totals}" for i, each in enumerate(filters))
+    shared, apart = (
+        settings.query(eight, settings.trace(), *flags) for flags in ([], ["--disable-pass", "share-tables"])
+    )
+    side_by_side("eight filters", shared, "eight tables", apart, settings.runs)

@@ -25,6 +25,9 @@ void choose_kernel_filter(Graph& graph);
 // Throws std::logic_error, naming the pass, if an operator reads a column that does not reach it.
 void verify(Graph& graph, std::string_view after_pass);
 
+// A guess, from its form alone, at the share of records that pass one term of a filter.
+float likely_to_pass(Expr term);
+
 // Puts a filter between `port` and what it reads.
 Node* insert_filter(Graph& graph, Port& port, Expr condition, const std::string& label);
 

@@ -137,12 +137,16 @@ def test_a_shared_table_changes_no_result(seed, tmp_path):
             (f"| conns idle {size}ms", ""),
         ]
     )
-    filters = ["true", "tcp", "udp", "proto != UDP"] + ["sport > 1", "dport == 1 and udp", "ip.id > 40"] * bool(keys)
+    # Only filters that pass many of the same packets are given one table.
+    broad = ["tcp", "proto != UDP"] + ["not (dport == 1 and udp)", "sport > 1 or ip.id > 40"] * bool(keys)
+    filters = [chance.choice(["true", "proto != ICMP" if stem else "true"]), *chance.sample(broad, 2)]
+    filters += [chance.choice(["udp", "ip.id > 60", "dport == 1"])] * chance.randint(0, 1)
+    chance.shuffle(filters)
     calls = ["count()", "first(ip.id)", "sum(ip.id * 2 where dport > 1)"] + ["median(ip.id)"] * bool(keys)
     ends = ["", "| where n > 1", "| top 2 by n", "| sort n", "| agg n = last(n)"]
     arms = [
         f"where {each} {stem} | agg n = int({chance.choice(calls)}) {keys} {chance.choice(ends)} | select i = {i}, n"
-        for i, each in enumerate(chance.sample(filters, chance.randint(2, 4)))
+        for i, each in enumerate(filters)
     ]
     # A `mux` also shows when each row comes.
     merged = f"out merged = mux({', '.join(f'({arm})' for arm in arms)})"

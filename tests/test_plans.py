@@ -122,3 +122,33 @@ def test_a_coarse_window_is_made_from_a_fine_one():
     printed = tq("-e", query, "-r", "-", "--no-header", "--time", "epoch", stdin=trace)
     counts = [line.split(",", 2)[2] for line in printed.splitlines() if "10.0.0.1" in line]
     assert counts == ["1", "2", "1", "1", "1", "4,3", "2,9"]
+
+
+def test_different_filters_become_conditions_on_one_table():
+    query = "out a = where tcp | agg count() by sport\nout b = agg count() by sport"
+    assert sum(each.startswith("agg") for each in plan(query)) == 1
+    trace = "1 udp 10.0.0.1:2 > 10.0.0.2:9\n2 tcp 10.0.0.1:1 > 10.0.0.2:9\n3 tcp 10.0.0.1:2 > 10.0.0.2:9"
+    printed = tq("-e", query, "-r", "-", "--no-header", stdin=pcap(packets(trace)))
+    assert [line for line in printed.splitlines() if "," in line] == ["1,1", "2,1", "2,2", "1,1"]
+
+
+@pytest.mark.parametrize("filters", [("tcp", "udp"), ("ip", "dport == 22")])
+@pytest.mark.parametrize("rest", ["agg count() by src", "conns | agg count()"])
+def test_filters_that_pass_few_of_the_same_packets_keep_their_tables(filters, rest):
+    query = "\n".join(f"out r{i} = where {each} | {rest}" for i, each in enumerate(filters))
+    assert sum(each.startswith("agg") for each in plan(query)) == 2
+
+
+def test_a_shared_table_keeps_the_bounds_on_time():
+    query = "\n".join(f"out r{day} = where ts < 2020-01-0{day} | window 1m | agg count() by src" for day in range(1, 7))
+    assert sum(each.startswith("agg") for each in plan(query)) == 1
+    assert "all but the packets before 2020-01-06T00:00:00" in tq("explain", "-e", query)
+
+
+def test_no_time_is_counted_for_two_operators(tmp_path):
+    flows = "\n".join(f"1 udp 10.0.0.1:{port} > 10.0.0.2:9" for port in range(20_000))
+    (tmp_path / "in.pcap").write_bytes(pcap(packets(flows)))
+    query = "conns | agg n = count()" + " | sort client_port | sort n" * 10
+    report = explain("-e", query, "-r", tmp_path / "in.pcap", "--analyze", "--threads", 1, "--no-optimize")
+    parts = [each["measured"]["seconds"] for each in report["operators"] if "measured" in each]
+    assert len(parts) > 20 and sum(parts) <= report["measured"]["seconds"]

@@ -3,20 +3,17 @@
 #include "optimizer/passes.h"
 
 namespace tq {
-namespace {
 
-float expected_to_drop(Expr term) {
-  if (term->is_call("==") || term->is_call("in") || term->is_call("contains") || term->is_call("matches")) return 0.9F;
-  return term->kind == ExprKind::Not || term->is_call("!=") ? 0.3F : 0.5F;
+float likely_to_pass(Expr term) {
+  if (term->is_call("==") || term->is_call("in") || term->is_call("contains") || term->is_call("matches")) return 0.1F;
+  return term->kind == ExprKind::Not || term->is_call("!=") ? 0.7F : 0.5F;
 }
-
-}  // namespace
 
 void order_conditions(Graph& graph) {
   for (const auto& node : graph.nodes) {
     if (!node->is<FilterSpec>()) continue;
     Exprs terms = conjuncts_of(condition_of(*node));
-    std::ranges::stable_sort(terms, {}, [](Expr term) { return (term->cost + 0.5F) / expected_to_drop(term); });
+    std::ranges::stable_sort(terms, {}, [](Expr term) { return (term->cost + 0.5F) / (1 - likely_to_pass(term)); });
     condition_of(*node) = graph.exprs.all_of(terms);
     node->as<FilterSpec>()->adaptive = true;
   }

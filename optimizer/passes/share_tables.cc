@@ -25,11 +25,29 @@ struct Arm {
   Node* aggregate = nullptr;
   Node* first = nullptr;  // its window or its `conns`, or else itself
   Node* from = nullptr;
-  Exprs terms;           // of the filters between those two
-  Node* sort = nullptr;  // that orders all of its rows anyway
+  Exprs terms;               // of the filters between those two
+  Expr condition = nullptr;  // those of them that some arm of its table lacks
+  Node* sort = nullptr;      // that orders all of its rows anyway
 };
 
 bool is_conns(const Node& node) { return node.is<SessionSpec>() && node.as<SessionSpec>()->connections; }
+
+// The share of packets that a condition is taken to pass.
+float share_passing(Expr condition) {
+  if (condition->is_true()) return 1;
+  if (condition->is_call("has_layers")) {
+    const auto layers = condition->args[1]->constant.as<uint8_t>();
+    return layers & kHasIpv4 ? 0.9F : layers & kHasTcp ? 0.75F : 0.2F;
+  }
+  const bool needs_all = condition->kind == ExprKind::And;
+  if (!needs_all && condition->kind != ExprKind::Or) return likely_to_pass(condition);
+  float product = 1;
+  for (const Expr term : condition->args) product *= needs_all ? share_passing(term) : 1 - share_passing(term);
+  return needs_all ? product : 1 - product;
+}
+
+// What a record costs an arm that has its own table, in units of what a condition costs each record of a shared one.
+float cost_apart(const Arm& arm) { return is_conns(*arm.first) ? 8 : arm.first != arm.aggregate ? 4 : 2; }
 
 class TableSharer {
  public:
@@ -50,8 +68,10 @@ class TableSharer {
         tables.push_back({*arm});
       }
     }
-    for (const std::vector<Arm>& arms : tables) {
-      if (arms.size() > 1) join(arms);
+    for (std::vector<Arm>& arms : tables) {
+      const Exprs common = take_common_terms(arms);
+      std::erase_if(arms, [](const Arm& arm) { return share_passing(arm.condition) * cost_apart(arm) <= 1; });
+      if (arms.size() > 1) join_if_it_pays(arms, common);
     }
   }
 
@@ -132,30 +152,40 @@ class TableSharer {
     return arm.first->spec == other.first->spec && port == other.first->input();
   }
 
-  void join(const std::vector<Arm>& arms) {
-    ExprPool& pool = graph_.exprs;
-    const auto is_common = [&](Expr term) {
-      return std::ranges::all_of(arms, [term](const Arm& arm) { return std::ranges::count(arm.terms, term) > 0; });
-    };
-    Exprs terms;
-    std::ranges::copy_if(arms[0].terms, std::back_inserter(terms), is_common);
-    Exprs conditions;
-    for (Arm arm : arms) {
-      std::erase_if(arm.terms, is_common);
-      conditions.push_back(pool.all_of(arm.terms));
+  // Sets each arm's condition to its other terms.
+  Exprs take_common_terms(std::vector<Arm>& arms) {
+    Exprs common = arms[0].terms;
+    for (const Arm& arm : arms)
+      std::erase_if(common, [&](Expr term) { return std::ranges::count(arm.terms, term) == 0; });
+    for (Arm& arm : arms) {
+      std::erase_if(arm.terms, [&](Expr term) { return std::ranges::count(common, term) > 0; });
+      arm.condition = graph_.exprs.all_of(arm.terms);
     }
+    return common;
+  }
+
+  // It saves work only on the records that several arms get.
+  void join_if_it_pays(const std::vector<Arm>& arms, Exprs terms) {
+    ExprPool& pool = graph_.exprs;
+    Exprs conditions;
+    for (const Arm& arm : arms) conditions.push_back(arm.condition);
     const Expr any = pool.any_of(conditions);
+    float gain = -share_passing(any) * cost_apart(arms[0]);
+    for (const Arm& arm : arms)
+      gain += share_passing(arm.condition) * cost_apart(arm) - (arm.condition == any ? 0.0F : 1.0F);
+    if (gain <= 0) return;
     terms.push_back(any);
     Port shared{.node = arms[0].from};
     for (const Arm& arm : arms) shared.node = with_more_fields(shared.node, arm.from);
     insert_filter(graph_, shared, pool.all_of(terms), arms[0].aggregate->label);
-    for (size_t i = 0; i < arms.size(); ++i) {
-      arms[i].first->input().node = shared.node;
-      if (conditions[i] != any) restrict(arms[i], conditions[i]);
+    for (const Arm& arm : arms) {
+      arm.first->input().node = shared.node;
+      if (arm.condition != any) restrict(arm);
     }
   }
 
-  void restrict(const Arm& arm, Expr condition) {
+  void restrict(const Arm& arm) {
+    const Expr condition = arm.condition;
     ExprPool& pool = graph_.exprs;
     Node& node = *arm.aggregate;
     for (AggregateCall& call : node.aggregates) {
