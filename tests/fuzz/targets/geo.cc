@@ -33,3 +33,6 @@ const bool has_geo_target = add_target("mmdb", read_database);
 
 }  // namespace
 }  // namespace tq::fuzz
+
+// When MMDB_open() of libmaxminddb 1.7 refuses a file's metadata, it can lose memory that no caller can reach.
+extern "C" const char* __lsan_default_suppressions() { return "leak:libmaxminddb.so\n"; }
