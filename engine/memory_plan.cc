@@ -29,9 +29,6 @@ constexpr size_t kThreadMemory = 3 * kMiB / 2;
 constexpr size_t kLimitForEachThread = 16 * kMiB;
 constexpr size_t kCompressorMemory = 2 * kMiB;
 constexpr size_t kMostThreads = 256;
-// Many queries take turns at long stretches of the input, if the executor finds that to pay.
-constexpr size_t kManyResults = 4;
-constexpr size_t kLanesOfManyResults = 32;
 
 // Empty if it cannot be read.
 std::string read_system_file(const std::string& path) {
@@ -97,6 +94,16 @@ size_t memory_limit(const std::string& option) {
   return limit;
 }
 
+size_t lanes_per_thread(const MemoryPlan& plan, size_t results) {
+  constexpr size_t kManyResults = 4;
+  constexpr size_t kMostLanes = 32;
+  const size_t affordable = plan.limit / (2 * kLimitForEachThread);
+  const size_t usual =
+      plan.threads > 1 ? std::clamp<size_t>(affordable / plan.threads, 1, ExecuteOptions::kUsualLanes) : 1;
+  // Many queries take turns at long stretches of the input, if the executor finds that to pay.
+  return results < kManyResults ? usual : std::max(usual, std::min(affordable / 2, kMostLanes) / plan.threads);
+}
+
 }  // namespace
 
 size_t memory_for_tables(const std::string& limit) { return memory_limit(limit) - kProcessMemory - kSmallestBudget; }
@@ -106,11 +113,7 @@ MemoryPlan plan_memory(const MemoryRequest& request) {
   MemoryPlan plan{limit};
   plan.threads =
       std::min({request.threads ? request.threads : available_cores(), limit / kLimitForEachThread, kMostThreads});
-  const size_t usual_lanes = plan.threads > 1 ? ExecuteOptions::kUsualLanes : 1;
-  const size_t most_lanes =
-      std::max(usual_lanes, request.results >= kManyResults ? kLanesOfManyResults / plan.threads : 0);
-  if (request.interfaces == 0)
-    plan.lanes_per_thread = std::clamp<size_t>(limit / plan.threads / (2 * kLimitForEachThread), 1, most_lanes);
+  if (request.interfaces == 0) plan.lanes_per_thread = lanes_per_thread(plan, request.results);
   const size_t largest_buffer = request.compresses ? kMiB : kMiB / 8;
   plan.output_buffer = std::clamp<size_t>(limit / 64 / std::max<size_t>(request.results, 1), 1024, largest_buffer);
   plan.gathered_rows = std::min(2 * kMiB, limit / 8 / std::max<size_t>(request.gathering_results, 1));

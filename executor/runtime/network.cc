@@ -63,7 +63,6 @@ class Guard final : public Receiver {
 Network::Network(Runtime& runtime) : runtime_(runtime), factory_(runtime) {
   const auto& nodes = runtime.graph.nodes;
   if (!takes_turns_) lanes_per_thread_ = std::min(lanes_per_thread_, threads_ > 1 ? ExecuteOptions::kUsualLanes : 1);
-  plan_partitions();
   size_t growing = 0;
   size_t queues = 0;
   for (const auto& node : nodes) {
@@ -146,54 +145,6 @@ void Network::charge_fixed_need() {
   }
   runtime_.budget.charge(need, "the graph");
   fixed_need_ = need;
-}
-
-// The busiest entries of a few tables stay in the caches from one batch to the next. Those of many do not.
-bool Network::should_take_turns() const {
-  constexpr ptrdiff_t kManyTables = 6;
-  const ExecuteOptions& options = runtime_.options;
-  const Graph& graph = runtime_.graph;
-  const auto is_early_table = [&graph](const auto& node) {
-    if (!can_grow(*node) || node->inputs.empty()) return false;
-    const Node* above = &producer_of(node->input());
-    return (above->is<TimeWindowSpec>() ? &producer_of(above->input()) : above) == graph.source;
-  };
-  return options.may_read_far_ahead && runtime_.may_spill() && !options.preview && !options.profile &&
-         std::ranges::count_if(graph.nodes, is_early_table) >= kManyTables;
-}
-
-void Network::plan_partitions() {
-  constexpr size_t kCopyBytes = 256 << 10;
-  const ExecuteOptions& options = runtime_.options;
-  if (!runtime_.may_spill() || options.preview || options.on_pause || options.profile) return;
-  size_t room = runtime_.budget.limit() / 8;
-  for (const Division& division : runtime_.graph.divisions) {
-    const size_t count = options.partitions ? options.partitions : partitions_for(division);
-    const size_t need = options.partitions ? 0 : count * division.members.size() * kCopyBytes;
-    if (count == 1 || need > room) continue;
-    room -= need;
-    for (const Node* node : division.members) copies_[node] = count;
-  }
-}
-
-size_t Network::partitions_for(const Division& division) const {
-  constexpr size_t kMostPartitions = 16;
-  // One table keeps up with so many threads that read for it, and needs no merging.
-  constexpr size_t kThreadsForATable = 3;
-  if (threads_ == 1) return 1;
-  if (division.keys.empty()) {
-    const TimeWindowSpec& window = *division.nodes[0]->as<TimeWindowSpec>();
-    return division.is_costly ? std::min<size_t>(window.size / window.step, kMostPartitions) : 1;
-  }
-  const size_t tables = std::ranges::count(runtime_.graph.divisions, false, &Division::is_inner);
-  if (division.is_inner) {
-    // A few threads are kept busy by any division that reads the source, or else by the first that gets most rows.
-    const bool has_idle_threads = threads_ > kThreadsForATable || (division.is_dense && copies_.empty());
-    if (!division.is_costly || !has_idle_threads) return 1;
-    return std::min(division.is_dense ? threads_ : threads_ / 2, kMostPartitions);
-  }
-  if (!division.is_costly && threads_ <= kThreadsForATable * tables) return 1;
-  return std::min(threads_, kMostPartitions);
 }
 
 void Network::set_staged(bool is_staged) {

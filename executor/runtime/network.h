@@ -2,6 +2,7 @@
 #pragma once
 
 #include "executor/runtime/divided.h"
+#include "executor/runtime/work_plan.h"
 
 namespace tq {
 
@@ -15,7 +16,6 @@ class Network final : public Pause {
   size_t threads() const { return threads_; }
   // How many chunks they work on at once.
   size_t slots() const { return threads_ * lanes_per_thread_; }
-  // Whether so many operators keep large states that each should have many chunks in a row.
   bool takes_turns() const { return takes_turns_; }
 
   // A new copy of the source's region.
@@ -44,9 +44,6 @@ class Network final : public Pause {
   };
   using Parts = std::unordered_map<const Node*, Part>;
 
-  bool should_take_turns() const;
-  void plan_partitions();
-  size_t partitions_for(const Division& division) const;
   size_t copies_of(const Node& node) const { return copies_.contains(&node) ? copies_.at(&node) : 1; }
   bool prints_apart(const Node& result) const;
   void build(const Node& node, Parts& parts, bool is_preview);
@@ -56,12 +53,12 @@ class Network final : public Pause {
 
   Runtime& runtime_;
   Factory factory_;
-  std::unordered_map<const Node*, size_t> copies_;  // of each node of a division, those of tails included
+  const Copies copies_ = plan_copies(runtime_);
   Parts parts_;
   std::unordered_map<const Node*, std::unique_ptr<Divided>> divided_;
   std::set<Sink*> previewed_;
   size_t threads_ = runtime_.options.threads;
-  const bool takes_turns_ = should_take_turns();
+  const bool takes_turns_ = should_take_turns(runtime_);
   size_t lanes_per_thread_ = runtime_.options.lanes_per_thread;
   size_t fixed_need_ = 0;
 };
