@@ -46,6 +46,7 @@ def capture(network):
 SKIPS_UNDER_SANITIZERS = [
     "needs a build without sanitizers or coverage",  # they change how much memory tq takes
     "needs a build with -DTQ_PYTHON=ON",  # Python cannot load a module that has a sanitizer in it
+    "ThreadSanitizer's own thread takes no signal",  # so it keeps its capabilities, and -Z rightly fails
 ]
 
 

@@ -11,6 +11,7 @@ import time
 import pytest
 
 from harness import TQ, Packet, ethernet, ip, packets, pcap, rows, run, tq, udp
+from harness.command import IS_INSTRUMENTED
 
 SENDERS = 300_000
 LIMIT = 32 << 20
@@ -18,8 +19,6 @@ SMALL = ["--memory", LIMIT]
 HOSTS = "agg n = count(), bytes = sum(len) by src, dst, dport"
 BY_THOUSAND = "demux k = frame.number % 1000"
 SUM = 1000 * sum(range(1, 601))  # of the numbers that each record has within its key
-# Sanitizers and the counters of coverage take memory that tq cannot plan for.
-IS_INSTRUMENTED = any(name in TQ.read_bytes() for name in (b"libasan", b"libtsan", b"libgcov"))
 
 
 @pytest.fixture(scope="module")

@@ -220,6 +220,7 @@ def test_a_run_that_fails_still_reports(network, capture):
     assert "dropped by the kernel" in report and "No space left" in report
 
 
+@pytest.mark.skipif(os.environ.get("TQ_SANITIZE") == "thread", reason="ThreadSanitizer's own thread takes no signal")
 def test_no_thread_keeps_a_capability(network, open_folder):
     program = shutil.copy(TQ, open_folder)
     as_user = ["setpriv", "--reuid=65534", "--inh-caps=+net_raw", "--ambient-caps=+net_raw"]

@@ -11,6 +11,9 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
 TQ = Path(os.environ.get("TQ", ROOT / "build" / "tq")).resolve()
+# With sanitizers or coverage, tq is not optimized, and takes ten times as long and more memory than it can plan for.
+IS_INSTRUMENTED = bool(os.environ.get("TQ_SANITIZE")) or os.environ.get("TQ_COVERAGE") == "ON"
+SECONDS_OF_A_HANG = 600 if IS_INSTRUMENTED else 60
 
 
 @dataclass
@@ -30,7 +33,7 @@ def run(*arguments: object, stdin: bytes = b"", **options: Any) -> Outcome:
     if "preexec_fn" in options:
         # Under a limit on the size of files, a build with coverage would cut short the counts that all runs share.
         options.setdefault("env", os.environ | {"GCOV_PREFIX": os.devnull, "GCOV_ERROR_FILE": os.devnull})
-    done = subprocess.run(command, input=stdin, capture_output=True, timeout=60, check=False, **options)
+    done = subprocess.run(command, input=stdin, capture_output=True, timeout=SECONDS_OF_A_HANG, check=False, **options)
     stderr = done.stderr.decode(errors="replace")
     has_crashed = done.returncode not in (0, 1, 2, 3) or "Sanitizer" in stderr or "runtime error" in stderr
     assert not has_crashed, (done.returncode, stderr)

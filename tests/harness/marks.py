@@ -1,18 +1,14 @@
 """Marks that skip a test, saying why, where something that it needs is missing."""
 
 import importlib.util
-import os
 import shutil
 
 import pytest
 
-from harness.command import SHARED
+from harness.command import IS_INSTRUMENTED, SHARED
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not there")
-needs_plain_build = pytest.mark.skipif(
-    bool(os.environ.get("TQ_SANITIZE")) or os.environ.get("TQ_COVERAGE") == "ON",
-    reason="needs a build without sanitizers or coverage",
-)
+needs_plain_build = pytest.mark.skipif(IS_INSTRUMENTED, reason="needs a build without sanitizers or coverage")
 
 
 def needs_programs(*names: str) -> pytest.MarkDecorator:
