@@ -1,9 +1,11 @@
 // Look-ups in a MaxMind database.
 #include <array>
 
+#include "base/descriptor.h"
 #include "functions/lift.h"
 
 #ifdef TQ_HAVE_MAXMINDDB
+#include <fcntl.h>
 #include <maxminddb.h>
 #include <netinet/in.h>
 
@@ -15,17 +17,27 @@ namespace {
 
 #ifdef TQ_HAVE_MAXMINDDB
 
+// Older versions of the library work out the size of the tree in 32 bits, and then read past the file's end, even while
+// they open it. Only a count of four bytes is large enough for that. Any other fault is left to the library.
+bool claims_too_many_nodes(const std::string& path) {
+  constexpr off_t kLargestMetadata = 128 << 10;
+  constexpr int64_t kSmallestNode = 6;
+  constexpr std::string_view kKey = "\x4anode_count\xc4";
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const off_t size = file ? lseek(file.get(), 0, SEEK_END) : 0;
+  std::string tail(std::clamp<off_t>(size, 0, kLargestMetadata), '\0');
+  if (pread(file.get(), tail.data(), tail.size(), size - std::ssize(tail)) != std::ssize(tail)) return false;
+  const size_t at = tail.find(kKey, tail.rfind("\xab\xcd\xefMaxMind.com"));
+  const Bytes count = at == tail.npos ? Bytes() : Bytes::of(tail).from(at + kKey.size());
+  return count.has(0, 4) && load_be32(count.data) * kSmallestNode > size;
+}
+
 class GeoDatabase {
  public:
   explicit GeoDatabase(const std::string& path) {
-    int status = MMDB_open(path.c_str(), MMDB_MODE_MMAP, &database_);
-    if (status == MMDB_SUCCESS) {
-      // Older versions of the library work out the size of the tree in 32 bits, and then read past the file's end.
-      const uint64_t tree_size = uint64_t{database_.metadata.node_count} * database_.full_record_byte_size;
-      if (tree_size <= static_cast<uint64_t>(database_.file_size)) return;
-      MMDB_close(&database_);
-      status = MMDB_INVALID_METADATA_ERROR;
-    }
+    const int status =
+        claims_too_many_nodes(path) ? MMDB_INVALID_METADATA_ERROR : MMDB_open(path.c_str(), MMDB_MODE_MMAP, &database_);
+    if (status == MMDB_SUCCESS) return;
     throw ArgumentError(1,
                         path + ": " + (status == MMDB_FILE_OPEN_ERROR ? std::strerror(errno) : MMDB_strerror(status)),
                         "name a database in MaxMind's .mmdb format, such as GeoLite2");

@@ -67,8 +67,10 @@ def test_look_ups(tmp_path):
     assert look_up(database(), tmp_path).stdout == "NZ,64500,\nSE,,Example\n,,\n,,\n"
 
 
-def test_a_tree_whose_size_wraps_in_32_bits_is_refused(tmp_path):
-    outcome = look_up(database({"::/1": {}}, node_count=2**32 // 6 + 1, ip_version=b"\xa1\x04"), tmp_path)
+@pytest.mark.parametrize("count", [2**32 // 6 + 1, 2**32 - 1])
+@pytest.mark.parametrize("version", [4, 6])
+def test_a_tree_whose_size_wraps_in_32_bits_is_refused(count, version, tmp_path):
+    outcome = look_up(database({"::/1": {}}, node_count=count, ip_version=bytes([0xA1, version])), tmp_path)
     assert outcome.status == 2 and "geo.mmdb: The MaxMind DB file contains invalid metadata" in outcome.stderr
 
 
