@@ -185,3 +185,24 @@ def test_what_only_looks_like_an_address_is_refused():
     ]:
         done = run("-r", "-", "-e", "agg max(a)", "--column", "a=addr", stdin=f"a,b\n{bad},1\n".encode())
         assert done.status == 1 and f"`{bad}` is no addr" in done.stderr
+
+
+def test_a_column_that_is_a_number_in_one_row_and_text_in_another_is_text(tmp_path):
+    (tmp_path / "in.json").write_text('{"id": 7}\n{"id": "007"}\n')
+    assert tq("-r", "in.json", "-e", "select id", "--format", "json", cwd=tmp_path) == '{"id":"7"}\n{"id":"007"}\n'
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("-r in.csv --column n=number", "is declared `number`, which is no type"),
+        ("-r in.csv --time-column when", "has no column `when`"),
+        ("-r in.csv --time-column day", "--column 'day=dmy'"),
+        ("-r in.csv -f tcp", "-f tests packets"),
+        (f"-r {SAMPLE} --time-column day", "are for files of rows"),
+    ],
+)
+def test_flags_that_do_not_fit_the_input(flags, message, tmp_path):
+    (tmp_path / "in.csv").write_text("day,n\n03/04/2023,1\n05/04/2023,2\n")
+    done = run("-e", "agg count()", *flags.split(), cwd=tmp_path)
+    assert done.status == 2 and message in done.stderr
