@@ -10,6 +10,13 @@
 namespace tq {
 namespace {
 
+// For each column; null while every value has been.
+using Sums = std::vector<std::optional<double>>;
+
+void add_to(std::optional<double>& sum, std::optional<double> amount) {
+  if (amount) sum = sum.value_or(0) + *amount;
+}
+
 class FittedWriter final : public ResultWriter {
  public:
   FittedWriter(const Presentation& presentation, ByteWriter& out)
@@ -25,9 +32,11 @@ class FittedWriter final : public ResultWriter {
       first_ = std::min(first_, time);
       last_ = std::max(last_, time);
       while (last_ / width_ - first_ / width_ >= most_) widen();
-      std::vector<double>& sums = sums_[width_ == step_ ? time : start_of(time)];
+      Sums& sums = sums_[width_ == step_ ? time : start_of(time)];
       sums.resize(shown_.schema.size());
-      for (size_t i = 1; i < sums.size(); ++i) sums[i] += amount_of(columns[i], row);
+      for (size_t i = 1; i < sums.size(); ++i) {
+        if (!columns[i].nulls[row]) add_to(sums[i], amount_of(columns[i], row));
+      }
     }
   }
 
@@ -41,16 +50,18 @@ class FittedWriter final : public ResultWriter {
     for (const Field& field : shown_.schema) buffers.emplace_back(field.type);
     // A gap of over a million windows is not filled by the query.
     for (Int128 start = start_of(first_); width_ != step_ && start < last_; start += width_)
-      sums_[static_cast<int64_t>(start)].resize(buffers.size());
+      sums_[static_cast<int64_t>(start)].resize(buffers.size(), 0);
     for (const auto& [start, sums] : sums_) {
       const Int128 covered = std::min(Int128{start} + width_, Int128{last_} + step_) - std::max(start, first_);
       buffers[0].set(0, start);
       for (size_t i = 1; i < sums.size(); ++i) {
+        const double sum = sums[i].value_or(0);
         const bool is_rate =
             shown_.schema[i].name.ends_with("per_second") || shown_.schema[i].look.unit == Unit::BitRate;
-        const double value = is_rate ? sums[i] * static_cast<double>(step_) / static_cast<double>(covered) : sums[i];
+        const double value = is_rate ? sum * static_cast<double>(step_) / static_cast<double>(covered) : sum;
         shown_.schema[i].type->kind == Kind::Float ? buffers[i].set(0, value)
                                                    : buffers[i].set(0, int64_t{std::llround(value)});
+        if (!sums[i]) buffers[i].set_null(0);
       }
       std::vector<Column> columns;
       for (ColumnBuffer& buffer : buffers) columns.push_back(buffer.view());
@@ -72,9 +83,9 @@ class FittedWriter final : public ResultWriter {
     }
     width_ = wider;
     for (const auto& [start, sums] : std::exchange(sums_, {})) {
-      std::vector<double>& merged = sums_[start_of(start)];
+      Sums& merged = sums_[start_of(start)];
       merged.resize(sums.size());
-      for (size_t i = 0; i < sums.size(); ++i) merged[i] += sums[i];
+      for (size_t i = 0; i < sums.size(); ++i) add_to(merged[i], sums[i]);
     }
   }
 
@@ -85,7 +96,7 @@ class FittedWriter final : public ResultWriter {
   const Int128 most_;
   int64_t first_ = INT64_MAX;
   int64_t last_ = INT64_MIN;
-  std::map<int64_t, std::vector<double>> sums_;
+  std::map<int64_t, Sums> sums_;
 };
 
 }  // namespace

@@ -132,6 +132,12 @@ def test_a_series_is_fitted_for_people_and_exact_for_programs():
     assert len(on(lines, "throughput", "--format", "table", "-P", "interval=1s").splitlines()) == 1 + 290
 
 
+def test_a_fitted_series_shows_no_null_as_zero():
+    query = "window 1s fill | agg least = min(ip.ttl) | fit(1s)"
+    table = on(["0 udp ttl=7", "2 udp ttl=9"], "-e", query, "--format", "table", "--time", "epoch").splitlines()
+    assert [line.split() for line in table[1:]] == [["0", "7"], ["1"], ["2", "9"]]
+
+
 def marks_of(chart, mark):
     """The line and column of each, from the top left of the plot."""
     lines = [re.split("[┤│]", line)[1] for line in chart.splitlines() if re.search("[┤│]", line)]
