@@ -13,7 +13,6 @@ void define_rounding(const char* signature, const char* help, double (*round)(do
   for (const Type type : {kInt, kUInt}) define(signature, "", {type}, type, [](int64_t x) { return x; });
 }
 
-// least() and greatest(): `sign` is that of compare_cells() for a better value.
 // For two integers, with no branch on which is the greater. A null is zero, as the result is if both are.
 Kernel extreme_of_two(int sign) {
   return [sign](const Call& call, ColumnBuffer& out) {
@@ -31,6 +30,7 @@ Kernel extreme_of_two(int sign) {
   };
 }
 
+// least() and greatest(): `sign` is that of compare_cells() for a better value.
 std::optional<Overload> resolve_extreme(int sign, Arguments args) {
   const Type type = common_type(args);
   if (args.size() < 2 || !type || type == kPacket) return std::nullopt;
@@ -101,6 +101,7 @@ void define_math() {
                   [](double x) { return std::round(x); });
   define("round", "", {kFloat, kInt}, kFloat, [](double x, int64_t digits) {
     const double scale = std::pow(10.0, std::abs(static_cast<double>(digits)));
+    if (digits < 0 && std::isinf(scale)) return 0.0;
     return if_finite(digits < 0 ? std::round(x / scale) * scale : std::round(x * scale) / scale).value_or(x) + 0.0;
   });
   define_rounding("floor(x)", "The greatest integer that is not above x", [](double x) { return std::floor(x); });

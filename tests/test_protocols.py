@@ -234,9 +234,10 @@ def test_slarp_is_not_reverse_arp():
     [
         (H("e400 0000 ffffffffffff 0a0000000002"), ["true", "0a:00:00:00:00:02", ""]),
         (H("0000") + WLAN + H("0000 0000 00 02 6869"), ["true", "0a:00:00:00:00:03", "hi"]),
+        (H("0080") + WLAN + H("00000000 0000 0000 00 02 6869"), ["true", "0a:00:00:00:00:03", "hi"]),
         (H("0a01") + WLAN, ["false", "", ""]),
     ],
-    ids=["cf-end", "association request", "unknown version"],
+    ids=["cf-end", "association request", "with HT Control", "unknown version"],
 )
 def test_wlan_without_ip(frame, expected):
     assert select("select wlan, wlan.bssid, wlan.ssid", frame, 105) == [expected]

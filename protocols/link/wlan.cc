@@ -112,7 +112,8 @@ type wlan at _wlan_header(_packet) when this[0] & 3 == 0 {   # IEEE 802.11
   addr = [ra, ta, da, sa]                               # Any of the addresses
   seq = if(_type == 1, null, _sequence >> 4)            # Sequence number
   frag = if(_type == 1, null, _sequence & 15)           # Fragment number
-  _elements = slice(this, if(this[0] in [0x50, 0x80], 36, if(this[0] == 0x40, 24, if(this[0] == 0, 28, if(this[0] == 0x20, 34, null)))))
+  _ht_control = if(this[1] & 0x80 == 0, 0, 4)
+  _elements = slice(this, _ht_control + if(this[0] in [0x50, 0x80], 36, if(this[0] == 0x40, 24, if(this[0] == 0, 28, if(this[0] == 0x20, 34, null)))))
   ssid = if(_elements[0] == 0, string(slice(_elements, 2, _elements[1])), null)   # Network name in a beacon, probe or association request
 })"}),
 };
