@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "output/readable_text.h"
 #include "output/writers.h"
