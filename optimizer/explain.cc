@@ -171,7 +171,6 @@ class Explainer {
                                      [](const Line& line) { return line.estimated ? line.estimated->peak_memory : 0; });
   }
 
-  // The results that need this operator.
   // The numbers of the results that each operator leads to.
   std::unordered_map<const Node*, std::set<size_t>> users() const {
     std::unordered_map<const Node*, std::set<size_t>> users;

@@ -25,6 +25,9 @@ void choose_kernel_filter(Graph& graph);
 // Throws std::logic_error, naming the pass, if an operator reads a column that does not reach it.
 void verify(Graph& graph, std::string_view after_pass);
 
+// A field that costs more than this is not worth computing for records that a filter may yet drop.
+constexpr float kCheapField = 12;
+
 // A guess, from its form alone, at the share of records that pass one term of a filter.
 float likely_to_pass(Expr term);
 

@@ -64,7 +64,7 @@ class CutFinder {
 
   bool is_under_key(const Node& node) const {
     const Port& port = node.input();
-    const bool skips_nulls = node.is<SessionSpec>() && node.as<SessionSpec>()->connections;
+    const bool skips_nulls = is_conns(node);
     return keyed_windows_.contains(port.window) ||
            std::ranges::any_of(port.keys, [&](Expr key) { return is_key(key) || (skips_nulls && is_flow(key)); });
   }

@@ -35,6 +35,7 @@ Node* with_more_fields(Node* a, Node* b);
 // Wherever the session's keys are divided, they go with it. Only the last can be an `agg`.
 std::vector<const Node*> tail_of(const Node& node, const Readers& readers);
 
+inline bool is_conns(const Node& node) { return node.is<SessionSpec>() && node.as<SessionSpec>()->connections; }
 inline bool is_timed(const Node& node) { return traits_of(node).is_timed; }
 inline bool emits_at_end(const Node& node) { return traits_of(node).emits_at_end; }
 inline bool can_grow(const Node& node) { return traits_of(node).can_grow; }

@@ -53,15 +53,8 @@ void Divided::build(Copy& copy, Partition partition, const Factory& factory, con
   for (size_t port = 0; port < head.inputs.size(); ++port) {
     Operator& op = *copy.operators.at(&head);
     Receiver* input = &op.input(port);
-    if (division_.is_inner) input = &copy.handovers.emplace_back(*input, op.reads(port), factory.runtime());
+    if (division_.is_inner) input = &copy.handovers.emplace_back(*input, op.reads(port), is_staged_, factory.runtime());
     copy.inputs.push_back(head.is<TimeWindowSpec>() ? input : link(std::make_unique<Entrance>(*input, partition)));
-  }
-}
-
-void Divided::set_staged(bool is_staged) {
-  is_staged_ = is_staged;
-  for (Copy& copy : copies_) {
-    for (Handover& handover : copy.handovers) handover.queues = is_staged;
   }
 }
 

@@ -23,7 +23,7 @@ class Divided {
 
   // While it is staged, each partition, and the merge, may run on a thread of its own. A partition of an inner division
   // is run by drain(), and any other through partition().
-  void set_staged(bool is_staged);
+  void set_staged(bool is_staged) { is_staged_ = is_staged; }
   void drain(size_t index);
   Receiver& partition(size_t index, size_t port) { return *copies_[index].inputs[port]; }
   void merge();

@@ -71,13 +71,13 @@ Network::Network(Runtime& runtime) : runtime_(runtime), factory_(runtime) {
     queues += node->inputs.size() > 1 ? node->inputs.size() : 0;
     queues += copies_of(*node) > 1 ? copies_of(*node) * factory_.readers().at(node.get()).size() : 0;
   }
+  std::unordered_map<const Node*, const Division*> by_head;
   for (const Division& division : runtime.graph.divisions) {
     const Node& head = *division.nodes[0];
+    by_head[&head] = &division;
     queues += division.is_inner && copies_of(head) > 1 ? copies_of(head) * head.inputs.size() : 0;
   }
   runtime.memory.plan(growing, queues);
-  std::unordered_map<const Node*, const Division*> by_head;
-  for (const Division& division : runtime.graph.divisions) by_head[division.nodes[0]] = &division;
   for (size_t i = nodes.size(); i-- > 0;) {
     const Node& node = *nodes[i];
     if (!copies_.contains(&node)) {

@@ -50,20 +50,19 @@ struct SharedQueue {
 // Takes a partition's rows from the thread that makes them to the one that runs the partition.
 class Handover final : public Receiver {
  public:
-  Handover(Receiver& next, const Reads& reads, Runtime& runtime)
-      : next_(next), waiting_(types_of(reads.columns), runtime) {
+  // Unless it `queues`, it passes everything straight on. That may change only when nothing waits.
+  Handover(Receiver& next, const Reads& reads, const bool& queues, Runtime& runtime)
+      : next_(next), queues_(queues), waiting_(types_of(reads.columns), runtime) {
     waiting_.queue.may_borrow_block = true;
   }
 
-  // While it does not, it passes everything straight on. That may change only when nothing waits.
-  bool queues = false;
-
-  void push(const Batch& batch) override { queues ? waiting_.queue.push(batch) : next_.push(batch); }
-  void advance(Stamp stamp) override { queues ? waiting_.queue.advance(stamp) : next_.advance(stamp); }
+  void push(const Batch& batch) override { queues_ ? waiting_.queue.push(batch) : next_.push(batch); }
+  void advance(Stamp stamp) override { queues_ ? waiting_.queue.advance(stamp) : next_.advance(stamp); }
   void drain() { waiting_.queue.replay(next_); }
 
  private:
   Receiver& next_;
+  const bool& queues_;
   SharedQueue waiting_;
 };
 

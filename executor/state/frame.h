@@ -32,8 +32,6 @@ class Frame {
   // Adds rows of `batch`, whose first columns are those of this frame, with copies of all that they point to, except
   // within `lasting`. Returns how many fitted.
   size_t append(const Batch& batch, Rows rows, Bytes lasting = {});
-  // Makes the frame own what these rows point to, with the same exception.
-  void own_bytes(size_t first_row, Bytes lasting = {});
 
   // Valid until the frame changes.
   Batch view();
@@ -55,6 +53,8 @@ class Frame {
   Arena arena;
 
  private:
+  void own_bytes(size_t first_row, Bytes lasting);
+
   size_t capacity_;
   size_t most_owned_bytes_;
   size_t size_ = 0;

@@ -158,7 +158,7 @@ class Divider {
       const Expr value = definition_of(key);
       return value->is_call("_flow") && stream.same_hosts.contains(definition_of(value->args[0]));
     };
-    return node.is<SessionSpec>() && node.as<SessionSpec>()->connections && std::ranges::any_of(port.keys, is_flow);
+    return is_conns(node) && std::ranges::any_of(port.keys, is_flow);
   }
 
   bool is_local(const Node& node, const Stream& stream) const {

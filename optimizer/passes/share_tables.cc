@@ -30,8 +30,6 @@ struct Arm {
   Node* sort = nullptr;      // that orders all of its rows anyway
 };
 
-bool is_conns(const Node& node) { return node.is<SessionSpec>() && node.as<SessionSpec>()->connections; }
-
 // The share of packets that a condition is taken to pass.
 float share_passing(Expr condition) {
   if (condition->is_true()) return 1;
@@ -217,7 +215,6 @@ class TableSharer {
 
   // Whether it is cheap to compute for other readers' records too, and cannot overflow there.
   static bool is_plain(Expr value) {
-    constexpr float kCheapField = 12;
     return value->args.empty() || (is_packet_call(value) && value->cost <= kCheapField);
   }
 

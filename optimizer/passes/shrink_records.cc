@@ -5,9 +5,6 @@
 namespace tq {
 namespace {
 
-// A field that costs more than this is not worth computing for records that a filter may yet drop.
-constexpr float kCheapField = 12;
-
 // A place, after the operator, where an expression is evaluated over its records.
 struct Use {
   Expr* expr;
