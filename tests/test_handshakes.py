@@ -8,6 +8,7 @@ import pytest
 from harness import packets, pcap, tq
 from harness.handshakes import (
     CERTIFICATE,
+    QUIC_1_ALIAS,
     QUIC_2,
     certificate_message,
     dtls_client_hello,
@@ -16,7 +17,7 @@ from harness.handshakes import (
     server_hello,
     ssh_start,
 )
-from harness.messages import client_hello, tls_record
+from harness.messages import client_hello, sized, tls_record
 
 HELLO = client_hello("a.example", 100)
 # From appendix A.3 of RFC 9001 and of RFC 9369.
@@ -58,6 +59,49 @@ def test_a_quic_hello_in_pieces_of_any_order(ask):
     query = "messages | where tls.handshake.type == 1 | select frame.number, tls.handshake.extensions_server_name"
     for order in itertools.permutations(quic_initial(i, each) for i, each in enumerate(pieces)):
         assert ask(query, "udp", *order) == ["3,a.example"]
+
+
+@pytest.mark.parametrize(("first", "second"), [(700, 701), (767, 768), (768, 767), (0, 129), (0, 255)])
+def test_a_quic_packet_that_has_only_the_low_byte_of_its_number(ask, first, second):
+    """Firefox starts at a random number below 1,024."""
+    pieces = quic_initial(first, [(0, HELLO[:50])], width=2), quic_initial(second, [(50, HELLO[50:])])
+    assert ask("messages | agg last(server_name)", "udp", *pieces) == ["a.example"]
+
+
+def test_metas_other_name_for_quic_1(ask):
+    initial = quic_initial(0, [(0, HELLO)], QUIC_1_ALIAS)
+    assert ask("messages | select server_name", "udp", initial) == ["a.example"]
+
+
+def test_dtls_from_before_the_standard(ask):
+    hellos = dtls_client_hello(HELLO, b"\1\0"), server_hello(0x35, is_13=False).replace(b"\3\3", b"\1\0", 1)
+    client, server = (b"\x16\1\0" + dtls_fragment(0, each, 0, 999)[3:] for each in hellos)
+    query = "messages | select dtls.handshake.extensions_server_name, dtls.session.version_name, dtls.session.cipher"
+    assert ask(query, "udp", client, (server,)) == ["a.example,,", ",DTLS 0.9,53"]
+
+
+@pytest.mark.parametrize("by_server", [False, True])
+def test_dtls_13_is_established_by_data_that_follows_the_clients_answer(ask, by_server):
+    """The server's first data proves nothing, since it may come before the client's Finished (RFC 9147)."""
+    hello = server_hello(0x1301).replace(b"\3\3", b"\xfe\xfd", 1).replace(b"\3\4", b"\xfe\xfc", 1)
+    hellos = dtls_fragment(0, dtls_client_hello(HELLO), 0, 999), (dtls_fragment(0, hello, 0, 999),)
+    handshake, data = (bytes([0x2C | epoch, 0, 0]) + sized(2, bytes(24)) for epoch in (2, 3))
+    sent = [*hellos, (handshake,), (data,), handshake, (data,) if by_server else data]
+    assert ask("messages(dtls) | select dtls.session.established", "udp", *sent) == ["false"] * 5 + ["true"]
+
+
+@pytest.mark.parametrize(
+    ("cipher", "parameters", "group"),
+    [
+        (0xC02F, b"\3\0\x1d" + sized(1, bytes(32)), "x25519"),
+        (0xC035, sized(2, b"hint") + b"\3\0\x17" + sized(1, bytes(65)), "secp256r1"),
+        (0x009E, sized(2, b"\xff" * 768) + sized(2, b"\2"), "none"),
+    ],
+    ids=["ECDHE", "ECDHE_PSK", "DHE of 6144 bits"],
+)
+def test_the_group_of_a_servers_key_exchange(ask, cipher, parameters, group):
+    reply = tls_record(server_hello(cipher, is_13=False) + b"\x0c" + sized(3, parameters))
+    assert ask('messages | agg last(tls.session.group_name) ?? "none"', "tcp", tls_record(HELLO), (reply,)) == [group]
 
 
 def test_a_dtls_hello_in_pieces_of_any_order(ask):

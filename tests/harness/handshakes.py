@@ -9,6 +9,8 @@ from harness.messages import sized
 
 QUIC_2 = 0x6B3343CF
 SALTS = {1: "38762cf7f55934b34d179ae6a4c80cadccbb7f0a", QUIC_2: "0dede3def700a6db819381be6e269dcbf9bd2ed9"}
+# Meta's mvfst has this other name for version 1.
+QUIC_1_ALIAS = 0xFACEB003
 RFC_DCID = bytes.fromhex("8394c8f03e515708")
 # For a.example, self-signed, with an RSA key of 1,024 bits.
 CERTIFICATE = (Path(__file__).parent / "certificate.der").read_bytes()
@@ -46,22 +48,22 @@ def seal(key: bytes, nonce: bytes, header: bytes, plain: bytes) -> bytes:
     return hidden + xor(digest.to_bytes(16), stream[16:32])
 
 
-def quic_initial(number: int, pieces: list[tuple[int, bytes]], version: int = 1) -> bytes:
-    """A client's packet, with a CRYPTO frame for each offset and its bytes."""
+def quic_initial(number: int, pieces: list[tuple[int, bytes]], version: int = 1, width: int = 1) -> bytes:
+    """A client's packet, with a CRYPTO frame for each offset and its bytes, and `width` bytes of its number."""
 
     def expand(secret: bytes, label: bytes, size: int) -> bytes:
         return hmac.digest(secret, struct.pack(">H", size) + sized(1, b"tls13 " + label) + b"\0\1", "sha256")[:size]
 
-    secret = expand(hmac.digest(bytes.fromhex(SALTS[version]), RFC_DCID, "sha256"), b"client in", 32)
-    prefix = b"quic " if version == 1 else b"quicv2 "
+    salt, prefix, first = (SALTS[QUIC_2], b"quicv2 ", 0xD0) if version == QUIC_2 else (SALTS[1], b"quic ", 0xC0)
+    secret = expand(hmac.digest(bytes.fromhex(salt), RFC_DCID, "sha256"), b"client in", 32)
     key, iv, hp = (expand(secret, prefix + label, size) for label, size in ((b"key", 16), (b"iv", 12), (b"hp", 16)))
     frames = b"".join(struct.pack(">BBHH", 1, 6, 0x4000 | at, 0x4000 | len(data)) + data for at, data in pieces)
     frames = frames.ljust(1170, b"\0")
-    header = struct.pack(">BI", 0xC0 if version == 1 else 0xD0, version) + sized(1, RFC_DCID)
-    header += struct.pack(">2xHB", 0x4000 | len(frames) + 17, number)
+    header = struct.pack(">BI", first | width - 1, version) + sized(1, RFC_DCID)
+    header += struct.pack(">2xH", 0x4000 | len(frames) + 16 + width) + number.to_bytes(8)[-width:]
     sealed = seal(key, xor(iv, number.to_bytes(12)), header, frames)
-    mask = aes(hp, sealed[3:19])
-    return bytes([header[0] ^ mask[0] & 15]) + header[1:-1] + bytes([number ^ mask[1]]) + sealed
+    mask = aes(hp, sealed[4 - width :][:16])
+    return bytes([header[0] ^ mask[0] & 15]) + header[1:-width] + xor(header[-width:], mask[1:]) + sealed
 
 
 def dtls_fragment(number: int, message: bytes, start: int, end: int) -> bytes:
@@ -70,9 +72,9 @@ def dtls_fragment(number: int, message: bytes, start: int, end: int) -> bytes:
     return b"\x16\xfe\xfd" + number.to_bytes(8) + sized(2, fragment)
 
 
-def dtls_client_hello(hello: bytes) -> bytes:
+def dtls_client_hello(hello: bytes, version: bytes = b"\xfe\xfd") -> bytes:
     """Adds an empty cookie to a hello of TLS with no session."""
-    return b"\1" + sized(3, b"\xfe\xfd" + hello[6:39] + b"\0" + hello[39:])
+    return b"\1" + sized(3, version + hello[6:39] + b"\0" + hello[39:])
 
 
 def ssh_start(software: str, ciphers: str) -> bytes:

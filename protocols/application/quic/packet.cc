@@ -20,7 +20,14 @@ bool is_quic_2(uint32_t version) { return version == kQuicVersion2 || version ==
 // The draft that a version is, or is built on; 0 if none.
 unsigned quic_draft_of(uint32_t version) {
   if ((version & ~0xffU) == kQuicDrafts) return version & 0xff;
-  return (version & ~0xffU) != kQuicOfMeta ? 0 : version == kQuicOfMeta + 1 ? 22 : 27;
+  if ((version & ~0xffU) != kQuicOfMeta) return 0;
+  switch (version & 0xff) {
+    case 1: return 22;
+    // These are other names for version 1, which the last draft became.
+    case 3:
+    case 4: return 34;
+    default: return 27;
+  }
 }
 
 std::string_view quic_salt_of(uint32_t version) {
@@ -46,6 +53,13 @@ std::string_view quic_salt_of(uint32_t version) {
 
 std::string expand_quic_label(const std::string& secret, const std::string& label, size_t size) {
   return expand_label(HashKind::Sha256, Bytes::of(secret), label, size);
+}
+
+// A packet has only the low bytes of its number, and stands for the nearest that ends so (RFC 9000, section 17.1).
+uint64_t whole_packet_number(uint64_t low, size_t size, uint64_t expected) {
+  const uint64_t span = uint64_t{1} << 8 * size;
+  const uint64_t highest = std::max(expected + span / 2, span - 1);
+  return highest - (highest - low) % span;
 }
 
 std::optional<Bytes> take_connection_id(Bytes& bytes) {
@@ -120,7 +134,7 @@ QuicInitialKeys::QuicInitialKeys(uint32_t version, Bytes connection_id, bool is_
   std::ranges::copy(expand_quic_label(secret, prefix + "hp", header_key_.size()), header_key_.begin());
 }
 
-std::optional<std::string> QuicInitialKeys::open(const QuicPacket& packet) const {
+std::optional<std::string> QuicInitialKeys::open(const QuicPacket& packet, uint64_t& next_number) const {
   constexpr size_t kLongestNumber = 4;
   constexpr size_t kSampleSize = 16;
   if (!packet.is_whole || !packet.bytes.has(packet.number_at + kLongestNumber, kSampleSize)) return std::nullopt;
@@ -130,20 +144,24 @@ std::optional<std::string> QuicInitialKeys::open(const QuicPacket& packet) const
   const size_t number_size = (first & 3U) + 1;
   std::string header(packet.bytes.first(packet.number_at + number_size).text());
   header[0] = static_cast<char>(first);
-  // Initial packets are so few that the number sent is the whole of it.
-  std::array<uint8_t, 12> nonce = nonce_;
+  uint64_t number = 0;
   for (size_t i = 0; i < number_size; ++i) {
     char& byte = header[packet.number_at + i];
     byte = static_cast<char>(byte ^ mask[1 + i]);
-    nonce[nonce.size() - number_size + i] ^= static_cast<uint8_t>(byte);
+    number = number << 8 | static_cast<uint8_t>(byte);
   }
+  number = whole_packet_number(number, number_size, next_number);
+  std::array<uint8_t, 12> nonce = nonce_;
+  store(&nonce[4], load<uint64_t>(&nonce[4]) ^ __builtin_bswap64(number));
   const Bytes sealed = packet.bytes.from(header.size());
   if (sealed.size < kAesBlockSize) return std::nullopt;
   std::string plain(sealed.size - kAesBlockSize, 0);
   const bool is_authentic =
       open_sealed(CipherKind::Aes128Gcm, key_.data(), nonce.data(), Bytes::of(header), sealed.first(plain.size()),
                   sealed.from(plain.size()), reinterpret_cast<uint8_t*>(plain.data()));
-  return is_authentic ? std::optional(std::move(plain)) : std::nullopt;
+  if (!is_authentic) return std::nullopt;
+  next_number = std::max(next_number, number + 1);
+  return plain;
 }
 
 // After its name, the hello has a count, and for each tag the offset at which its value ends. Numbers are

@@ -41,8 +41,9 @@ class QuicInitialKeys {
  public:
   QuicInitialKeys(uint32_t version, Bytes connection_id, bool is_client);
 
-  // The packet's frames; nothing if these are not its keys, or it was damaged.
-  std::optional<std::string> open(const QuicPacket& packet) const;
+  // The packet's frames; nothing if these are not its keys, or it was damaged. `next_number` is one more than the
+  // highest number of the side's packets that have been opened, or 0, and is kept so.
+  std::optional<std::string> open(const QuicPacket& packet, uint64_t& next_number) const;
 
  private:
   std::array<uint8_t, 16> key_{};

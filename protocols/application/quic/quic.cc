@@ -98,6 +98,7 @@ class QuicParser final : public MessageParser {
 
     PartialMessage stream;  // of its CRYPTO frames
     size_t read = 0;
+    uint64_t next_number = 0;
     std::optional<QuicInitialKeys> keys;
     uint32_t version = 0;  // of the keys
   };
@@ -110,16 +111,18 @@ class QuicParser final : public MessageParser {
       if (!own.keys || own.version != packet.version)
         own.keys.emplace(packet.version, Bytes::of(first_id_), side == *client_);
       own.version = packet.version;
-      if (std::optional<std::string> frames = own.keys->open(packet)) return frames;
+      if (std::optional<std::string> frames = own.keys->open(packet, own.next_number)) return frames;
     }
     const QuicInitialKeys keys(packet.version, packet.destination_id, true);
-    std::optional<std::string> frames = keys.open(packet);
+    uint64_t next_number = 0;
+    std::optional<std::string> frames = keys.open(packet, next_number);
     if (!frames) return std::nullopt;
     for (Direction& each : from_) each = Direction(heap_);
     session_ = {};
     client_ = side;
     first_id_ = packet.destination_id.text();
     own.keys = keys;
+    own.next_number = next_number;
     own.version = packet.version;
     return frames;
   }
@@ -160,7 +163,7 @@ Fit probe_quic(const PayloadSample& sample) {
                       load_be32(sample.bytes.data + 1) >> 6 == 0xff000000 >> 6);
 }
 
-// Only a server sends a Retry or a list of versions, and only a client a token in an Initial packet.
+// Only a server sends a Retry, and only a client 0-RTT.
 Speaker quic_speaker(const PayloadSample& sample) {
   const Bytes bytes = sample.bytes;
   if (!bytes.has(0, 5) || bytes[0] >> 6 != 3 || load_be32(bytes.data + 1) != 1) return Speaker::Unknown;

@@ -12,6 +12,11 @@ namespace {
 
 constexpr size_t kDtlsRecordHeader = 13;
 constexpr size_t kDtlsFragmentHeader = 12;
+// Marks the records of `messages` that have a short header, which is too little to tell DTLS by.
+constexpr uint32_t kDtlsTag = 0x64746c73;
+
+// DTLS 1.3 gives such a header to its encrypted records.
+bool has_short_header(Bytes bytes) { return !bytes.empty() && bytes[0] >> 5 == 1; }
 
 bool has_dtls_record(Bytes bytes) {
   if (!bytes.has(0, kDtlsRecordHeader) || bytes[0] < kTlsChangeCipherSpec || bytes[0] > 26) return false;
@@ -61,8 +66,10 @@ class DtlsParser final : public MessageParser {
       context.add(
           {.bytes = Bytes::of(messages), .facts = session_.facts(), .part = bytes.first(dtls_record_size(bytes))});
     }
-    // DTLS 1.3 gives encrypted records a short header, with the epoch's low bits. Data starts in the third.
-    if (!bytes.empty() && bytes[0] >> 5 == 1 && (bytes[0] & 3) == 3) session_.note_data(bytes.size, context);
+    if (!has_short_header(bytes)) return {};
+    // The header does not say how long its connection ID is, so the rest of the datagram is taken as one.
+    session_.note_epoch(bytes[0] & 3, context);
+    context.add({.facts = session_.facts(), .part = bytes, .tag = kDtlsTag});
     return {};
   }
 
@@ -105,7 +112,7 @@ Fit probe_dtls(const PayloadSample& sample) {
   if (!has_dtls_record(sample.bytes)) return Fit::NotMine;
   size_t at = 0;
   while (has_dtls_record(sample.bytes.from(at))) at += dtls_record_size(sample.bytes.from(at));
-  const bool goes_on_as_13 = at < sample.bytes.size && sample.bytes[at] >> 5 == 1;
+  const bool goes_on_as_13 = has_short_header(sample.bytes.from(at));
   return certain_if(at == sample.length || goes_on_as_13 || (at < sample.length && sample.is_cut()));
 }
 
@@ -120,7 +127,9 @@ Speaker dtls_speaker(const PayloadSample& sample) {
 
 std::optional<Bytes> dtls_records(const Packet& packet) {
   const Bytes bytes = datagram_bytes(packet);
-  const bool is_part = annex_trailer_of(packet).part_size > 0;
+  const AnnexTrailer trailer = annex_trailer_of(packet);
+  if (trailer.tag == kDtlsTag) return bytes;
+  const bool is_part = trailer.part_size > 0;
   const PayloadSample sample{.bytes = bytes,
                              .length = static_cast<size_t>(std::max<int64_t>(0, payload_of(packet).length))};
   return unless_empty((is_part ? has_dtls_record(bytes) : probe_dtls(sample) == Fit::Certain) ? bytes : Bytes{});

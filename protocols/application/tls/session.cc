@@ -1,5 +1,6 @@
 #include "protocols/application/tls/session.h"
 
+#include "protocols/application/tls/names.h"
 #include "protocols/application/tls/syntax.h"
 
 namespace tq {
@@ -28,10 +29,19 @@ void TlsSession::note_server_hello(Bytes message, Side side) {
   facts_.values[kResumed] = is_version_13() ? hello.extension(kPreSharedKey).has_value() : facts_.kMissing;
 }
 
+// The cipher suite says what the parameters are. Those of a finite field name no group, though they can start as a
+// curve's do, and with a pre-shared key a hint comes first (RFC 5489).
+void TlsSession::note_key_exchange(Bytes body) {
+  constexpr uint8_t kNamedCurve = 3;
+  const std::string_view suite = known_tls_name("cipher", facts_.values[kCipher]);
+  if (suite.starts_with("TLS_DH")) return;
+  if (suite.starts_with("TLS_ECDHE_PSK")) take_tls_vector(body, 2);
+  if (body.has(0, 4) && body[0] == kNamedCurve && body[1] <= 1) facts_.values[kGroup] = load_be16(body.data + 1);
+}
+
 void TlsSession::note_handshake(Bytes messages, ParseContext& context) {
   constexpr uint8_t kServerHelloDone = 14;
   constexpr uint8_t kClientKeyExchange = 16;
-  constexpr uint8_t kNamedCurve = 3;
   for (; starts_handshake_message(messages); messages = messages.from(handshake_size(messages))) {
     const Bytes message = messages.first(handshake_size(messages));
     const uint8_t type = message[0];
@@ -40,10 +50,7 @@ void TlsSession::note_handshake(Bytes messages, ParseContext& context) {
     if (const auto name = type == kClientHello ? TlsHello(message).server_name() : std::nullopt)
       context.name_server(*name);
     if (type == kTlsCertificate || type == kServerHelloDone || type == kClientKeyExchange) facts_.values[kResumed] = 0;
-    // Finite-field parameters start with their length, of which 3 is no usual first byte.
-    if (type == kServerKeyExchange && message.has(4, 4) && message[4] == kNamedCurve && message[5] <= 1) {
-      facts_.values[kGroup] = load_be16(message.data + 5);
-    }
+    if (type == kServerKeyExchange) note_key_exchange(message.from(4));
   }
   context.note_facts(facts());
 }
@@ -72,6 +79,16 @@ void TlsSession::note_data(size_t size, ParseContext& context) {
   if (!server_ || is_established()) return;
   if (is_version_13() ? context.side != *server_ && size >= kShortestFinished : context.side == *server_)
     note_established(context);
+}
+
+// The server may send data before the client has finished. Afterwards, it acknowledges that in the same epoch.
+void TlsSession::note_epoch(uint8_t epoch, ParseContext& context) {
+  constexpr uint8_t kOfHandshake = 2;
+  constexpr uint8_t kOfData = 3;
+  if (!server_ || !is_version_13() || is_established()) return;
+  const bool is_client = context.side != *server_;
+  has_answered_ |= is_client && epoch == kOfHandshake;
+  if (epoch == kOfData && (is_client || has_answered_)) note_established(context);
 }
 
 void TlsSession::note_established(ParseContext& context) {

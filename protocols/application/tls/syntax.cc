@@ -16,9 +16,9 @@ bool starts_handshake_message(Bytes bytes) {
 }
 
 bool starts_tls_hello(Bytes bytes) {
-  // The drafts of 1.3, and DTLS, have other versions.
+  // The drafts of 1.3 have versions that start with 0x7f.
   return bytes.has(0, 5) && (bytes[0] == kClientHello || bytes[0] == kServerHello) && bytes[1] == 0 &&
-         (bytes[4] == 3 || bytes[4] == 0x7f || bytes[4] == 0xfe);
+         (bytes[4] == 3 || bytes[4] == 0x7f || (bytes.has(4, 2) && is_dtls_version(load_be16(bytes.data + 4))));
 }
 
 bool is_left_out_record(Bytes record) {
@@ -72,7 +72,7 @@ TlsHello::TlsHello(Bytes hello) {
   const bool is_draft = !is_client && hello[4] == 0x7f;
   if (!is_draft) take_tls_vector(rest, 1);
   if (is_client) {
-    if (hello[4] == 0xfe) take_tls_vector(rest, 1);  // DTLS's cookie
+    if (is_dtls_version(version)) take_tls_vector(rest, 1);  // the cookie
     cipher_suites = take_tls_vector(rest, 2);
     take_tls_vector(rest, 1);
   } else {

@@ -39,6 +39,8 @@ inline Bytes after_tls_record(Bytes records) {
 
 // An encrypted record is unlikely to start with a known type and a sane length.
 bool starts_handshake_message(Bytes bytes);
+// 0x0100 is OpenSSL's from before the standard, which Cisco's VPN clients still send.
+inline bool is_dtls_version(uint16_t version) { return version >> 8 == 0xfe || version == 0x0100; }
 // Whether the bytes start with a ClientHello or a ServerHello.
 bool starts_tls_hello(Bytes bytes);
 // The bodies of the handshake records that are not encrypted, joined.
