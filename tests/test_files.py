@@ -7,12 +7,26 @@ import io
 import random
 import resource
 import stat
+import struct
 from dataclasses import replace
 
 import pytest
 
 from harness import SHARED, pcap, run, tq
-from harness.carried import closed, download, examples, ftp, sized_download, smb2_transfer, talks, tftp, upload
+from harness.carried import (
+    HANDLE,
+    closed,
+    download,
+    examples,
+    ftp,
+    sized_download,
+    smb2,
+    smb2_open,
+    smb2_transfer,
+    talks,
+    tftp,
+    upload,
+)
 from harness.conversations import Conversation, disturbed, timed
 from harness.marks import needs_programs, needs_shared
 from harness.tshark import tshark
@@ -110,6 +124,31 @@ def test_a_file_that_is_not_whole_has_no_hash(fault):
 )
 def test_what_was_sent_in_full_has_its_hash(frames, problem):
     assert [(row["problem"], row["sha256"]) for row in files(frames)] == [(problem, sha256(b"abc"))]
+
+
+@pytest.mark.parametrize(
+    ("parameters", "name"),
+    [
+        (b'filename="Plan =?utf-8?Q?f=C3=BCr?= =?utf-8?B?IE1haQ==?=.pdf"', "Plan für Mai.pdf"),
+        (b'filename*0="=?utf-8?Q?f=C3"; filename*1="=BCr?=.pdf"', "für.pdf"),
+        (b'filename="a=?b?c?=d"', "a=?b?c?=d"),
+        (b"".join(b"filename*%d=ab; " % i for i in range(20)) + b"filename*20=.exe", "ab" * 20 + ".exe"),
+    ],
+    ids=["encoded words after text", "an encoded word in pieces", "no encoded word", "many pieces"],
+)
+def test_a_files_name(parameters, name):
+    frames = sized_download(b"abc", b"Content-Disposition: attachment; " + parameters).frames()
+    assert [row["name"] for row in files(frames)] == [name]
+
+
+def test_the_pipes_of_one_smb_session_hide_no_share_of_another():
+    """A tree's number is unique only within its session (MS-SMB2, 3.3.1.9)."""
+    pipes = bytearray(smb2(3, 50, struct.pack("<HB13x", 16, 2), True))
+    pipes[44:52] = struct.pack("<Q", 8)
+    talk = smb2_open("a.bin", 3).say(1, bytes(pipes))
+    talk.say(0, smb2(8, 3, struct.pack("<HHIQ16s17x", 49, 0, 3, 0, HANDLE)))
+    talk.say(1, smb2(8, 3, struct.pack("<HBxI8x", 17, 80, 3) + b"abc", True))
+    assert [(row["name"], row["sha256"]) for row in files(talk.frames())] == [("a.bin", sha256(b"abc"))]
 
 
 def test_a_listing_and_an_empty_body_are_no_files():

@@ -28,15 +28,17 @@ std::string without_escapes(std::string_view text, char mark) {
   return plain;
 }
 
-// RFC 2047: =?charset?B?text?=. The bytes stay in their character set.
+// RFC 2047: =?charset?B?text?=. The bytes stay in their character set. Blanks between two such words are dropped.
 std::string without_encoded_words(std::string_view text) {
   std::string plain;
-  while (text.starts_with("=?")) {
-    const size_t kind = text.find('?', 2) + 1;
+  for (size_t start = text.find("=?"); start != text.npos; start = text.find("=?")) {
+    const size_t kind = text.find('?', start + 2) + 1;
     const size_t end = text.find("?=", kind + 2);
     if (kind == 0 || end == text.npos) break;
-    std::string word(text.substr(kind + 2, end - kind - 2));
     const bool is_base64 = (text[kind] | 0x20) == 'b';
+    if ((!is_base64 && (text[kind] | 0x20) != 'q') || text[kind + 1] != '?') break;
+    plain += text.substr(0, start);
+    std::string word(text.substr(kind + 2, end - kind - 2));
     if (!is_base64) std::ranges::replace(word, '_', ' ');
     plain += is_base64 ? from_base64(word).value_or(word) : without_escapes(word, '=');
     text.remove_prefix(end + 2);
@@ -69,7 +71,7 @@ std::optional<std::string> mime_parameter(std::string_view field, std::string_vi
 
 // RFC 2231 lets a parameter come in numbered pieces, and in a character set.
 std::string mime_name(std::string_view field, const std::string& name) {
-  constexpr int kMostPieces = 16;
+  constexpr int kMostPieces = 64;
   std::string value = mime_parameter(field, name + "*").value_or("");
   bool is_escaped = !value.empty();
   for (int i = 0; i < kMostPieces && (i > 0 || value.empty()); ++i) {
@@ -81,7 +83,7 @@ std::string mime_name(std::string_view field, const std::string& name) {
     value += *piece;
   }
   if (is_escaped) return without_escapes(value.substr(value.find('\'', value.find('\'') + 1) + 1), '%');
-  return value.empty() ? without_encoded_words(mime_parameter(field, name).value_or("")) : value;
+  return without_encoded_words(value.empty() ? mime_parameter(field, name).value_or("") : value);
 }
 
 std::string_view without_line_end(std::string_view line) {

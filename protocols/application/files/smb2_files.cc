@@ -78,6 +78,9 @@ class Smb2Files final : public WatchingParser {
     }
   }
 
+  // A tree's number is unique only within its session, and a connection can carry several.
+  static Id tree_of(Bytes command) { return {smb_number<uint64_t>(command, 40), smb_number<uint32_t>(command, 36)}; }
+
   // In a request; 0 if it has none.
   static size_t place_of_handle(uint16_t code) {
     // By code, from CLOSE to SET_INFO (MS-SMB2, 2.2.15 to 2.2.39).
@@ -89,7 +92,7 @@ class Smb2Files final : public WatchingParser {
   void add_request(Bytes command, Id& chained, ParseContext& context) {
     const auto code = smb_number<uint16_t>(command, 12);
     const auto number = smb_number<uint64_t>(command, 24);
-    if (pipes_.contains(smb_number<uint32_t>(command, 36))) return;
+    if (pipes_.contains(tree_of(command))) return;
     if (const size_t at = place_of_handle(code); at && smb_number<Id>(command, at) != kSameHandle)
       chained = smb_number<Id>(command, at);
     const auto offset = smb_number<uint64_t>(command, 72);
@@ -117,7 +120,7 @@ class Smb2Files final : public WatchingParser {
     constexpr uint32_t kPastTheEnd = 0xc0000011;
     const auto status = smb_number<uint32_t>(command, 8);
     const auto code = smb_number<uint16_t>(command, 12);
-    if (const auto tree = smb_number<uint32_t>(command, 36); code == kTreeConnect && status == 0) {
+    if (const Id tree = tree_of(command); code == kTreeConnect && status == 0) {
       pipes_.erase(tree);
       if (smb_number<uint8_t>(command, 66) == 2 && pipes_.size() < kMostEntries) pipes_.insert(tree);
     }
@@ -211,7 +214,7 @@ class Smb2Files final : public WatchingParser {
 
   std::pmr::map<uint64_t, Asked> asked_;  // by the number of the message
   std::pmr::map<Id, Handle> handles_;
-  std::pmr::set<uint32_t> pipes_;  // the trees that hold no files
+  std::pmr::set<Id> pipes_;  // the trees that hold no files
   Transfer transfers_[2] = {};
   size_t early_bytes_ = 0;
   uint8_t closed_sides_ = 0;
