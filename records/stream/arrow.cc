@@ -13,6 +13,7 @@ class DictionarySink final : public CellSink {
   explicit DictionarySink(const CellSink& place) {
     file = place.file;
     line = place.line;
+    zone = place.zone;
     counts_rows = true;
   }
   int column(std::string_view, const ColumnHint&) override { return 0; }
@@ -53,6 +54,29 @@ class ArrowReader final : public FormatReader {
 
  private:
   enum Message : uint8_t { kSchema = 1, kDictionary, kBatch };
+  static constexpr uint32_t kMessageMark = 0xffffffff;
+
+  [[noreturn]] void fail_unmarked() const { sink_.fail("this is no message of Arrow 0.15 or later"); }
+
+  // Most readers find a file's schema through its footer, so writers depart from the format here unnoticed. arrow-rs
+  // pads the magic number to 64 bytes. Polars leaves out the schema's mark and size, so that ends at the next mark.
+  bool read_unmarked_start(Bytes rest) {
+    constexpr size_t kLargestSchema = 4 << 20;
+    constexpr size_t kEnoughOfRoot = 64;
+    constexpr int16_t kVersion5 = 4;
+    if (load<uint64_t>(rest.data) == 0) return at_ += 8, true;
+    if (rest.size < kEnoughOfRoot) return false;
+    const FlatTable root = FlatTable::root_of(rest.first(kEnoughOfRoot));
+    if (root.scalar<int16_t>(0) != kVersion5 || root.scalar<uint8_t>(1) != kSchema) fail_unmarked();
+    for (size_t size = 0; rest.has(size, 4); size += 4) {
+      if (size > kLargestSchema) fail_unmarked();
+      if (load<uint32_t>(rest.data + size) != kMessageMark) continue;
+      at_ += size;
+      read_schema(FlatTable::root_of(rest.first(size)).table(2));
+      return true;
+    }
+    return false;
+  }
 
   bool read_message() {
     if (at_ == 0 && !has_schema_ && buffer_.starts_with("ARROW1")) {
@@ -61,7 +85,10 @@ class ArrowReader final : public FormatReader {
     }
     const Bytes rest = Bytes::of(buffer_).from(at_);
     if (has_ended_ || is_foreign || rest.size < 8) return false;
-    if (load<uint32_t>(rest.data) != 0xffffffff) sink_.fail("this is no message of Arrow 0.15 or later");
+    if (load<uint32_t>(rest.data) != kMessageMark) {
+      if (is_file_ && !has_schema_) return read_unmarked_start(rest);
+      fail_unmarked();
+    }
     const size_t size = load<uint32_t>(rest.data + 4);
     if (size == 0) {
       // Streams may follow one another, and a file has only its footer left.

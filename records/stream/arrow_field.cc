@@ -41,6 +41,16 @@ bool is_arrow_list(uint8_t code) {
   return code == kArrowList || code == kArrowLargeList || code == kArrowFixedList || code == kArrowMap;
 }
 
+// IEEE 754's binary16. What is not finite comes as infinity.
+double from_half(uint16_t bits) {
+  const int exponent = bits >> 10 & 31;
+  const int fraction = bits & 1023;
+  const double size = exponent == 31 ? HUGE_VAL
+                      : exponent     ? std::ldexp(1024 + fraction, exponent - 25)
+                                     : std::ldexp(fraction, -24);
+  return bits >> 15 ? -size : size;
+}
+
 bool decompress_arrow(uint8_t codec, Bytes stored, uint8_t* out, size_t size) {
   if (codec == 1) return ZSTD_decompress(out, size, stored.data, stored.size) == size;
   LZ4F_dctx* context = nullptr;
@@ -81,12 +91,11 @@ Type ArrowField::own_type(const FlatTable& table) {
       bits_ = table.scalar<uint32_t>(0);
       is_signed_ = table.scalar<uint8_t>(1);
       return type_of(bits_ == 64 && !is_signed_ ? Kind::UInt : Kind::Int);
-    case kArrowFloat:
-      bits_ = 16U << (table.scalar<uint16_t>(0) & 3);
-      return bits_ == 16 ? nullptr : type_of(Kind::Float);
+    case kArrowFloat: bits_ = 16U << (table.scalar<uint16_t>(0) & 3); return type_of(Kind::Float);
     case kArrowDecimal:
       scale_ = table.scalar<int32_t>(1);
-      return table.scalar<int32_t>(2, 128) == 128 ? type_of(Kind::Float) : nullptr;
+      bits_ = table.scalar<uint32_t>(2, 128);
+      return type_of(Kind::Float);
     case kArrowBool: return type_of(Kind::Bool);
     case kArrowNull:
     case kArrowUtf8:
@@ -99,8 +108,12 @@ Type ArrowField::own_type(const FlatTable& table) {
     case kArrowDate:
       bits_ = table.scalar<int16_t>(0, 1) ? 64 : 32;
       scale_ = bits_ == 32 ? 24 * kHour : kUnits[1];
+      is_local_ = true;
       return type_of(Kind::Time);
-    case kArrowTimestamp: scale_ = kUnits[table.scalar<int16_t>(0) & 3]; return type_of(Kind::Time);
+    case kArrowTimestamp:
+      scale_ = kUnits[table.scalar<int16_t>(0) & 3];
+      is_local_ = table.elements(1).empty();
+      return type_of(Kind::Time);
     case kArrowTime: bits_ = table.scalar<uint32_t>(1, 32); [[fallthrough]];
     case kArrowDuration: scale_ = kUnits[table.scalar<int16_t>(0, 1) & 3]; return type_of(Kind::Duration);
     case kArrowFixedList: scale_ = table.scalar<uint32_t>(0); return nullptr;
@@ -183,6 +196,25 @@ std::pair<size_t, size_t> ArrowField::range_of(size_t row, CellSink& sink) const
   return {integer(buffers_[0], row, bits, true, sink), integer(buffers_[0], row + 1, bits, true, sink)};
 }
 
+double ArrowField::float_at(size_t row, CellSink& sink) const {
+  const Bytes values = buffers_[0];
+  if (code_ == kArrowFloat) {
+    return bits_ == 16   ? from_half(at<uint16_t>(values, row, sink))
+           : bits_ == 32 ? at<float>(values, row, sink)
+                         : at<double>(values, row, sink);
+  }
+  double digits = 0;
+  if (bits_ == 256) {
+    // The low half is taken as signed, so that a small negative number is not the difference of two huge ones.
+    const auto [low, high] = at<std::array<Int128, 2>>(values, row, sink);
+    digits = std::ldexp(static_cast<double>(high) + (low < 0), 128) + static_cast<double>(low);
+  } else {
+    digits =
+        static_cast<double>(bits_ == 128 ? at<Int128>(values, row, sink) : integer(values, row, bits_, true, sink));
+  }
+  return scale_ < 0 ? digits * std::pow(10, -scale_) : digits / std::pow(10, scale_);
+}
+
 Bytes ArrowField::bytes_at(size_t row, CellSink& sink) const {
   Bytes data = buffers_.back();
   size_t start = 0;
@@ -208,12 +240,19 @@ void ArrowField::emit(size_t row, CellSink& sink, const Dictionaries& dictionari
   !dictionary_&& children_.empty() ? emit_value(row, sink, column_) : emit_indirect(row, sink, dictionaries);
 }
 
+void ArrowField::start_lists(CellSink& sink) const {
+  if (column_ != CellSink::kUnwanted) sink.start_list(column_);
+  for (const ArrowField& child : children_) child.start_lists(sink);
+}
+
 [[gnu::noinline]] void ArrowField::emit_indirect(size_t row, CellSink& sink, const Dictionaries& dictionaries) const {
   if (code_ == kArrowNull || (!validity_.empty() && !(at<uint8_t>(validity_, row / 8, sink) >> row % 8 & 1))) return;
   if (dictionary_) {
     const size_t index = integer(buffers_[0], row, index_bits_, is_index_signed_, sink);
     const auto values = dictionaries.find(*dictionary_);
-    if (values == dictionaries.end() || index >= values->second.size()) sink.fail("an index is not in its dictionary");
+    if (values == dictionaries.end())
+      sink.fail("a column's dictionary does not come before its rows\nhint: write an Arrow stream instead of a file");
+    if (index >= values->second.size()) sink.fail("an index is not in its dictionary");
     if (const std::optional<std::string>& text = values->second[index]) sink.add_text(column_, *text);
     return;
   }
@@ -221,7 +260,7 @@ void ArrowField::emit(size_t row, CellSink& sink, const Dictionaries& dictionari
   const auto [first, end] = is_arrow_list(code_) ? range_of(row, sink) : std::pair(row, row + 1);
   if (end - first > kLongestList) sink.fail("a list has over a million elements");
   for (const ArrowField& child : children_) {
-    if (is_arrow_list(code_) && child.column_ != CellSink::kUnwanted) sink.start_list(child.column_);
+    if (is_arrow_list(code_)) child.start_lists(sink);
     for (size_t i = first; i < end && child.is_read_; ++i) child.emit(i, sink, dictionaries);
   }
 }
@@ -238,14 +277,12 @@ void ArrowField::emit(size_t row, CellSink& sink, const Dictionaries& dictionari
     return sink.add_cell(column, type_, &value);
   }
   if (type_->kind == Kind::Float) {
-    const double value = code_ == kArrowDecimal
-                             ? static_cast<double>(at<Int128>(buffers_[0], row, sink)) / std::pow(10, scale_)
-                         : bits_ == 32 ? at<float>(buffers_[0], row, sink)
-                                       : at<double>(buffers_[0], row, sink);
+    const double value = float_at(row, sink);
     return std::isfinite(value) ? sink.add_cell(column, type_, &value) : void();
   }
   int64_t value = integer(buffers_[0], row, bits_, is_signed_, sink);
   if (__builtin_mul_overflow(value, scale_, &value)) sink.fail("a time is outside the years 1678 to 2261");
+  if (is_local_ && !sink.zone.is_utc()) value = sink.zone.from_local(value);
   sink.add_cell(column, type_, &value);
 }
 

@@ -37,7 +37,6 @@ class ArrowField {
   ArrowField* user_of(int64_t id);
   void take(ArrowBody& batch, bool as_dictionary = false);
   bool is_read() const { return is_read_; }
-  size_t length() const { return length_; }
   // Gives the sink one row's cells; or, to `column`, an entry of its dictionary.
   void emit(size_t row, CellSink& sink, const Dictionaries& dictionaries) const;
   void emit_value(size_t row, CellSink& sink, int column) const;
@@ -45,17 +44,21 @@ class ArrowField {
  private:
   // Of a dictionary, a list or a struct.
   void emit_indirect(size_t row, CellSink& sink, const Dictionaries& dictionaries) const;
+  // Makes the column of each field within it a list, so that an empty one is not null.
+  void start_lists(CellSink& sink) const;
   template <class T>
   T at(Bytes buffer, size_t index, CellSink& sink) const;
   int64_t integer(Bytes buffer, size_t index, size_t bits, bool is_signed, CellSink& sink) const;
   std::pair<size_t, size_t> range_of(size_t row, CellSink& sink) const;
+  double float_at(size_t row, CellSink& sink) const;
   Bytes bytes_at(size_t row, CellSink& sink) const;
   Type own_type(const FlatTable& table);
 
   uint8_t code_ = 0;
   size_t bits_ = 64;
   bool is_signed_ = true;
-  int64_t scale_ = 1;  // nanoseconds in its unit; or a fixed size; or a decimal's digits
+  bool is_local_ = false;  // a date, or a time with no zone
+  int64_t scale_ = 1;      // nanoseconds in its unit; or a fixed size; or a decimal's digits
   Type type_ = nullptr;
   std::optional<int64_t> dictionary_;
   size_t index_bits_ = 32;

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "types/time_zone.h"
 #include "types/type.h"
 
 namespace tq {
@@ -39,6 +40,7 @@ class CellSink {
   uint64_t line = 0;  // or the row, of a file that has no lines
   bool counts_rows = false;
   char separator = ',';
+  TimeZone zone;  // of times that have none
 };
 
 class FormatReader {

@@ -79,7 +79,10 @@ class JsonReader final : public LineReader {
       if (line.find_first_not_of(" \t") == line.npos || is_remark_line(line)) continue;
       rapidjson::MemoryStream stream(line.data(), line.size());
       JsonEvents events(sink_);
-      const rapidjson::ParseResult result = parser_.Parse<rapidjson::kParseNumbersAsStringsFlag>(stream, events);
+      rapidjson::ParseResult result = parser_.Parse<rapidjson::kParseNumbersAsStringsFlag>(stream, events);
+      // RapidJSON takes a zero byte for the end, and a log can have rows after those that a crash left.
+      if (result && line.find_first_not_of('\0', stream.Tell()) != line.npos)
+        result.Set(rapidjson::kParseErrorDocumentRootNotSingular, stream.Tell());
       if (result) {
         sink_.end_row();
       } else if (result.Code() == rapidjson::kParseErrorTermination || line.size() == 1) {

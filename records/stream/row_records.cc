@@ -69,6 +69,7 @@ class RecordMaker final : public CellSink {
  public:
   RecordMaker(const RowSchema& schema, Report& report)
       : schema_(schema), report_(report), record_(schema.fixed_size, 0), slots_(schema.columns.size()) {
+    zone = schema.zone;
     for (size_t i = 0; i < schema.columns.size(); ++i) {
       const RowColumn& column = schema.columns[i];
       by_name_.emplace(column.name, i);
@@ -121,13 +122,14 @@ class RecordMaker final : public CellSink {
 
   [[gnu::noinline]] void add_unusual_text(int column, std::string_view text) {
     const Slot& slot = slots_[column];
+    if (text.empty() && slot.type->kind == Kind::Bytes) return put(column, Bytes::of(text));
     std::string cell(text);
     if (is_missing_cell(cell)) return;
     // In what is declared a whole number, a mark before three digits can only be one between thousands.
     static const RE2 grouped(R"(-?[1-9]\d{0,2}((,\d{3})+|(\.\d{3})+))");
     if (schema_.columns[column].is_declared && slot.type->is_integer() && RE2::FullMatch(cell, grouped))
       std::erase_if(cell, [](char c) { return c == ',' || c == '.'; });
-    const std::optional<Value> value = CellParser(separator, schema_.zone).parse(slot.type, cell);
+    const std::optional<Value> value = CellParser(separator, zone).parse(slot.type, cell);
     if (!value)
       fail_misfit(column, fmt::format("`{}` is no {}", escaped(text.substr(0, 60)), slot.type->name), "string");
     add_cell(column, slot.type, value->cell());
@@ -205,10 +207,10 @@ class RecordMaker final : public CellSink {
         fraction += (text[at++] - '0') * weight;
       if (text.substr(at) == slot.after_fraction) return slot.second + fraction;
     }
-    const std::optional<Value> iso = parse_value(slot.type, text, schema_.zone);
+    const std::optional<Value> iso = parse_value(slot.type, text, zone);
     const bool is_written = !iso && column.date_order;
     const std::optional<int64_t> time = iso          ? iso->as<int64_t>()
-                                        : is_written ? parse_date(std::string(text), *column.date_order, schema_.zone)
+                                        : is_written ? parse_date(std::string(text), *column.date_order, zone)
                                                      : epoch_time(text);
     const size_t point = iso ? 19 : std::min(text.find('.'), text.size());
     if (time && *time >= 0 && !is_written && (iso ? text.size() >= point && text[16] == ':' : point <= 11)) {

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <cmath>
 #include <vector>
 
 #include "records/stream/format_reader.h"
@@ -17,6 +18,22 @@ ColumnHint zeek_column_hint(std::string_view name) {
   const size_t open = name.find('[');
   const Name* found = std::ranges::find(kKinds, name.substr(open + 1, name.find(']') - open - 1), &Name::first);
   return {type_of(found == std::end(kKinds) ? Kind::String : found->second), open != name.npos};
+}
+
+// Times and intervals are always seconds. Zeek writes those from 2^31 on with an exponent, and a certificate's can be
+// later than a time can be, so it gets the last whole second that can. Nothing for the usual form, which a sink reads.
+std::optional<int64_t> unusual_seconds(std::string_view text, Kind kind) {
+  constexpr size_t kMostDigits = 10;
+  const size_t point = std::min(text.find('.'), text.size());
+  if (point <= kMostDigits && text.find('e') == text.npos && !(kind == Kind::Time && text.starts_with('-')))
+    return std::nullopt;
+  double seconds = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), seconds);
+  if (error != std::errc() || end != text.end() || !std::isfinite(seconds)) return std::nullopt;
+  constexpr int64_t kMost = INT64_MAX / kSecond;
+  double whole = 0;
+  const double fraction = std::modf(std::clamp<double>(seconds, -kMost, kMost), &whole);
+  return static_cast<int64_t>(whole) * kSecond + std::llround(fraction * 1e6) * 1000;
 }
 
 class ZeekReader final : public LineReader {
@@ -107,7 +124,12 @@ class ZeekReader final : public LineReader {
   }
 
   void add(int column, const ColumnHint& hint, std::string_view text) {
-    if (hint.type->kind == Kind::Bool) text = text == "T" ? "true" : text == "F" ? "false" : text;
+    const Kind kind = hint.type->kind;
+    if (kind == Kind::Time || kind == Kind::Duration) {
+      if (const std::optional<int64_t> value = unusual_seconds(text, kind))
+        return sink_.add_cell(column, hint.type, &*value);
+    }
+    if (kind == Kind::Bool) text = text == "T" ? "true" : text == "F" ? "false" : text;
     sink_.add_text(column, text == empty_ ? "" : unescaped(text));
   }
 

@@ -143,6 +143,76 @@ def test_what_pyarrow_writes(compression, tmp_path):
     assert done.status == 3 and "cut short inside a batch" in done.stderr
 
 
+def arrow_file(**columns) -> bytes:
+    import pyarrow as pa
+
+    table, sink = pa.table(columns), io.BytesIO()
+    with pa.ipc.new_file(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
+
+
+def json_rows(data: bytes, *flags: str) -> list[dict]:
+    text = tq("-r", "-", "-e", "packets", "--format", "json", "--time", "epoch", *flags, stdin=data)
+    return [json.loads(line) for line in text.splitlines()]
+
+
+@needs_module("pyarrow")
+@pytest.mark.parametrize("writer", ["arrow-rs", "Polars"])
+def test_arrow_files_that_start_otherwise_than_the_format_says(writer):
+    """The one pads the magic number to 64 bytes, and the other leaves out the schema's mark and size."""
+    whole = arrow_file(n=[1, 2], name=["a", "b"])
+    data = whole[:8] + (bytes(56) + whole[8:] if writer == "arrow-rs" else whole[16:])
+    assert json_rows(data) == [{"n": 1, "name": "a"}, {"n": 2, "name": "b"}]
+
+
+@needs_module("pyarrow")
+def test_arrows_numbers_of_every_width():
+    import pyarrow as pa
+
+    values = [1.25, -2.5, 0, None]
+    decimals = [None if each is None else Decimal(each) for each in values]
+    types = pa.decimal32(9, 2), pa.decimal64(18, 2), pa.decimal128(38, 2), pa.decimal256(76, 2), pa.decimal256(76, 50)
+    columns = {f"d{i}": pa.array(decimals, each) for i, each in enumerate(types)}
+    found = json_rows(arrow_file(half=pa.array(values).cast(pa.float16()), **columns))
+    assert found == [pytest.approx(dict.fromkeys(["half", *columns], each)) for each in values]
+
+
+@needs_module("pyarrow")
+def test_what_is_empty_in_arrow_is_not_null():
+    import pyarrow as pa
+
+    data = arrow_file(
+        map=pa.array([[], None], pa.map_(pa.string(), pa.int8())),
+        lists=pa.array([[], None], pa.list_(pa.list_(pa.int8()))),
+        coded=pa.array([b"", None]).dictionary_encode(),
+    )
+    empty = {"map.key": [], "map.value": [], "lists": [], "coded": ""}
+    assert json_rows(data) == [empty, dict.fromkeys(empty)]
+
+
+@needs_module("pyarrow")
+def test_arrows_dates_and_times_with_no_zone_are_those_of_the_run():
+    import pyarrow as pa
+
+    naive = pa.array([datetime(1970, 1, 2)])
+    zoned = [datetime(1970, 1, 2, tzinfo=timezone.utc)]
+    data = arrow_file(naive=naive, coded=naive.dictionary_encode(), day=[date(1970, 1, 2)], zoned=zoned)
+    assert json_rows(data, "--tz", "+01:00") == [{"naive": 82800, "coded": 82800, "day": 82800, "zoned": 86400}]
+
+
+def test_zeeks_seconds_with_an_exponent_or_a_sign():
+    lines = ["#separator \\x09", "#fields\tuntil\tttl", "#types\ttime\tinterval"]
+    lines += ["2.385642157e+09\t4.294967295e+09", "-315619200.500000\t-0.500000", "253402300799.000000\t1.000000"]
+    expected = [(2385642157, 4294967295), (-315619200.5, -0.5), (2**63 // 10**9, 1)]
+    assert [tuple(row.values()) for row in json_rows("\n".join([*lines, ""]).encode())] == expected
+
+
+def test_a_json_row_behind_zero_bytes_is_not_lost_in_silence():
+    done = run("-r", "-", "-e", "agg sum(n)", stdin=b'{"n": 1000000}\n{"n": 2}\0\0{"n": 3}\n')
+    assert done.status == 1 and "stdin:2: not JSON at byte 9" in done.stderr
+
+
 @pytest.mark.parametrize("text", ['n,x\n"120,000",0.5\n3,1\n', "n;x\n120.000;0,5\n3;1\n"])
 def test_a_mark_that_may_be_between_thousands_is_not_guessed_at(text, tmp_path):
     (tmp_path / "in.csv").write_text(text)
