@@ -18,18 +18,24 @@ namespace {
 #ifdef TQ_HAVE_MAXMINDDB
 
 // Older versions of the library work out the size of the tree in 32 bits, and then read past the file's end, even while
-// they open it. Only a count of four bytes is large enough for that. Any other fault is left to the library.
+// they open it. Their own decoder reads the count here, so that no way of encoding it gets by. Any other fault is left
+// to the library.
 bool claims_too_many_nodes(const std::string& path) {
   constexpr off_t kLargestMetadata = 128 << 10;
   constexpr int64_t kSmallestNode = 6;
-  constexpr std::string_view kKey = "\x4anode_count\xc4";
+  constexpr std::string_view kMarker = "\xab\xcd\xefMaxMind.com";
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   const off_t size = file ? lseek(file.get(), 0, SEEK_END) : 0;
   std::string tail(std::clamp<off_t>(size, 0, kLargestMetadata), '\0');
   if (pread(file.get(), tail.data(), tail.size(), size - std::ssize(tail)) != std::ssize(tail)) return false;
-  const size_t at = tail.find(kKey, tail.rfind("\xab\xcd\xefMaxMind.com"));
-  const Bytes count = at == tail.npos ? Bytes() : Bytes::of(tail).from(at + kKey.size());
-  return count.has(0, 4) && load_be32(count.data) * kSmallestNode > size;
+  const size_t at = tail.rfind(kMarker);
+  if (at == tail.npos || at + kMarker.size() == tail.size()) return false;
+  const Bytes metadata = Bytes::of(tail).from(at + kMarker.size());
+  const MMDB_s section{.data_section = metadata.data, .data_section_size = static_cast<uint32_t>(metadata.size)};
+  MMDB_entry_s start{&section, 0};
+  MMDB_entry_data_s count{};
+  return MMDB_get_value(&start, &count, "node_count", nullptr) == MMDB_SUCCESS && count.type == MMDB_DATA_TYPE_UINT32 &&
+         count.uint32 * kSmallestNode > size;
 }
 
 class GeoDatabase {

@@ -74,6 +74,14 @@ def test_a_tree_whose_size_wraps_in_32_bits_is_refused(count, version, tmp_path)
     assert outcome.status == 2 and "geo.mmdb: The MaxMind DB file contains invalid metadata" in outcome.stderr
 
 
+def test_a_count_behind_a_pointer_is_checked_too(tmp_path):
+    head, marker, metadata = database({"::/1": {}}, node_count=b"\x20?").partition(b"MaxMind.com")
+    metadata = metadata.replace(b"\x20?", bytes([0x20, len(metadata)]))
+    outcome = look_up(head + marker + metadata + encoded(2**32 // 6 + 1), tmp_path)
+    assert outcome.status == 2 and "geo.mmdb: The MaxMind DB file contains invalid metadata" in outcome.stderr
+    assert "no record has" in look_up(head + marker + metadata + encoded(1), tmp_path).stderr
+
+
 def test_a_foreign_file_is_named(tmp_path):
     outcome = look_up(b"net,country\n", tmp_path)
     assert outcome.status == 2 and "geo.mmdb" in outcome.stderr
