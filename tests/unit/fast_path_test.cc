@@ -1,3 +1,4 @@
+// The fast paths of decoding, beside the general walker.
 #include <catch2/catch.hpp>
 #include <random>
 #include <string>

@@ -1,3 +1,4 @@
+// Heaps, arenas and paged memory.
 #include "base/heap.h"
 
 #include <catch2/catch.hpp>

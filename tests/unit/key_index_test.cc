@@ -1,3 +1,4 @@
+// The index of a key table, with crowded buckets.
 #include "executor/state/key_index.h"
 
 #include <catch2/catch.hpp>

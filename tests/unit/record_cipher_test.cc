@@ -1,3 +1,4 @@
+// What a record cipher leaves in memory.
 #include "connections/tls/record_cipher.h"
 
 #include <catch2/catch.hpp>

@@ -1,3 +1,4 @@
+// Values as text, and back.
 #include "types/text.h"
 
 #include <arpa/inet.h>
