@@ -41,9 +41,7 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--snaplen", type=int, default=96)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--runs", type=int, default=4, help="of each program; the best counts")
-    parser.add_argument(
-        "--capture", type=Path, help="for `library`, `indicators` and the live suites, in place of a generated trace"
-    )
+    parser.add_argument("--capture", type=Path, help="for the suites that want real payloads, and the live ones")
     return parser
 
 

@@ -63,10 +63,11 @@ def library_limit(settings: Settings) -> None:
     """each shipped query in 48 MiB, and all together in 256 MiB, beside the same in 4 GiB"""
     names = [line.split()[0] for line in output([settings.tq, "queries"]).splitlines() if "/" not in line.split()[0]]
     names.remove("indicators")  # It needs a list.
+    trace = settings.capture.resolve() if settings.capture else settings.trace()
 
     def usage_in(queries: list[str], memory: str) -> Usage:
         with tempfile.TemporaryDirectory() as folder:
-            flags = ["-r", settings.trace(), "-o", "out", "--threads", settings.threads, "--memory", memory]
+            flags = ["-r", trace, "-o", "out", "--threads", settings.threads, "--memory", memory]
             used = usage_of([Path(settings.tq).resolve(), *queries, *flags], cwd=folder)
             return replace(used, digest=files_digest(Path(folder)))
 
