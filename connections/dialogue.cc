@@ -23,6 +23,16 @@ DialogueContext::DialogueContext(Heap& heap, std::span<const std::shared_ptr<con
       if (each->make_parser && each->runs_over(is_tcp)) parsed_[is_tcp].push_back(each);
     }
   }
+  std::ranges::copy_if(parsed_[0], std::back_inserter(sharing_), [](const auto* each) { return shares_flows(*each); });
+}
+
+bool DialogueContext::shares_flows(const ApplicationProtocol& each) {
+  return each.name == "stun" || each.name == "dtls" || each.name == "rtcp";
+}
+
+bool DialogueContext::wants_one_beside(const ApplicationProtocol& each) const {
+  return shares_flows(each) &&
+         std::ranges::any_of(sharing_, [&](const auto* other) { return other != &each && wants(*other); });
 }
 
 Fit Dialogue::fit_as_start(const PayloadSample& sample, const DialogueContext& context) {
@@ -216,15 +226,29 @@ void Dialogue::close(Break why, DialogueContext& context) {
 }
 
 void Dialogue::read_datagram(Bytes bytes, size_t length, DialogueContext& context) {
-  if (!parser_ && !is_opaque_) {
+  if (is_shared_ || (!parser_ && !is_opaque_)) {
     const PayloadSample sample = sample_of(*context.packet, bytes, length);
-    const auto protocols = context.parsed(false);
-    const auto found =
-        std::ranges::find_if(protocols, [&](const auto* each) { return each->fit(sample) == Fit::Certain; });
-    if (found != protocols.end()) adopt(**found, context);
+    const auto protocols = is_shared_ ? context.sharing() : context.parsed(false);
+    const auto found = std::ranges::find_if(
+        protocols, [&](const auto* each) { return each != protocol_ && each->fit(sample) == Fit::Certain; });
+    if (found != protocols.end()) {
+      const ApplicationProtocol& each = **found;
+      is_shared_ = is_shared_ || context.wants_one_beside(each);
+      if (is_shared_ && !context.wants(each)) return;
+      // Only a parser that gathers facts has state from one datagram to the next.
+      if (parser_ && !each.gives_facts) return read_aside(each, bytes, context);
+      adopt(each, context);
+    }
   }
   context.protocol = protocol_;
   if (parser_) parser_->data(bytes, context);
+}
+
+void Dialogue::read_aside(const ApplicationProtocol& protocol, Bytes datagram, DialogueContext& context) {
+  context.protocol = &protocol;
+  MessageParser* parser = context.parser_for(protocol);
+  parser->data(datagram, context);
+  destroy_parser(parser, heap_);
 }
 
 }  // namespace tq

@@ -30,12 +30,19 @@ class DialogueContext : public ParseContext {
   // The protocols that have parsers.
   std::span<const ApplicationProtocol* const> parsed(bool is_tcp) const { return parsed_[is_tcp]; }
 
+  // WebRTC sends STUN, DTLS and RTCP in one UDP flow (RFC 7983).
+  static bool shares_flows(const ApplicationProtocol& each);
+  std::span<const ApplicationProtocol* const> sharing() const { return sharing_; }
+  // Whether a flow of this protocol may hold another that is wanted.
+  bool wants_one_beside(const ApplicationProtocol& each) const;
+
   Heap& heap;
   KeyLog* keys = nullptr;
   bool is_cut = false;  // the snap length ends the bytes
 
  private:
   std::vector<const ApplicationProtocol*> parsed_[2];
+  std::vector<const ApplicationProtocol*> sharing_;
 };
 
 class Dialogue {
@@ -87,6 +94,8 @@ class Dialogue {
   size_t parse(Bytes bytes, size_t fresh, DialogueContext& context);
   SearchResult find_message(Bytes bytes, size_t fresh, DialogueContext& context);
   void adopt(const ApplicationProtocol& protocol, DialogueContext& context);
+  // Reads one datagram of another protocol than the flow's.
+  void read_aside(const ApplicationProtocol& protocol, Bytes datagram, DialogueContext& context);
   uint64_t pass_over(Bytes bytes, uint64_t missing, bool ends_here, DialogueContext& context);
   // `head` is the message after which another protocol follows.
   void switch_protocol(Bytes head, DialogueContext& context);
@@ -98,6 +107,7 @@ class Dialogue {
   const ApplicationProtocol* protocol_ = nullptr;  // the parser's
   bool is_opaque_ = false;
   bool decrypts_ = false;
+  bool is_shared_ = false;  // each datagram may be of another protocol
 };
 
 }  // namespace tq

@@ -196,7 +196,7 @@ class FieldTracker final : public ConnectionTracker {
     const ApplicationProtocol* service = names.service.protocol();
     if (output_.wants(kService) && is_tcp && names.service.is_open()) return true;
     if (inner_at_ && is_tcp && part<ServiceGuess>(state, inner_at_).is_open()) return true;
-    if (service && !is_tcp && !wants(*service) && !service->carries_others) return false;
+    if (service && !is_tcp && !wants(*service) && !service->carries_others && !wants_one_beside(*service)) return false;
     const Dialogue* dialogue = dialogue_of(state);
     if (dialogue && dialogue->knows_all()) return false;
     return output_.wants(kFacts) || (output_.wants(kServerName) && !names.server.size) ||

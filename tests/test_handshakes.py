@@ -112,6 +112,25 @@ def test_a_dtls_hello_in_pieces_of_any_order(ask):
         assert ask(query, "udp", *order) == ["dtls,a.example"]
 
 
+def test_webrtc_has_stun_dtls_and_rtcp_in_one_flow(ask):
+    request, response = (kind + b"\0\0\x21\x12\xa4\x42" + bytes(12) for kind in (b"\0\1", b"\1\1"))
+    hello = dtls_client_hello(HELLO)
+    report = b"\x80\xc9\0\1" + bytes(4)
+    halves = dtls_fragment(0, hello, 0, 50), dtls_fragment(1, hello, 50, 999)
+    sent = [request, halves[0], (response,), halves[1], report]
+
+    def frames(operator, condition="true", sent=sent):
+        return [int(each) for each in ask(f"{operator} | where {condition} | select frame.number", "udp", *sent)]
+
+    assert frames("messages(stun, dtls, rtcp)") == [1, 2, 3, 4, 5]
+    assert frames("messages(stun, dtls)", "dtls.handshake.extensions_server_name is not null") == [4]
+    assert frames("messages(stun, dtls)", "request.stun") == [3]
+    assert frames("messages", "stun or dtls.handshake.extensions_server_name is not null") == [1, 3, 4]
+    assert frames("messages(rtcp)") == [5]
+    assert frames("messages(stun)", sent=sent[1:]) == [2]
+    assert ask("agg last(service), last(server_name)", "udp", *sent) == ["stun,a.example"]
+
+
 def test_a_certificate_across_segments(ask):
     reply = tls_record(server_hello(0x2F, is_13=False)) + tls_record(certificate_message())
     query = """messages | where x509 | select x509.subject[0], x509.key_bits[0], x509.self_signed[0], x509.sha256[0],
