@@ -61,6 +61,25 @@ bool starts_dns_in_stream(Bytes bytes, bool is_expected) {
   return is_plausible && kDnsHeaderSize + 5 * questions + 11 * records <= size;
 }
 
+bool is_well_formed_dns(Bytes message, size_t length) {
+  if (!message.has(0, kDnsHeaderSize) || (message[2] >> 3 & 15) > 6) return false;
+  const size_t questions = load_be16(message.data + 4);
+  const size_t records =
+      size_t{load_be16(message.data + 6)} + load_be16(message.data + 8) + load_be16(message.data + 10);
+  if (questions + records == 0 || kDnsHeaderSize + 5 * questions + 11 * records > length) return false;
+  size_t at = kDnsHeaderSize;
+  for (size_t i = 0; i < questions + records; ++i) {
+    at = skip_dns_name(message, at);
+    if (!message.has(at, i < questions ? 4 : 10)) return i > 0 && message.size < length;
+    const unsigned record_class = load_be16(message.data + at + 2) & 0x7fff;
+    if (i < questions &&
+        (load_be16(message.data + at) == 0 || (record_class > 4 && record_class != 254 && record_class != 255)))
+      return false;
+    at += i < questions ? 4 : 10 + load_be16(message.data + at + 8);
+  }
+  return at == length;
+}
+
 namespace {
 
 constexpr uint16_t kDnsOptType = 41;
@@ -110,6 +129,8 @@ bool define_dns_list(const char* name, Type element, void (*read)(const DnsRecor
   return define(name, "", {kPacket, kInt}, list_of(element), gather, {.cost = 60});
 }
 
+size_t dns_question_count(Bytes message) { return message.has(0, kDnsHeaderSize) ? load_be16(message.data + 4) : 0; }
+
 void add_dns_name(Bytes message, size_t at, ListBuilder<Bytes>& list, Arena& arena) {
   if (const std::optional<Bytes> name = read_dns_name(message, at, arena)) list.add(*name);
 }
@@ -119,14 +140,13 @@ const bool kDnsDefined[] = {
            [](const Call& call, const Packet& packet) { return first_dns_message(call, packet); }, {.cost = 6}),
     define("_dns_question_name", "", {kBytes}, kString,
            [](const Call& call, Bytes message) {
-             const bool asks = message.has(0, kDnsHeaderSize) && load_be16(message.data + 4);
-             return asks ? read_dns_name(message, kDnsHeaderSize, call.arena) : std::nullopt;
+             return dns_question_count(message) ? read_dns_name(message, kDnsHeaderSize, call.arena) : std::nullopt;
            },
            {.cost = 25}),
     define("_dns_question_rest", "", {kBytes}, kBytes,
            [](Bytes message) {
-             const bool asks = message.has(0, kDnsHeaderSize) && load_be16(message.data + 4);
-             return unless_empty(asks ? message.from(skip_dns_name(message, kDnsHeaderSize)) : Bytes{});
+             return unless_empty(dns_question_count(message) ? message.from(skip_dns_name(message, kDnsHeaderSize))
+                                                             : Bytes{});
            },
            {.cost = 8}),
     define_dns_list<Addr>("_dns_addresses", kAddr,
@@ -163,7 +183,7 @@ const bool kDnsDefined[] = {
     define("_dns_question_names", "", {kBytes}, list_of(kString),
            [](const Call& call, Bytes message) {
              ListBuilder<Bytes> names(call.arena);
-             size_t left = message.has(0, kDnsHeaderSize) ? load_be16(message.data + 4) : 0;
+             size_t left = dns_question_count(message);
              for (size_t at = kDnsHeaderSize; left-- > 0 && at < message.size; at = skip_dns_name(message, at) + 4)
                add_dns_name(message, at, names, call.arena);
              return names.finish();

@@ -6,26 +6,6 @@
 #include "protocols/decode/layers.h"
 
 namespace tq {
-
-bool is_well_formed_dns(Bytes message, size_t length) {
-  if (!message.has(0, kDnsHeaderSize) || (message[2] >> 3 & 15) > 6) return false;
-  const size_t questions = load_be16(message.data + 4);
-  const size_t records =
-      size_t{load_be16(message.data + 6)} + load_be16(message.data + 8) + load_be16(message.data + 10);
-  if (questions + records == 0 || kDnsHeaderSize + 5 * questions + 11 * records > length) return false;
-  size_t at = kDnsHeaderSize;
-  for (size_t i = 0; i < questions + records; ++i) {
-    at = skip_dns_name(message, at);
-    if (!message.has(at, i < questions ? 4 : 10)) return i > 0 && message.size < length;
-    const unsigned record_class = load_be16(message.data + at + 2) & 0x7fff;
-    if (i < questions &&
-        (load_be16(message.data + at) == 0 || (record_class > 4 && record_class != 254 && record_class != 255)))
-      return false;
-    at += i < questions ? 4 : 10 + load_be16(message.data + at + 8);
-  }
-  return at == length;
-}
-
 namespace {
 
 constexpr size_t kDnsLengthSize = 2;
@@ -55,7 +35,10 @@ Fit probe_dns(const PayloadSample& sample) {
 SearchResult search_dns(const PayloadSample& sample) {
   constexpr size_t kLongestQuestion = 260;
   const Bytes bytes = sample.bytes;
-  if (!sample.uses(53)) return {probe_dns(sample) == Fit::NotMine ? bytes.size : 0, probe_dns(sample) == Fit::Certain};
+  if (!sample.uses(53)) {
+    const Fit fit = probe_dns(sample);
+    return {fit == Fit::NotMine ? bytes.size : 0, fit == Fit::Certain};
+  }
   size_t kept = bytes.size - std::min(bytes.size, kDnsLengthSize + kDnsHeaderSize - 1);
   for (size_t at = 0; bytes.has(at, kDnsLengthSize + kDnsHeaderSize); ++at) {
     if (!starts_dns_in_stream(bytes.from(at), true)) continue;

@@ -1,4 +1,4 @@
-// Where a declared type that states its `frame` finds its message.
+// Where a declared type finds its message: in a segment, a datagram, or a record that `messages` has made.
 #include "protocols/application/messages.h"
 #include "protocols/declare.h"
 

@@ -1,4 +1,4 @@
-// What buildings, plants, sensors and routers send.
+// Recognises what buildings, plants, sensors and routers send, and how hosts get their address and time.
 #include "protocols/application/services/probe.h"
 
 namespace tq {

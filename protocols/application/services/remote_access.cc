@@ -1,4 +1,4 @@
-// Terminals, screens, proxies and VPNs.
+// Recognises terminals, screens, proxies and VPNs.
 #include "protocols/application/services/probe.h"
 
 namespace tq {

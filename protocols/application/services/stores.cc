@@ -1,4 +1,4 @@
-// Databases, caches, queues and file servers.
+// Recognises databases, caches, queues and file servers.
 #include "protocols/application/services/probe.h"
 
 namespace tq {

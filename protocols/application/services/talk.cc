@@ -1,4 +1,4 @@
-// Mail, chat, streaming and file sharing.
+// Recognises mail, chat, streaming and file sharing.
 #include "protocols/application/services/probe.h"
 
 namespace tq {
