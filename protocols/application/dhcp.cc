@@ -67,7 +67,7 @@ type dhcp extends udp when udp.port in [67, 68] {                         # Dyna
   ip.your: ipv4                                                           # The address given to the client
   ip.server: ipv4                                                         # The next server
   ip.relay: ipv4                                                          # The relay agent
-  hw.mac_addr: mac                                                        # The client's MAC address
+  hw.mac_addr: mac if hw.len == 6                                         # The client's MAC address
   option.dhcp = _dhcp_option(this, 53)[0]                                 # Message type: 1 discover, 2 offer, 3 request, 5 ack, 6 nak
   option.subnet_mask = addr(_dhcp_option(this, 1))                        # Subnet mask
   option.router = _dhcp_addresses(_dhcp_option(this, 3))                  # Routers

@@ -83,12 +83,16 @@ std::string_view host_without_port(std::string_view host) {
   return host.find(':') == host.rfind(':') ? host.substr(0, host.find(':')) : host;
 }
 
+std::optional<std::string_view> http_line_value(std::string_view line, std::string_view name) {
+  const bool has_name =
+      line.size() > name.size() && line[name.size()] == ':' && strncasecmp(line.data(), name.data(), name.size()) == 0;
+  return has_name ? std::optional(without_blanks(line.substr(name.size() + 1))) : std::nullopt;
+}
+
 std::optional<Bytes> http_field(Bytes head, std::string_view name) {
   std::string_view rest = head.text();
   for (auto line = take_http_line(rest); line && !line->empty(); line = take_http_line(rest)) {
-    if (line->size() <= name.size() || (*line)[name.size()] != ':') continue;
-    if (strncasecmp(line->data(), name.data(), name.size()) == 0)
-      return Bytes::of(without_blanks(line->substr(name.size() + 1)));
+    if (const auto value = http_line_value(*line, name)) return Bytes::of(*value);
   }
   return std::nullopt;
 }
@@ -123,16 +127,19 @@ MessageExtent measure_http(Bytes bytes, uint8_t /*mode*/, const Packet& segment)
   return extent;
 }
 
-// One of the three parts of the first line, if its end was captured.
+// One of the three parts of the first line, if its end was captured. A reason phrase can hold spaces, and so can the
+// target of a sloppy request, which then goes on to the version.
 std::optional<Bytes> http_start_part(Bytes head, int64_t index) {
   std::string_view rest = head.text();
   const std::optional<std::string_view> whole = take_http_line(rest);
   std::string_view line = whole.value_or(rest);
+  const bool is_request = !line.starts_with("HTTP/");
   for (int64_t part = 0; part < 2; ++part) {
-    const size_t space = line.find(' ');
-    if (part == index && (whole || space != line.npos)) return Bytes::of(line.substr(0, space));
+    const size_t version = is_request && part == 1 ? line.rfind(" HTTP/") : line.npos;
+    const size_t space = version != line.npos ? version : line.find(' ');
+    if (part == index && (whole || space != line.npos)) return Bytes::of(without_blanks(line.substr(0, space)));
     if (space == line.npos) return std::nullopt;
-    line.remove_prefix(space + 1);
+    line.remove_prefix(std::min(line.size(), line.find_first_not_of(' ', space)));
   }
   return whole ? unless_empty(Bytes::of(line)) : std::nullopt;
 }
@@ -169,7 +176,8 @@ type http at _http_head(_packet) when proto == 6 {            # HTTP: a segment 
   request.version = if(request, _http_start(this, 2), null)   # Version of a request
   host = _http_field(this, "host")                            # Host
   _scheme = if(_carries_messages(_packet) and _is_decrypted(_packet), "https://", "http://")
-  request.full_uri = if(request.uri matches "^https?://", request.uri, concat(_scheme, host, request.uri))   # Target, with the host
+  _names_host = request.uri matches "^[a-z][-+.a-z0-9]*://" or (request.method == "CONNECT" and slice(request.uri, 0, 1) != "/")
+  request.full_uri = if(_names_host, request.uri, concat(_scheme, host, if(request.uri == "*", "", request.uri)))   # Target, with the host
   response.version = if(response, _http_start(this, 0), null)     # Version of a response
   response.code = if(response, int(_http_start(this, 1)), null)   # Status code
   response.phrase = if(response, _http_start(this, 2), null)      # Reason phrase

@@ -24,6 +24,8 @@ HttpStart http_start_of(std::string_view text);
 size_t common_method_at_end(std::string_view word);
 bool ends_common_method(std::string_view word);
 
+// The value of a field's line, if it has that name in any case.
+std::optional<std::string_view> http_line_value(std::string_view line, std::string_view name);
 // The value of the first field of a name in the head.
 std::optional<Bytes> http_field(Bytes head, std::string_view name);
 std::string_view without_blanks(std::string_view value);

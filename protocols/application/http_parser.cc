@@ -19,11 +19,7 @@ struct HttpFraming {
   explicit HttpFraming(std::string_view head) {
     take_http_line(head);
     for (auto line = take_http_line(head); line && !line->empty(); line = take_http_line(head)) {
-      const auto value_of = [&](std::string_view name) {
-        const bool is_it = line->size() > name.size() && (*line)[name.size()] == ':' &&
-                           equals_in_any_case(line->substr(0, name.size()), name);
-        return is_it ? std::optional(without_blanks(line->substr(name.size() + 1))) : std::nullopt;
-      };
+      const auto value_of = [&](std::string_view name) { return http_line_value(*line, name); };
       if (const auto codings = value_of("transfer-encoding"); codings && !equals_in_any_case(*codings, "identity")) {
         is_coded = true;
         is_chunked = equals_in_any_case(without_blanks(codings->substr(codings->rfind(',') + 1)), "chunked");
