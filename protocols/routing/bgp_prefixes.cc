@@ -30,15 +30,20 @@ struct PrefixReading {
   size_t default_routes = 0;
 };
 
-// The list without identifiers or spare bits; null if it is malformed. The session's OPEN messages decide whether
-// there are identifiers, but few captures hold them. So it is told by which reading fills the list. If both do, the
-// zeros of a small identifier show as a default route that is repeated.
+// The list without identifiers or spare bits; null if it is malformed, or if it could as well be another.
+//
+// The session's OPEN messages decide whether there are identifiers, but few captures hold them. So it is told by which
+// reading fills the list. Both often do, as with any two prefixes of 24 bits. But senders count their identifiers up
+// from 0 or 1, so one starts with a zero, which the plain reading takes for a default route.
 std::optional<std::string> plain_prefixes(Bytes list, int64_t most_bits) {
   PrefixReading plain(list, 0, most_bits);
-  if (plain.fits && !plain.has_spare_bits && plain.default_routes <= 1) return std::move(plain.prefixes);
+  const bool may_be_plain = plain.fits && plain.default_routes <= 1;
+  const bool is_tidy = may_be_plain && !plain.has_spare_bits;
+  if (is_tidy && (list.empty() || list[0] != 0)) return std::move(plain.prefixes);
   PrefixReading with_ids(list, kPathIdSize, most_bits);
-  if (with_ids.fits && !(plain.fits && with_ids.has_spare_bits)) return std::move(with_ids.prefixes);
-  return plain.fits ? std::optional(std::move(plain.prefixes)) : std::nullopt;
+  if (!with_ids.fits || (may_be_plain && with_ids.has_spare_bits))
+    return may_be_plain ? std::optional(std::move(plain.prefixes)) : std::nullopt;
+  return is_tidy ? std::nullopt : std::optional(std::move(with_ids.prefixes));
 }
 
 const bool kBgpPrefixesDefined =
