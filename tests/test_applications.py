@@ -109,6 +109,15 @@ def test_rtcp_reports_are_not_read_from_cipher_text(payload, types, counts):
     assert values(query, datagram(5005, payload)) == [[types, [7], *counts]]
 
 
+@pytest.mark.parametrize(
+    ("trailer", "sender"),
+    [(H("80000001") + b"t" * 10, [7]), (b"t" * 16 + H("80000001"), [7]), (b"t" * 14, None)],
+    ids=["with a tag", "with gcm", "no trailer"],
+)
+def test_encrypted_rtcp_feedback_without_a_report(trailer, sender):
+    assert values("select rtcp.senderssrc", datagram(5005, H("81ce0002 00000007 5d0c33a1") + trailer)) == [[sender]]
+
+
 @pytest.mark.parametrize(("size", "counter", "found"), [(1420, 5, True), (96, 3_000_000, True), (99, 5, False)])
 def test_wireguard_data_away_from_its_port(size, counter, found):
     packet = struct.pack("<IIQ", 4, 0x12345678, counter) + b"c" * (size + 16)
