@@ -90,6 +90,28 @@ def test_dtls_13_is_established_by_data_that_follows_the_clients_answer(ask, by_
     assert ask("messages(dtls) | select dtls.session.established", "udp", *sent) == ["false"] * 5 + ["true"]
 
 
+@pytest.mark.parametrize("identifier", [b"\xee", b"\0\0\0\7", b"\0\x09" + bytes(6), b"\xc1" * 20])
+def test_dtls_12_with_a_connection_id(ask, identifier):
+    """A resumed session, whose encrypted records have the ID before their length (RFC 9146, section 4)."""
+    change = b"\x14\xfe\xfd" + bytes(8) + sized(2, b"\1")
+    sealed = b"\x19\xfe\xfd\0\1" + bytes(6) + identifier + sized(2, b"\xab" * 41)
+    client = dtls_fragment(0, dtls_client_hello(HELLO), 0, 999)
+    server = dtls_fragment(0, server_hello(0xC0A8, is_13=False).replace(b"\3\3", b"\xfe\xfd", 1), 0, 999)
+    sent = client, (server + change + sealed,), change + sealed, sealed * 2
+    found = ask("select dtls.handshake.type, dtls.record.content_type", "udp", *sent)
+    assert found == ["[1],[22]", '[2],"[22,20,25]"', ',"[20,25]"', ',"[25,25]"']
+    found = ask("messages(dtls) | select dtls.record.content_type[0], dtls.session.established", "udp", *sent)
+    assert found == ["22,false", "22,false", "20,false", "25,false", "20,true", *["25,true"] * 3]
+
+
+def test_the_answer_to_a_hello_in_the_form_of_ssl_2(ask):
+    """RFC 5246, appendix E.2."""
+    hello = bytes.fromhex("802f 01 0303 0006 0000 0020 00002f 010080") + bytes(range(32))
+    reply = tls_record(server_hello(0x2F, is_13=False))
+    query = "messages(tls) | select service, src, tls.handshake.type, tls.session.cipher"
+    assert ask(query, "tcp", hello, (reply,)) == ["tls,192.0.2.1,[2],47"]
+
+
 @pytest.mark.parametrize(
     ("cipher", "parameters", "group"),
     [

@@ -1,4 +1,4 @@
-// DTLS (RFC 6347, RFC 9147). Its handshake messages are put into TLS's form, so that the same functions read them.
+// DTLS (RFC 6347, 9146 and 9147). Its handshake messages are put into TLS's form, so that the same functions read them.
 #include <map>
 
 #include "protocols/application/messages.h"
@@ -12,6 +12,7 @@ namespace {
 
 constexpr size_t kDtlsRecordHeader = 13;
 constexpr size_t kDtlsFragmentHeader = 12;
+constexpr uint8_t kDtlsWithConnectionId = 25;
 // Marks the records of `messages` that have a short header, which is too little to tell DTLS by.
 constexpr uint32_t kDtlsTag = 0x64746c73;
 
@@ -23,9 +24,25 @@ bool has_dtls_record(Bytes bytes) {
   // The first is that of OpenSSL before the standard.
   const uint16_t version = load_be16(bytes.data + 1);
   return (version == 0x0100 || version == 0xfeff || version == 0xfefd) &&
-         load_be16(bytes.data + 11) <= kLargestTlsRecord;
+         (bytes[0] == kDtlsWithConnectionId || load_be16(bytes.data + 11) <= kLargestTlsRecord);
 }
-size_t dtls_record_size(Bytes record) { return kDtlsRecordHeader + load_be16(record.data + 11); }
+
+// A connection ID comes before the length, and only the hellos tell its size. So this takes the first size by which
+// the record ends with the bytes, or where another like it starts. With none, the record goes beyond the bytes.
+size_t size_with_connection_id(Bytes record) {
+  constexpr size_t kLongestId = 255;
+  const std::string_view type_and_version = record.first(3).text();
+  for (size_t header = kDtlsRecordHeader; header <= std::min(kDtlsRecordHeader + kLongestId, record.size); ++header) {
+    const size_t size = header + load_be16(record.data + header - 2);
+    if (size > header && (size == record.size || record.from(size).text().starts_with(type_and_version))) return size;
+  }
+  return record.size + 1;
+}
+
+size_t dtls_record_size(Bytes record) {
+  if (record[0] == kDtlsWithConnectionId) return size_with_connection_id(record);
+  return kDtlsRecordHeader + load_be16(record.data + 11);
+}
 bool is_in_clear(Bytes record) { return load_be16(record.data + 3) == 0; }
 
 struct DtlsFragment {
