@@ -368,6 +368,20 @@ def test_the_web_socket_frames_of_rfc_6455_and_7692(version):
     assert results(talk, MESSAGES) == [*expected, ["2", "1", "false", str(128 << 10), "xxxxx"]]
 
 
+def test_compressed_web_socket_messages_that_lack_their_last_byte():
+    """Some senders give a whole DEFLATE stream for each message, or no bytes for an empty one."""
+    payloads = [
+        zlib.compress(b"first")[2:-4],
+        zlib.compress(b"other")[2:-4],
+        b"",
+        bytes.fromhex("000500faff48656c6c6f00"),
+    ]
+    talk = upgraded().say(1, b"".join(web_socket_frame(0xC1, each) for each in payloads))
+    assert [row[2:] for row in results(talk, MESSAGES)] == [
+        ["true", str(len(text)), text] for text in ("first", "other", "", "Hello")
+    ]
+
+
 def test_a_web_socket_goes_on_after_gaps_but_never_decompresses_by_lost_bytes():
     packer = zlib.compressobj(wbits=-15)
     talk = upgraded().say(1, web_socket_frame(0x82, b"y" * 300), [100, 200])

@@ -142,7 +142,11 @@ void WebSocketReader::end_frame(ParseContext& context) {
   constexpr uint8_t kLeftOutByTheSender[] = {0, 0, 0xff, 0xff};
   if (!(frame_.first & kWebSocketFin)) return;
   Joined& message = current();
-  if (message.first & kWebSocketCompressed) decompress({kLeftOutByTheSender, sizeof kLeftOutByTheSender});
+  if (message.first & kWebSocketCompressed) {
+    decompress({kLeftOutByTheSender, sizeof kLeftOutByTheSender});
+    // The next message starts a block, even if this one's sender left out the byte that those four belong after.
+    if (zlib_) inflateResetKeep(zlib_);
+  }
   if (message.first & 15) {
     // As websocket.tq reads it.
     std::string record(15, 0);
