@@ -214,6 +214,14 @@ def test_sflow():
     assert [(p.data, p.length) for p in read_pcap(Path("out.pcap").read_bytes())] == [(frame[:128], 558)]
 
 
+@pytest.mark.parametrize("unknown", [0, 2**32 - 1])
+def test_a_vlan_that_an_sflow_agent_does_not_know(unknown):
+    switch = opaque(1001, words(unknown, 0, unknown, 0))
+    frames = [ethernet(ip(A, B, 17, udp(7, 53)), vlans=vlans) for vlans in ([5], [])]
+    samples = [flow_sample(switch, sampled_header(frame)) for frame in frames]
+    assert read([sent(sflow(*samples))], "vlan, postVlanId") == ["5 -", "- -"]
+
+
 def test_a_packet_sampled_by_ipfix():
     frame = ethernet(ip(A, B, 17, udp(7, 53, bytes(100))))
     packets = [one(10, [(323, 8), (410, 2), (315, 200)], (NOW * 1000 - 500, 50, frame[:50]))]

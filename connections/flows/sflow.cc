@@ -66,8 +66,9 @@ Bytes read_sflow_record(uint32_t format, XdrReader& in, FlowRecord& record) {
       take(4, {ie::kSourcePort, ie::kDestinationPort, ie::kTcpFlags, ie::kClassOfService});
       break;
     case 1001:
+      // An agent gives 0 for a number that it does not know, and some give all ones.
       for (const uint16_t element : {ie::kVlan, ie::kPostVlan}) {
-        if (const uint32_t vlan = in.word(); vlan != UINT32_MAX) record.add_number(element, vlan);
+        if (const uint32_t vlan = in.word(); vlan != 0 && vlan != UINT32_MAX) record.add_number(element, vlan);
         in.word();
       }
       break;
