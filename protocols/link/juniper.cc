@@ -13,10 +13,11 @@ Next juniper_framing(Bytes header) {
   if (!header.has(0, 6) || !header.text().starts_with("MGC")) return {};
   const size_t size = header[3] & kHasExtensions ? 6 + load_be16(header.data + 4) : 4;
   if (!(header[3] & kHasNoLinkHeader)) return {find_framing(Numbering::LinkType, kInner), size};
-  // A number of Juniper's own, least significant byte first, then names the protocol.
+  // A number of Juniper's own, least significant byte first, then names the protocol. Some name a change, such as from
+  // MPLS to IP, and the packet is then as it is after that.
   const uint8_t protocol = header.has(size, 4) ? header[size] : 0;
-  if (protocol == 2 || protocol == 4 || protocol == 6 || protocol == 8) return {ip_framing, size + 4};
-  const bool is_mpls = protocol == 3 || protocol == 5 || protocol == 7;
+  if (protocol == 2 || protocol == 3 || protocol == 6 || protocol == 7) return {ip_framing, size + 4};
+  const bool is_mpls = protocol == 4 || protocol == 5 || protocol == 8;
   return {is_mpls ? find_framing(Numbering::EtherType, 0x8847) : nullptr, size + 4};
 }
 

@@ -1,4 +1,5 @@
 // MPLS label stacks (RFC 3032) and Ethernet pseudowires (RFC 4448).
+#include "base/checksum.h"
 #include "protocols/declare.h"
 #include "protocols/decode/framing.h"
 
@@ -7,7 +8,24 @@ namespace {
 
 bool ends_stack(Bytes entry) { return entry[2] & 1; }
 
-// Nothing names what follows the labels, so it is told from its first bytes, as routers do.
+bool has_sound_ipv4_header(Bytes bytes) {
+  const size_t size = !bytes.empty() && bytes[0] >> 4 == 4 ? (bytes[0] & 15) * size_t{4} : 0;
+  return size >= 20 && bytes.has(0, size) && internet_checksum(bytes.first(size)) == 0;
+}
+
+// For bytes that start as IP does, but also have an EtherType where a frame would. A MAC address can start with any
+// digit, and an IP address can hold any number.
+bool is_rather_frame(Bytes bytes) {
+  // As a MAC address, the start of IPv4 with no options would be a group that nobody uses.
+  if (bytes[0] >> 4 == 4) return bytes[0] != 0x45 && !has_sound_ipv4_header(bytes);
+  // IPv6's source is global, unique local or link-local. Its other forms have zeros where the EtherType is.
+  const bool has_source = bytes[8] >> 5 == 1 || (bytes[8] >= 0xfc && bytes[8] != 0xff);
+  // A frame's own IP header follows up to two tags.
+  const auto has_ipv4_at = [&](size_t at) { return has_sound_ipv4_header(bytes.from(at)); };
+  return !has_source || has_ipv4_at(14) || has_ipv4_at(18) || has_ipv4_at(22);
+}
+
+// Nothing names what follows the labels, so it is told from its first bytes.
 Next mpls_framing(Bytes header) {
   size_t size = 4;
   while (header.has(size, 4) && !ends_stack(header.from(size - 4))) size += 4;
@@ -20,10 +38,12 @@ Next mpls_framing(Bytes header) {
       const bool is_word = rest.has(0, 2) && load_be16(rest.data) < 64 && has_ether_type(16);
       return {ethernet_framing, size + (is_word || !has_ether_type(12) ? 4 : 0)};
     }
-    case 1: return {};  // an associated channel
     case 4:
-    case 6: return {ip_framing, size};
-    default: return has_ether_type(12) ? Next{ethernet_framing, size} : Next{};
+    case 6: return {has_ether_type(12) && is_rather_frame(rest) ? ethernet_framing : ip_framing, size};
+    default: {
+      constexpr uint16_t kAssociatedChannel = 0x1000;
+      return has_ether_type(12) && load_be16(rest.data) != kAssociatedChannel ? Next{ethernet_framing, size} : Next{};
+    }
   }
 }
 
