@@ -1,21 +1,49 @@
 // ICMP (RFC 792) and ICMPv6 (RFC 4443, RFC 4861).
 #include "protocols/declare.h"
+#include "protocols/decode/layers.h"
 
 namespace tq {
 namespace {
 
+// What follows the IP header and the extension headers of a quoted packet.
+struct QuotedPayload {
+  explicit QuotedPayload(Bytes ip) {
+    if (ip.has(0, 10) && ip[0] >> 4 == 4) {
+      proto = ip[9];
+      if ((load_be16(ip.data + 6) & 0x1fff) == 0) start = ip.from((ip[0] & 15) * size_t{4});
+    } else if (ip.has(0, 7) && ip[0] >> 4 == 6) {
+      uint8_t next = ip[6];
+      for (start = ip.from(40); is_ipv6_extension(next) && start.has(0, 4);) {
+        const bool is_later_fragment = next == kProtoFragment && load_be16(start.data + 2) >> 3;
+        const size_t size = ipv6_extension_size(next, start[1]);
+        next = start[0];
+        start = is_later_fragment ? Bytes{} : start.from(size);
+      }
+      proto = next;
+    }
+  }
+
+  std::optional<int64_t> proto;
+  Bytes start;  // empty in a later fragment
+};
+
 const bool kIcmpDefined[] = {
+    define("_quoted_proto", "", {kBytes}, kInt, [](Bytes ip) { return QuotedPayload(ip).proto; }),
+    define("_quoted_payload", "", {kBytes}, kBytes, [](Bytes ip) { return QuotedPayload(ip).start; }),
     define_transport_header("_icmp_header", kProtoIcmp),
     define_transport_header("_icmpv6_header", kProtoIcmpv6),
     register_protocol({"_quoted", R"(
 type _quoted {
   size length(this)
-  version: bits(4), words: bits(4)
+  version: bits(4)
   switch version {
-    case 4 { length: u16 at 2, id: u16, fragment: bits(13) at bit 51, ttl: u8, proto: u8 as IpProto, src: ipv4 at 12, dst: ipv4 }
-    case 6 { length: u16 at 4, proto: u8 as IpProto, ttl: u8, src: ipv6, dst: ipv6 }
+    case 4 { id: u16 at 4, ttl: u8 at 8, src: ipv4 at 12, dst: ipv4 }
+    case 6 { ttl: u8 at 7, src: ipv6, dst: ipv6 }
   }
-  if proto in [6, 17, 132, 136] and (version == 6 or fragment == 0) { sport: u16 at (if(version == 4, words * 4, 40)), dport: u16 }
+  proto = _quoted_proto(this) as IpProto
+  _ports = if(proto in [6, 17, 132, 136], _quoted_payload(this), null)
+  sport = _number_at(_ports, 0, 2)
+  dport = _number_at(_ports, 2, 2)
 })"}),
     register_protocol({"icmp", R"(
 type icmp at _icmp_header(_packet) {                       # Internet Control Message Protocol
