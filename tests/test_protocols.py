@@ -21,6 +21,38 @@ LINKS = {
     "mpls": (1, ethernet(H("00010040 00020140") + V6, 0x8847), "mpls.label[0] == 16 and mpls.label[1] == 32"),
     "pseudowire": (1, ethernet(H("00010140 00000000") + ethernet(V4, vlans=[9]), 0x8847), "vlan.id == 9"),
     "pseudowire without a word": (1, ethernet(H("00010140") + ethernet(V4), 0x8847), "mpls.ttl == 64"),
+    **{
+        f"pseudowire of {name} to {first}": (
+            1,
+            ethernet(H(f"00010140 {first}7b") + frame[2:], 0x8847),
+            "mpls.ttl == 64",
+        )
+        for first in ("10", "1c", "40", "48", "4c", "64")
+        for name, frame in [("ipv4", ethernet(V4)), ("ipv6", ethernet(V6)), ("a vlan", ethernet(V4, vlans=[9]))]
+    },
+    "pseudowire whose addresses look like IPv6's": (
+        1,
+        ethernet(H("00010140 647b00000001 0a0020000002") + ethernet(V4, vlans=[9])[12:], 0x8847),
+        "vlan.id == 9",
+    ),
+    **{
+        f"mpls from {source}": (
+            1,
+            ethernet(H("00010140") + ip(source, source, 17, udp(1111, 2222, b"data")), 0x8847),
+            f"src == {source}",
+        )
+        for source in ("8.0.69.0", "134.221.96.0", "2001:db8:800:4500::", "fd00:0:86dd:6000::")
+    },
+    # Juniper's numbers are read as tshark reads them.
+    **{
+        f"juniper's protocol {number}": (178, b"MGC\2" + number.to_bytes(4, "little") + body, condition)
+        for numbers, body, condition in [
+            ((2, 3), V4, "not mpls"),
+            ((6, 7), V6, "not mpls"),
+            ((4, 5, 8), H("00010140") + V6, "mpls.label == 16"),
+        ]
+        for number in numbers
+    },
     "pppoe": (1, ethernet(H("1100 0007 0036 0057") + V6, 0x8864), "pppoe.session_id == 7 and ppp.protocol == 0x57"),
     "vn-tag": (1, ethernet(H("00000001 8100 0006 0800") + V4, 0x8926), "vlan.id == 6"),
     "802.1br": (1, ethernet(H("000000010000 0800") + V4, 0x893F), "not vlan"),
@@ -105,6 +137,9 @@ TUNNELS = {
     ),
     "vxlan": (over_udp(4789, H("08000000 00002a00") + ethernet(V4)), "vxlan.vni == 42"),
     "geneve": (over_udp(6081, H("0100 6558 00002a00 00000000") + ethernet(V6)), "geneve.vni == 42"),
+    "vxlan from a low port": (over_ip(17, udp(53, 4789, H("08000000 00002a00") + ethernet(V4))), "vxlan.vni == 42"),
+    "nsh in gre": (over_ip(47, H("0000 894f 0fc2 0201 000001ff") + V4), "gre"),
+    "nsh in geneve": (over_udp(6081, H("0000 894f 00002a00 0fc2 0203 000001ff") + ethernet(V4)), "geneve.vni == 42"),
     "gtp": (over_udp(2152, H("30ff 0020 00000005") + V4), "gtp.teid == 5"),
     "gtp with an extension": (over_udp(2152, H("34ff 0028 00000005 0000 00 85 01100900") + V4), "gtp.message == 255"),
 }
@@ -135,6 +170,17 @@ FIELDS = {
         {"proto": "TCP", "ipv6.nxt": "HOPOPT", "flow": "tcp [::1]:6-[::2]:5", "paylen": "1"},
     ),
     "icmp error": (over_ip(1, H("0304 0000 0000 05dc") + V4), {"icmp.mtu": "1500", "icmp.seq": "", "udp": "false"}),
+    **{
+        f"icmpv6 error about {name}": (
+            ethernet(ip("::2", "::1", 58, H("0200 0000 00000500") + ip("::1", "::3", first, H(headers) + V6[40:]))),
+            {"icmpv6.quoted.proto": "UDP", "icmpv6.quoted.dport": port, "icmpv6.quoted.dst": "::3"},
+        )
+        for name, first, headers, port in [
+            ("a datagram", 17, "", "2222"),
+            ("a first fragment", 0, "2c00 000000000000 1100 0001 00000007", "2222"),
+            ("a later fragment", 44, "1100 04d0 00000007", ""),
+        ]
+    },
     "sctp": (
         over_ip(132, H("0050 0051 00000009 00000000")),
         {"dport": "81", "sctp.verification_tag": "9", "paylen": ""},
@@ -263,6 +309,13 @@ def test_a_message_is_incomplete_only_to_the_fields_that_read_it(field, count):
     frames = [*(over_tcp(443, record[:1400]) for record in records), over_tcp(53, H("0020"))]
     outcome = run("-e", f"select {field}", "-r", "-", stdin=pcap([Packet(0, frame) for frame in frames]))
     assert f"  {count} incomplete message" in outcome.stderr
+
+
+@pytest.mark.parametrize("port", [2152, 4789, 4790, 6081, 6635, 8472])
+def test_a_client_that_chose_a_tunnels_port(port):
+    for ports in ((53, port), (port, 53)):
+        query = "decap | select dport, dns.id, vxlan or geneve or gtp"
+        assert select(query, over_ip(17, udp(*ports, ANSWER))) == [[str(ports[1]), "7", "false"]]
 
 
 @pytest.mark.parametrize("name", TUNNELS)

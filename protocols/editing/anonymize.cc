@@ -258,6 +258,7 @@ class Anonymizer {
   // Blanks the free-form parts of a tunnel's header, or returns false if it cannot.
   static bool clean_udp_tunnel(Bytes datagram) {
     const auto uses = [&](uint16_t port) { return load_be16(datagram.data + 2) == port; };
+    if (uses(6081) && load_be16(datagram.data + 10) == kNshEtherType) return false;
     if (uses(6081)) fill(datagram.from(16));                            // Geneve's options
     if (uses(37008)) fill(datagram.first(datagram.size - 1).from(12));  // TZSP's tags
     if (uses(4754)) return is_plain_gre(datagram.from(8)) && !(datagram[8] & 0x80);

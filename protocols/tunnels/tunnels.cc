@@ -3,19 +3,22 @@
 #include "protocols/tunnels/tunnels.h"
 
 #include "protocols/declare.h"
+#include "protocols/decode/framing.h"
 
 namespace tq {
 namespace {
 
 constexpr uint8_t kProtoGre = 47;
+constexpr uint16_t kFirstClientPort = 1024;
 constexpr uint32_t kLinkPpp = 9;
 constexpr uint32_t kLinkWlan = 105;
 constexpr uint32_t kLinkMpls = 219;
 
 using Inner = std::optional<InnerFrame>;
 
-Inner inner_by_ether_type(uint16_t type, size_t offset) {
+Inner inner_by_ether_type(uint16_t type, Bytes bytes, size_t offset) {
   switch (type) {
+    case kNshEtherType: return inside_nsh(bytes, offset);
     case 0x0800:
     case 0x86dd: return InnerFrame{kLinkRawIp, offset};
     case 0x6558: return InnerFrame{kLinkEthernet, offset};
@@ -33,8 +36,7 @@ Inner inside_gre(Bytes bytes, size_t at) {
   at += 4 + 4 * std::popcount(flags & ((flags & 7) == 1 ? 0xb080U : 0xb000U));
   // ERSPAN: type I has no sequence number and no header; type III may have a platform's subheader.
   if (type == 0x88be) return InnerFrame{kLinkEthernet, at + (flags & 0x1000 ? 8 : 0)};
-  if (type == kNshEtherType) return inside_nsh(bytes, at);
-  if (type != 0x22eb) return inner_by_ether_type(type, at);
+  if (type != 0x22eb) return inner_by_ether_type(type, bytes, at);
   if (!bytes.has(at, 12)) return std::nullopt;
   const unsigned frame_type = bytes[at + 10] >> 2 & 31;
   if (frame_type != 0 && frame_type != 2) return std::nullopt;
@@ -109,7 +111,7 @@ Inner inside_udp(Bytes datagram, uint16_t port) {
       if (next == 4) return inside_nsh(datagram, 16);
       return next >= 1 && next <= 3 ? Inner({next == 3 ? kLinkEthernet : kLinkRawIp, 16}) : std::nullopt;
     }
-    case 6081: return inner_by_ether_type(load_be16(datagram.data + 10), 16 + (datagram[8] & 63) * size_t{4});
+    case 6081: return inner_by_ether_type(load_be16(datagram.data + 10), datagram, 16 + (datagram[8] & 63) * size_t{4});
     case 2152: return inside_gtp(datagram);
     case 4754: return inside_gre(datagram, 8);
     case 37008: return inside_tzsp(datagram);
@@ -120,7 +122,25 @@ Inner inside_udp(Bytes datagram, uint16_t port) {
   }
 }
 
+// A client, such as a DNS resolver, may choose a tunnel's port as its own. So what comes from a well-known port must
+// show more than the port, and labels can show nothing.
+bool is_answer_to_client(Bytes datagram, const InnerFrame& inner) {
+  if (load_be16(datagram.data) >= kFirstClientPort) return false;
+  return inner.link_type == kLinkMpls ||
+         (inner.link_type == kLinkEthernet && !by_ether_type(datagram, inner.offset + 12, 0).framing);
+}
+
+// For the same reason, a datagram with a well-known port at its other end has a tunnel's fields only if it opens.
+bool may_be_tunnel(const Packet& packet) {
+  const Bytes datagram = transport_bytes(packet);
+  if (!datagram.has(0, 4)) return false;
+  return std::min(load_be16(datagram.data), load_be16(datagram.data + 2)) >= kFirstClientPort ||
+         find_inner_frame(packet);
+}
+
 const bool kTunnelsDefined[] = {
+    define("_may_be_tunnel", "", {kPacket}, kBool, [](const Packet& packet) { return may_be_tunnel(packet); },
+           {.cost = 10}),
     define("_gtp_header_size", "", {kBytes}, kInt, [](Bytes header) { return gtp_header_size(header); }),
     define_transport_header("_gre_header", kProtoGre),
     register_protocol({"gre", R"(
@@ -145,7 +165,7 @@ type erspan extends gre when gre.proto == 0x22eb or (gre.proto == 0x88be and gre
   spanid: bits(10) at bit 22           # Session identifier
 })"}),
     register_protocol({"vxlan", R"(
-type vxlan extends udp when udp.port in [4789, 4790, 8472] {   # Virtual Extensible LAN
+type vxlan extends udp when udp.port in [4789, 4790, 8472] and _may_be_tunnel(_packet) {   # Virtual Extensible LAN
   flags: u16                           # Flags
   vni: bits(24) at bit 32              # Network identifier
   _payload = slice(this, 8)
@@ -153,7 +173,7 @@ type vxlan extends udp when udp.port in [4789, 4790, 8472] {   # Virtual Extensi
   link 1
 })"}),
     register_protocol({"geneve", R"(
-type geneve extends udp when udp.port == 6081 {   # Generic Network Virtualization Encapsulation
+type geneve extends udp when udp.port == 6081 and _may_be_tunnel(_packet) {   # Generic Network Virtualization Encapsulation
   version: bits(2)                     # Version
   _option_words: bits(6)
   flags: u8                            # Flags
@@ -164,7 +184,7 @@ type geneve extends udp when udp.port == 6081 {   # Generic Network Virtualizati
   link if(proto_type == 0x6558, 1, 101)
 })"}),
     register_protocol({"gtp", R"(
-type gtp extends udp when udp.port == 2152 {   # GPRS Tunnelling Protocol, user plane
+type gtp extends udp when udp.port == 2152 and _may_be_tunnel(_packet) {   # GPRS Tunnelling Protocol, user plane
   flags: u8                            # Version and flags
   message: u8                          # Message type: 255 carries a packet
   length: u16                          # Length after the first 8 bytes
@@ -197,6 +217,7 @@ std::optional<InnerFrame> find_inner_frame(const Packet& packet) {
       const uint16_t sport = load_be16(bytes.data);
       const uint16_t dport = load_be16(bytes.data + 2);
       Inner inner = inside_udp(bytes, dport);
+      if (inner && is_answer_to_client(bytes, *inner)) return std::nullopt;
       if (!inner && (sport == 2152 || sport == 5247 || sport == 1701)) inner = inside_udp(bytes, sport);
       return inner ? inner : inside_teredo(bytes, sport == 3544 || dport == 3544);
     }
