@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the README's two commands on the last commit in a minimal Debian 12 root, then tries both ways of installing.
+# Runs ./setup on the last commit in a minimal Debian 12 root, then both ways of installing, and then the tests.
 # It needs root and debootstrap, and makes DIR unless that is such a root already.
 #
 #   tests/fresh_root.sh DIR
@@ -19,11 +19,11 @@ unshare --mount --fork bash -euc '
 ' - "$root" '
   cd /tq
   ./setup
-  ./setup test
   cmake --install build >/dev/null
   cpack --config build/CPackConfig.cmake -B /tmp/dist
   apt-get install -qq /tmp/dist/*.deb
   cd /
   /usr/local/bin/tq top-talkers -r /usr/local/share/tq/sample.pcap
   /usr/bin/tq top-talkers -r /usr/share/tq/sample.pcap
+  /tq/setup test
 '
