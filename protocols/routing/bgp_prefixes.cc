@@ -46,9 +46,13 @@ std::optional<std::string> plain_prefixes(Bytes list, int64_t most_bits) {
   return is_tidy ? std::nullopt : std::optional(std::move(with_ids.prefixes));
 }
 
-const bool kBgpPrefixesDefined =
-    define("_bgp_prefixes", "", {kBytes, kInt}, kBytes,
-           [](Bytes list, int64_t most_bits) { return plain_prefixes(list, most_bits); }, {.cost = 30});
+const bool kBgpPrefixesDefined = define("_bgp_prefixes", "", {kBytes, kInt}, kBytes,
+                                        [](const Call& call, Bytes list, int64_t most_bits) {
+                                          std::optional<std::string> prefixes = plain_prefixes(list, most_bits);
+                                          call.report.incomplete_messages += !prefixes;
+                                          return prefixes;
+                                        },
+                                        {.cost = 30});
 
 }  // namespace
 }  // namespace tq
