@@ -6,6 +6,7 @@
 #include "engine/row_inputs.h"
 #include "engine/tq.h"
 #include "lang/compile.h"
+#include "optimizer/fingerprint.h"
 #include "optimizer/split.h"
 #include "plan/replaceable.h"
 
@@ -24,12 +25,16 @@ struct Query::Compiled {
   std::map<std::string, Preferences> preferences;  // by result
   std::unique_ptr<ReplaceableCalls> replaceable;   // if it reloads its tables
   Halves halves;
-  uint64_t fingerprint = 0;  // of the whole graph, if it was split
+  Fingerprint fingerprint;  // of the whole graph, if it was split
   bool splits_by_key = false;
   std::string splitting;  // a sentence on how it can be split
 
   const Outline& outline() const { return outline_of(*graph); }
 };
+
+using Declarations = decltype(CompileOptions::declarations);
+// A query for packets, with other declarations for some of the built-in protocols.
+Query query_with(const QueryOptions& options, const Declarations& declarations);
 
 // The plan's filter for the kernel, or nothing if with these options it could change a result.
 std::string kernel_filter_of(const Query::Compiled& query, const RunOptions& options);

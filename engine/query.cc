@@ -90,7 +90,7 @@ void split_query(const QueryOptions& options, Query::Compiled& compiled) {
     compiled.halves.share = share_option(options.share);
   }
   if (!options.loads_states && !options.stores_states) return;
-  compiled.fingerprint = fingerprint_of(*compiled.graph);
+  compiled.fingerprint = Fingerprint(*compiled.graph);
   keep_halves(*compiled.graph, compiled.halves);
 }
 
@@ -108,7 +108,8 @@ std::optional<RowSchema> main_rows(const QueryOptions& options, const std::vecto
 }
 
 std::shared_ptr<const Query::Compiled> compile_query(const QueryOptions& options, const std::optional<RowSchema>& rows,
-                                                     const PeekedStreams& peeked) {
+                                                     const PeekedStreams& peeked,
+                                                     const Declarations& declarations = {}) {
   const size_t allocated = allocated_memory();
   auto compiled = std::make_shared<Query::Compiled>();
   compiled->options = options;
@@ -147,6 +148,7 @@ std::shared_ptr<const Query::Compiled> compile_query(const QueryOptions& options
                                     .shows_bytes = options.shows_bytes,
                                     .find_rows = find_rows,
                                     .library = library_texts,
+                                    .declarations = declarations,
                                     .replaceable = compiled->replaceable.get(),
                                     .plans_gauges = options.serves_metrics});
   if (follows) compiled->graph->outline.results[0].view.kind = View::Kind::Conversations;
@@ -158,6 +160,10 @@ std::shared_ptr<const Query::Compiled> compile_query(const QueryOptions& options
 }
 
 }  // namespace
+
+Query query_with(const QueryOptions& options, const Declarations& declarations) {
+  return Query(compile_query(options, std::nullopt, {}, declarations));
+}
 
 std::string_view version() { return TQ_VERSION; }
 

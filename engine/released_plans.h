@@ -1,4 +1,4 @@
-// Merging the partial states that earlier releases stored for shipped queries that have changed since.
+// Merging the partial states that earlier releases stored, where a shipped query or a protocol has changed since.
 #pragma once
 
 #include <set>
@@ -7,8 +7,13 @@
 
 namespace tq {
 
-// The query with which to merge these parts: `query` itself, or the same as an earlier release shipped it. Adds to
-// `fingerprints` those of the parts that it can merge. Throws UsageError for parts of two releases that differ.
-Query query_for_parts(Query query, const std::vector<std::string>& parts, std::set<uint64_t>& fingerprints);
+struct AcceptedParts {
+  std::set<uint64_t> fingerprints;
+  std::vector<std::string> warnings;
+};
+
+// The query with which to merge these parts: `query` itself, or the same as an earlier release shipped it. Notes in
+// `accepted` the parts that it can merge. Throws UsageError for parts of two releases that differ.
+Query query_for_parts(Query query, const std::vector<std::string>& parts, AcceptedParts& accepted);
 
 }  // namespace tq

@@ -123,7 +123,7 @@ MemoryPlan memory_plan_of(const RunOptions& options, const Query& query, const s
 class Run::State {
  public:
   State(Query query, RunOptions options)
-      : query_(query_for_parts(std::move(query), options.inputs, fingerprints_)),
+      : query_(query_for_parts(std::move(query), options.inputs, accepted_)),
         options_(with_input(std::move(options), outline().input)),
         limits_(limits_of(options_, query_.compiled())),
         routes_(plan_routes(query_.compiled(), options_)),
@@ -336,7 +336,8 @@ class Run::State {
   }
 
   std::unique_ptr<LeafSource> open_states(const SourceContext& context) const {
-    return open_parts(inputs_, fingerprints_, halves().stores, context);
+    std::ranges::for_each(accepted_.warnings, report_.warn);
+    return open_parts(inputs_, accepted_.fingerprints, halves().stores, context);
   }
 
   void store_states(const SourceContext& context) {
@@ -352,7 +353,7 @@ class Run::State {
     execute_watching(*source, writer.sinks(), context.budget);
     note_interruption(*source);
     const std::vector<PartLeaf> leaves = source->leaves();
-    writer.finish(query_.compiled().fingerprint, leaves, report());
+    writer.finish(query_.compiled().fingerprint.value(), leaves, report());
     earliest_ = std::ranges::min(leaves, {}, &PartLeaf::earliest).earliest;
     latest_ = std::ranges::max(leaves, {}, &PartLeaf::latest).latest;
   }
@@ -381,7 +382,7 @@ class Run::State {
   }
 
   ProtectedFiles protected_files_;
-  std::set<uint64_t> fingerprints_;  // of the parts that it can merge
+  AcceptedParts accepted_;
   Query query_;
   RunOptions options_;
   Limits limits_;

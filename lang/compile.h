@@ -50,6 +50,8 @@ struct CompileOptions {
   };
   // The shipped queries, which are operators too.
   std::function<std::vector<QueryText>()> library = [] { return std::vector<QueryText>(); };
+  // The declarations to take for some built-in protocols, by name, in place of today's.
+  std::map<std::string_view, std::string_view> declarations;
   // For a live run. If set, it gets the calls that test values against a file, whose contents the plan then does not
   // rely on.
   ReplaceableCalls* replaceable = nullptr;

@@ -41,7 +41,4 @@ struct Halves {
 // Throws UsageError if the graph cannot be split so.
 void keep_halves(Graph& graph, const Halves& halves);
 
-// Equal for graphs that compute the same, whatever their files' names, layout and comments.
-uint64_t fingerprint_of(const Graph& graph);
-
 }  // namespace tq

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
+
 #include "plan/evaluator_pool.h"
 #include "plan/selection.h"
 #include "types/cell_ops.h"
@@ -37,6 +39,21 @@ void append_element(Type type, const void* cell, std::vector<uint8_t>& cells, Ar
 std::string Repeat::name() const {
   return fmt::format("split_{}{}{}", size->id, alignment > 1 ? fmt::format("_by_{}", alignment) : "",
                      is_last ? fmt::format("_until_{}", is_last->id) : "");
+}
+
+std::string name_of_map(Expr value) { return fmt::format("each_{}", value->id); }
+
+std::string with_repeat_ids(Expr expr, const std::function<uint64_t(uint32_t)>& replace) {
+  std::string name = expr->name;
+  if (expr->kind != ExprKind::Call || !(name.starts_with("each_") || name.starts_with("split_"))) return name;
+  for (const std::string_view before : {"_until_", "_"}) {
+    if (name.find(before) == name.npos) continue;
+    const size_t start = name.find(before) + before.size();
+    uint32_t id = 0;
+    const auto [end, error] = std::from_chars(name.data() + start, name.data() + name.size(), id);
+    if (error == std::errc() && id < expr->id) name.replace(start, end - &name[start], std::to_string(replace(id)));
+  }
+  return name;
 }
 
 Overload split_records(const Repeat& repeat) {

@@ -20,6 +20,12 @@ struct Repeat {
   std::string name() const;
 };
 
+// The name of a call of map_records() for this value.
+std::string name_of_map(Expr value);
+// That name and a Repeat's hold the ids of the expressions that are computed for each record. This gives the name of
+// any expression, with each such id replaced.
+std::string with_repeat_ids(Expr expr, const std::function<uint64_t(uint32_t)>& replace);
+
 // (bytes, count): so many records, or null if the bytes run out. (bytes): as many whole ones as there are.
 Overload split_records(const Repeat& repeat);
 // (bytes, count): so many fields of `bit_width` bits from `bit_offset` on, as ints.

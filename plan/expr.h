@@ -85,6 +85,7 @@ class ExprPool {
   Expr with_args(Expr expr, Exprs args);
   // Replaces the parts that `replacements` names, and remembers the other parts there.
   Expr substitute(Expr expr, ExprMap& replacements);
+  Expr at(uint32_t id) const { return &nodes_.at(id); }
 
  private:
   Expr junction(ExprKind kind, const Exprs& conditions);

@@ -19,7 +19,8 @@ struct ShippedQuery {
 
 // Ordered by name.
 std::span<const ShippedQuery> shipped_queries();
-// Those that have changed, as earlier releases had them, with names such as "70d69e9/top-ports".
+// Those that have changed, as earlier releases had them, with names such as "70d69e9/top-ports". So are the
+// declarations of protocols whose fields have been corrected, with names such as "70d69e9/protocols/gtp".
 std::span<const ShippedQuery> released_queries();
 
 }  // namespace tq

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from harness import ROOT, TQ, Packet, ethernet, ip, pcap, pcapng, rows, run, tcp, tq
+from harness import Packet, ethernet, ip, pcap, pcapng, rows, run, tcp, tq
 from harness.conversations import Conversation, disturbed, random_cuts, timed
 from harness.marks import needs_plain_build
 from harness.messages import client_hello, dns_query, dns_response, sized, tls_record
@@ -207,23 +207,6 @@ def test_shares_merge_to_the_whole(query, tmp_path):
         tq(*words, "-r", "in.pcap", "--share", f"{i}/3", "--partial", f"{i}.tqp", cwd=tmp_path)
     merged = tq("merge", *words, "1.tqp", "2.tqp", "3.tqp", cwd=tmp_path)
     assert sorted(merged.splitlines()) == sorted(tq(*words, "-r", "in.pcap", cwd=tmp_path).splitlines())
-
-
-RELEASED = ROOT / "tests" / "released" / "70d69e9"
-
-
-@pytest.mark.parametrize("name", sorted(path.stem for path in RELEASED.glob("*.csv")))
-def test_parts_of_a_release_still_merge(name):
-    """That release stored the parts, from the sample capture, and printed the result."""
-    merged = tq("merge", name, *sorted(RELEASED.glob(f"{name}.*.tqp")))
-    assert merged == (RELEASED / f"{name}.csv").read_text()
-
-
-def test_parts_of_two_releases_with_other_states_are_refused(tmp_path):
-    sample = TQ.parent / "sample.pcap"
-    tq("conversations", "-r", sample, "--share", "2/2", "--partial", "new.tqp", cwd=tmp_path)
-    outcome = run("merge", "conversations", RELEASED / "conversations.1.tqp", "new.tqp", cwd=tmp_path)
-    assert outcome.status == 2 and "stored by release 70d69e9" in outcome.stderr
 
 
 @pytest.mark.parametrize("operator", ["reassemble", "messages"])

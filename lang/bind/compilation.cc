@@ -28,7 +28,11 @@ const Declaration* Compilation::find_built_in(std::string_view name, Declaration
   for (const Protocol* protocol : {near, find_protocol(name)}) {
     if (!protocol) continue;
     auto& tree = built_ins_[protocol];
-    if (!tree) tree = &parse_text(fmt::format("<built-in {}>", protocol->name), std::string(protocol->declaration));
+    if (!tree) {
+      const auto other = options.declarations.find(protocol->name);
+      tree = &parse_text(fmt::format("<built-in {}>", protocol->name),
+                         std::string(other == options.declarations.end() ? protocol->declaration : other->second));
+    }
     for (const Declaration& declaration : *tree) {
       if (declaration.name.text == name && declaration.form == form) return &declaration;
     }

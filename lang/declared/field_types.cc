@@ -125,8 +125,7 @@ Expr apply_as(const Member& member, Expr value, const Env& env) {
 }
 
 Expr map_over(Expr records, Expr value, const Env& env) {
-  return env.pool().call(fmt::format("each_{}", value->id), {records},
-                         map_records(env.compilation().any_record(), value));
+  return env.pool().call(name_of_map(value), {records}, map_records(env.compilation().any_record(), value));
 }
 
 }  // namespace tq
