@@ -43,8 +43,9 @@ inline void prefetch(const void* address) {
   asm volatile("");
 }
 
+constexpr size_t kCacheLine = 64;
+
 inline void prefetch_bytes(const void* start, size_t size) {
-  constexpr size_t kCacheLine = 64;
   for (size_t at = 0; at < size; at += kCacheLine) prefetch(static_cast<const char*>(start) + at);
   prefetch(static_cast<const char*>(start) + size - 1);
 }

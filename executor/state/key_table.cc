@@ -14,7 +14,6 @@ constexpr size_t kPageBytes = 16 << 10;
 constexpr size_t kMostEntries = size_t{1} << 31;
 // Enough for a port and its null flag.
 constexpr unsigned kMostDirectBits = 17;
-constexpr size_t kCacheLine = 64;
 
 }  // namespace
 
