@@ -34,8 +34,8 @@ void merge_parts(std::string_view input) {
   const uint8_t choice = take_byte(input);
   if (input.size() < kTrailerSize) return;
   const Query& query = queries[(choice & 0x7f) % queries.size()];
-  const MemoryFile part(
-      part_of(std::string(input.substr(0, kTrailerSize)), input.substr(kTrailerSize), query.compiled().fingerprint));
+  const MemoryFile part(part_of(std::string(input.substr(0, kTrailerSize)), input.substr(kTrailerSize),
+                                query.compiled().fingerprint.value()));
   run_query(query, {.inputs = {part.path()}, .spill_after = choice & 0x80 ? 2U : 0U}, Format::Json);
 }
 
