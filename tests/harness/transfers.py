@@ -51,7 +51,8 @@ SCENARIOS = {
     "loss": Scenario(600_000, loss=0.04),
     "narrow-link": Scenario(1_000_000, bits_per_second=4e6),
     "shaper": Scenario(600_000, delay=0.0002, bits_per_second=3e6, burst=0.03),
-    "long-link": Scenario(300_000, delay=0.15),
+    # Left to itself, the kernel widens the window only if the reader gets a core in time.
+    "long-link": Scenario(300_000, delay=0.15, receive_buffer=200_000),
     "idle-sender": Scenario(5000, writes=12, write_pause=0.15),
     "trickling-sender": Scenario(700, writes=150, write_pause=0.01),
     "slow-server": Scenario(20_000, requests=4, thinking=0.4),
