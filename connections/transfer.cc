@@ -54,7 +54,7 @@ void RoundTrips::add(int64_t sample) {
   if (sample < 0) return;
   least = count ? std::min(least, sample) : sample;
   most = std::max(most, sample);
-  recent = count ? std::min(sample, last) : sample;
+  recent = count ? std::min(sample, std::max(last, recent)) : sample;
   last = sample;
   total = saturated_add(total, sample);
   ++count;
@@ -82,6 +82,8 @@ void Transfer::add(const TimedSegment& segment, bool is_from_client, Transfer& r
   if (is_awaiting_echo_ && segment.has_clock && !seq_before(segment.echo, awaited_echo_)) {
     is_awaiting_echo_ = false;
     if (has_data_ && !was_short_ && !is_repeat && segment.echo == awaited_echo_) echoes_.add(segment.ts - echo_since_);
+  } else if (is_awaiting_echo_ && segment.has_clock && !is_repeat) {
+    echoes_.note_pending(segment.ts - echo_since_);
   }
   if (probe_.is_set && segment.ts >= probe_.since + near(reverse)) {
     // A sender holds back a small last part of the window, so as to send whole segments.
@@ -91,6 +93,8 @@ void Transfer::add(const TimedSegment& segment, bool is_from_client, Transfer& r
   }
   charge_wait(segment, is_repair, is_from_client, reverse);
   note_sent(segment, reverse);
+  if (is_repair && (!is_repairing_ || seq_before(repair_end_, segment.data_end()))) repair_end_ = segment.data_end();
+  is_repairing_ = (is_repair || is_repairing_) && seq_before(ack_, repair_end_);
   if (!std::exchange(has_turn_, true)) turn_time_ = segment.ts;
   reverse.has_turn_ = false;
 }
@@ -172,7 +176,11 @@ void Transfer::acknowledge(const TimedSegment& segment, const Transfer& reverse,
 
   const bool is_outstanding = has_data_ && seq_before(segment.ack, next_);
   const bool advances = !has_ack_ || segment.ack != ack_;
+  last_ack_at_ = segment.ts;
   if (advances) {
+    // What is still unacknowledged has been under way since it was sent, at the latest with the last data.
+    if (is_outstanding && far_.count && !is_stalled_)
+      far_.note_pending(segment.ts - (is_timing_ ? timed_at_ : last_time_));
     is_stalled_ = false;
     if (!is_outstanding && (!has_ack_ || seq_before(ack_, next_))) {
       all_acknowledged_at_ = segment.ts;
@@ -232,7 +240,8 @@ bool Transfer::is_lossy(int64_t now, const Transfer& reverse) const {
 }
 
 int64_t Transfer::recent_round_trip(const Transfer& reverse) const {
-  return far_.recent + (echoes_.count && near(reverse) > far_.least ? echoes_.recent : near(reverse));
+  const int64_t least = near(reverse);
+  return far_.recent + (least > far_.least ? std::max(echoes_.recent, least) : least);
 }
 
 // Packets that wait in a queue show that the path is full.
@@ -244,8 +253,11 @@ bool Transfer::has_queue(const Transfer& reverse) const {
 Transfer::Cause Transfer::cause_while_busy(int64_t now, const Transfer& reverse) const {
   if (!has_ack_) return is_lossy(now, reverse) ? kLoss : kUnknown;
   // A queue fills any window. It shows in a steady flow, where a small window leaves pauses.
-  const bool is_steady = now - last_time_ < recent_round_trip(reverse) / 4;
-  if (is_window_full_ && !is_stalled_ && !(is_steady && has_queue(reverse))) return kReceiver;
+  const int64_t trip = recent_round_trip(reverse);
+  const bool is_steady = now - last_time_ < std::max(trip / 4, (trip - least_round_trip(reverse)) / 2);
+  // So does a gap, since the window cannot move past it.
+  const bool has_gap = is_stalled_ || is_repairing_;
+  if (is_window_full_ && !has_gap && !(is_steady && has_queue(reverse))) return kReceiver;
   if (has_queue(reverse)) return kPath;
   if (is_lossy(now, reverse)) return kLoss;
   return knows_window(reverse) ? kPath : kUnknown;
@@ -266,7 +278,7 @@ void Transfer::charge_wait(const TimedSegment& segment, bool is_repair, bool is_
   }
   const int64_t wait = now - last_time_;
   const int64_t trip = least_round_trip(reverse);
-  if (is_repair && wait > 2 * recent_round_trip(reverse)) return charge(kLoss, wait);
+  if (is_repair && wait > 2 * recent_round_trip(reverse)) return charge_timeout(now, reverse);
   if (is_repair) return charge(has_queue(reverse) ? kPath : kLoss, wait);
 
   // The sender was free to go on, and did not, if all was acknowledged and the window was open.
@@ -289,6 +301,12 @@ void Transfer::charge_wait(const TimedSegment& segment, bool is_repair, bool is_
   // After a full segment, a silence can also be a timeout for data that was lost before the tap.
   if (is_lossy(now, reverse)) return charge(kLoss, wait);
   charge(was_pushed_ ? kSender : is_window_full_ ? kReceiver : kUnknown, wait);
+}
+
+// Acknowledgments go on while a queue empties, and the path is full until they stop.
+void Transfer::charge_timeout(int64_t now, const Transfer& reverse) {
+  const int64_t emptying = std::clamp<int64_t>(last_ack_at_ - last_time_, 0, 2 * recent_round_trip(reverse));
+  charge_after_trip(kLoss, now - last_time_, has_queue(reverse) ? emptying : 0);
 }
 
 // While the other side sends, or has yet to ask, the time is not this direction's.

@@ -34,6 +34,8 @@ struct TimedSegment : Segment {
 // Samples of a part of the round trip. It starts as zeros.
 struct RoundTrips {
   void add(int64_t sample);
+  // The sample under way has taken this long already. A queue that grows shows here long before the sample ends.
+  void note_pending(int64_t time) { recent = std::max(recent, time); }
   int64_t mean() const { return count ? total / count : 0; }
 
   int64_t count;
@@ -41,7 +43,7 @@ struct RoundTrips {
   int64_t least;
   int64_t most;
   int64_t last;
-  int64_t recent;  // the lesser of the last two, so that one delayed acknowledgment does not move it
+  int64_t recent;  // one long sample alone does not raise it, since that may be a delayed acknowledgment
 };
 
 // It starts as zeros, and must be cleared.
@@ -86,6 +88,7 @@ class Transfer {
   bool add_repeat(const TimedSegment& segment, int64_t new_bytes, const Transfer& reverse);
   void note_sent(const TimedSegment& segment, const Transfer& reverse);
   void charge_wait(const TimedSegment& segment, bool is_repair, bool is_from_client, const Transfer& reverse);
+  void charge_timeout(int64_t now, const Transfer& reverse);
   void charge_turn(int64_t now, bool is_from_client, const Transfer& reverse);
   Cause cause_while_busy(int64_t now, const Transfer& reverse) const;
   void charge(Cause cause, int64_t time) { times_[cause] = saturated_add(times_[cause], std::max<int64_t>(time, 0)); }
@@ -111,6 +114,7 @@ class Transfer {
   uint32_t offered_mss_;
   uint16_t last_id_;  // of the last SYN or data
   uint32_t last_seq_;
+  uint32_t repair_end_;
   int8_t shift_;
   bool has_syn_;
   bool knows_shift_;
@@ -119,6 +123,7 @@ class Transfer {
   bool has_turn_;   // it has sent data since the other side did
   bool was_short_;  // its last data left a segment unfilled
   bool was_pushed_;
+  bool is_repairing_;        // a repair was unacknowledged when its last data left
   bool reports_duplicates_;  // its SYN allowed selective acknowledgments
 
   // What the receiver said.
@@ -130,6 +135,7 @@ class Transfer {
   uint32_t ack_;
   uint32_t window_;
   uint32_t acknowledged_clock_;  // of the segment that acknowledged all
+  int64_t last_ack_at_;
   int64_t all_acknowledged_at_;
   int64_t opened_at_;
   Probe probe_;

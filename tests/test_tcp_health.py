@@ -27,6 +27,7 @@ VERDICTS = {
     "slow-server": "server's answer",
 }
 ENDS = ["client", "server"]
+DOWN, UP = f"tcp 10.0.0.2:{PORT} > 10.0.0.1:4000", f"tcp 10.0.0.1:4000 > 10.0.0.2:{PORT}"
 
 
 @pytest.fixture(scope="module")
@@ -91,22 +92,89 @@ class TestRealTransfers:
 
 
 def test_zero_windows_reordering_and_keep_alives():
-    down, up = f"tcp 10.0.0.2:{PORT} > 10.0.0.1:4000", f"tcp 10.0.0.1:4000 > 10.0.0.2:{PORT}"
     stream = packets(f"""
-        1.00 {up} flags=S seq=0 win=3000
-        1.01 {down} flags=SA seq=0 ack=1
-        1.011 {up} flags=A seq=1 ack=1 win=3000
-        1.021 {down} flags=A seq=1001 ack=1 pay=1000
-        1.022 {down} flags=A seq=1 ack=1 pay=1000
-        1.023 {up} flags=A seq=1 ack=2001 win=0
-        1.5 {down} flags=A seq=2000 ack=1 pay=1
-        1.501 {up} flags=A seq=1 ack=2001 win=0
-        2.012 {up} flags=A seq=1 ack=2001 win=3000
-        2.022 {down} flags=PA seq=2001 ack=1 pay=10
-        2.023 {up} flags=A seq=1 ack=2011 win=3000""")
+        1.00 {UP} flags=S seq=0 win=3000
+        1.01 {DOWN} flags=SA seq=0 ack=1
+        1.011 {UP} flags=A seq=1 ack=1 win=3000
+        1.021 {DOWN} flags=A seq=1001 ack=1 pay=1000
+        1.022 {DOWN} flags=A seq=1 ack=1 pay=1000
+        1.023 {UP} flags=A seq=1 ack=2001 win=0
+        1.5 {DOWN} flags=A seq=2000 ack=1 pay=1
+        1.501 {UP} flags=A seq=1 ack=2001 win=0
+        2.012 {UP} flags=A seq=1 ack=2001 win=3000
+        2.022 {DOWN} flags=PA seq=2001 ack=1 pay=10
+        2.023 {UP} flags=A seq=1 ack=2011 win=3000""")
     row = health(stream)[1]
     columns = ["verdict", "bytes", "resent_bytes", "lost_bytes", "zero_windows"]
     assert [row[each] for each in columns] == ["receiver's window", "2010", "0", "0", "1"]
+
+
+def milliseconds(stream, *columns):
+    """Of the server's transfer."""
+    query = f"transfers | where not from_client | select {', '.join(columns)}"
+    return [round(1000 * float(each)) for each in tq("-e", query, "-r", "-", stdin=pcap(stream)).split()[1].split(",")]
+
+
+def over_a_full_link(end, window=60000, in_flight=8, lost=None):
+    """The server keeps some of its 24 segments in flight, over a link that carries one in 10 ms and is never idle.
+
+    The way takes 5 ms in each direction. Segment `lost`, which is the first or the last, times out after 500 ms.
+    """
+    events = []
+
+    def send(time, way, keys, echo=0, queued=0):
+        is_arriving = (way == DOWN) == (end == "client")
+        events.append((time + (5 + queued) * is_arriving, way, f"{keys} options=0101080a{time:08x}{echo:08x}"))
+
+    send(0, UP, f"flags=S seq=0 win={window}")
+    send(5, DOWN, "flags=SA seq=0 ack=1")
+    send(10, UP, f"seq=1 ack=1 win={window}", echo=5)
+    start = 515 if lost == 0 else 15
+    if lost == 0:
+        send(15, DOWN, "seq=1 ack=1 pay=1000", echo=10)
+    for i in range(24):
+        sent, leaves = start + 10 * max(0, i + 1 - in_flight), start + 10 * i
+        if i == lost == 23:
+            events += [(sent, DOWN, "seq=23001 ack=1 pay=1000")] * (end == "server")
+            sent = leaves = leaves + 500
+        echo = 10 if sent == start else min(sent - 5, start + 225)
+        send(sent, DOWN, f"seq={1 + 1000 * i} ack=1 pay=1000", echo, queued=leaves - sent)
+        send(leaves + 5, UP, f"seq=1 ack={1001 + 1000 * i} win={window}", echo=sent)
+    events.sort(key=lambda each: (each[0], (each[1] == DOWN) == (end == "server")))
+    return packets("\n".join(f"{1 + time / 1000:.3f} {way} {keys}" for time, way, keys in events))
+
+
+@pytest.mark.parametrize("end", ENDS)
+class TestAFullLink:
+    def test_its_queue_fills_the_window(self, end):
+        assert health(over_a_full_link(end, window=8000))[1]["verdict"] == "network path"
+
+    def test_its_queue_shows_within_three_segments_after_a_loss(self, end):
+        loss, path = milliseconds(over_a_full_link(end, lost=0), "loss_time", "path_time")
+        assert loss + path == 500 + 240
+        assert path >= 240 - 3 * 10
+
+
+@pytest.mark.parametrize("in_flight", [8, 24])
+def test_a_timeout_is_loss_only_once_the_link_is_idle(in_flight):
+    stream = over_a_full_link("server", in_flight=in_flight, lost=23)
+    assert milliseconds(stream, "loss_time", "path_time") == [500, 240]
+
+
+def test_a_window_that_a_gap_holds_back_is_not_the_receivers():
+    stream = packets(f"""
+        1.000 {UP} flags=S seq=0 win=4000
+        1.000 {DOWN} flags=SA seq=0 ack=1
+        1.100 {UP} seq=1 ack=1 win=4000
+        1.100 {DOWN} seq=1 ack=1 pay=1000
+        1.100 {DOWN} seq=1001 ack=1 pay=1000
+        1.100 {DOWN} seq=2001 ack=1 pay=1000
+        1.100 {DOWN} seq=3001 ack=1 pay=1000
+        1.200 {UP} seq=1 ack=1 win=4000 repeat=3
+        1.200 {DOWN} seq=1 ack=1 pay=1000
+        1.300 {UP} seq=1 ack=4001 win=4000
+        1.300 {DOWN} seq=4001 ack=1 pay=1000""")
+    assert milliseconds(stream, "receiver_time", "loss_time") == [0, 200]
 
 
 def random_segments(chance):
@@ -138,6 +206,6 @@ def test_every_way_of_running_agrees(folder, seed, query):
 
 
 def test_a_packet_that_the_tap_saw_twice_was_not_resent():
-    down = f"tcp 10.0.0.2:{PORT} > 10.0.0.1:4000 flags=PA seq=1 pay=500"
+    down = f"{DOWN} flags=PA seq=1 pay=500"
     row = health(packets(f"1 {down} id=7\n1.002 {down} id=7\n1.3 {down} id=8"))[1]
     assert (row["bytes"], row["resent_bytes"], row["verdict"]) == ("500", "500", "packet loss")
