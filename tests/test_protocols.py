@@ -318,6 +318,29 @@ def test_a_client_that_chose_a_tunnels_port(port):
         assert select(query, over_ip(17, udp(*ports, ANSWER))) == [[str(ports[1]), "7", "false"]]
 
 
+@pytest.mark.parametrize("port", [2152, 4789, 4790, 6081, 8472])
+@pytest.mark.parametrize("payload", [H("000100002112a442") + b"transaction!", H("80080001000000a0") + b"sound" * 34])
+def test_a_client_that_chose_a_tunnels_port_toward_a_high_one(port, payload):
+    for ports in ((3478, port), (port, 3478)):
+        query = "decap | select dport, vxlan or geneve or gtp"
+        assert select(query, over_ip(17, udp(*ports, payload))) == [[str(ports[1]), "false"]]
+
+
+@pytest.mark.parametrize(
+    ("frame", "field"),
+    [
+        (over_ip(17, udp(2152, 2152, H("3201 0004 0000002a 0001 0000"))), "gtp.teid"),
+        (over_ip(17, udp(50000, 6081, H("0080 8902 00002a00") + bytes(8))), "geneve.vni"),
+        (over_ip(17, udp(50000, 4789, H("08000000 00002a00") + ethernet(b"data", 0x88B5))), "vxlan.vni"),
+        (over_ip(17, udp(50000, 4789, H("00000000 00002a01") + ethernet(V4))), "vxlan.vni"),
+        (over_ip(17, udp(50000, 4789, H("08000000 00002a00") + ethernet(V4)))[:49], "vxlan.vni"),
+    ],
+    ids=["echo request", "unknown payload", "unknown ethertype", "odd header", "cut header"],
+)
+def test_a_tunnel_needs_only_its_header_or_its_contents(frame, field):
+    assert select(f"select {field}", frame) == [["42"]]
+
+
 @pytest.mark.parametrize("name", TUNNELS)
 def test_tunnel(name):
     frame, condition = TUNNELS[name]

@@ -122,20 +122,34 @@ Inner inside_udp(Bytes datagram, uint16_t port) {
   }
 }
 
-// A client, such as a DNS resolver, may choose a tunnel's port as its own. So what comes from a well-known port must
-// show more than the port, and labels can show nothing.
-bool is_answer_to_client(Bytes datagram, const InnerFrame& inner) {
-  if (load_be16(datagram.data) >= kFirstClientPort) return false;
-  return inner.link_type == kLinkMpls ||
-         (inner.link_type == kLinkEthernet && !by_ether_type(datagram, inner.offset + 12, 0).framing);
+bool is_vxlan_port(uint16_t port) { return port == 4789 || port == 4790 || port == 8472; }
+
+// Whether the bits that VXLAN, Geneve or GTP-U fixes are right for the port. The datagram has at least 16 bytes.
+bool has_header_for(uint16_t port, Bytes datagram) {
+  if (port == 2152) return datagram[8] >> 4 == 3 && load_be16(datagram.data + 10) + 16 == load_be16(datagram.data + 4);
+  if (port == 6081) return (load_be16(datagram.data + 8) & 0xc03f) == 0 && datagram[15] == 0;
+  return is_vxlan_port(port) && (datagram[8] & 8) && datagram[15] == 0;
 }
 
-// For the same reason, a datagram with a well-known port at its other end has a tunnel's fields only if it opens.
+// A client, such as a DNS resolver, may choose a tunnel's port as its own. So a datagram must show more than the port,
+// and still more if it comes from a well-known one. Labels can show nothing.
+bool is_answer_to_client(Bytes datagram, uint16_t port, const InnerFrame& inner) {
+  const bool is_from_server = load_be16(datagram.data) < kFirstClientPort;
+  const bool lacks_header = is_vxlan_port(port) && !has_header_for(port, datagram);
+  if (inner.link_type != kLinkEthernet) return lacks_header || (is_from_server && inner.link_type == kLinkMpls);
+  return (is_from_server || lacks_header) && !by_ether_type(datagram, inner.offset + 12, 0).framing;
+}
+
+// For the same reason, a datagram that does not open has a tunnel's fields only if it has that header, and no
+// well-known port. Where the snap length has cut the header, the ports alone decide.
 bool may_be_tunnel(const Packet& packet) {
   const Bytes datagram = transport_bytes(packet);
-  if (!datagram.has(0, 4)) return false;
-  return std::min(load_be16(datagram.data), load_be16(datagram.data + 2)) >= kFirstClientPort ||
-         find_inner_frame(packet);
+  if (!datagram.has(0, 6)) return false;
+  const uint16_t sport = load_be16(datagram.data);
+  const uint16_t dport = load_be16(datagram.data + 2);
+  const bool fits = datagram.has(0, 16) ? has_header_for(dport, datagram) || has_header_for(sport, datagram)
+                                        : load_be16(datagram.data + 4) >= 16;
+  return (fits && std::min(sport, dport) >= kFirstClientPort) || find_inner_frame(packet);
 }
 
 const bool kTunnelsDefined[] = {
@@ -217,7 +231,7 @@ std::optional<InnerFrame> find_inner_frame(const Packet& packet) {
       const uint16_t sport = load_be16(bytes.data);
       const uint16_t dport = load_be16(bytes.data + 2);
       Inner inner = inside_udp(bytes, dport);
-      if (inner && is_answer_to_client(bytes, *inner)) return std::nullopt;
+      if (inner && is_answer_to_client(bytes, dport, *inner)) return std::nullopt;
       if (!inner && (sport == 2152 || sport == 5247 || sport == 1701)) inner = inside_udp(bytes, sport);
       return inner ? inner : inside_teredo(bytes, sport == 3544 || dport == 3544);
     }
