@@ -264,6 +264,18 @@ def test_a_refused_request_need_not_send_its_body(status, body, tmp_path):
     assert found == [["/a", str(len(body))], ["/b", "0"]]
 
 
+@pytest.mark.parametrize(
+    ("reply", "codes"),
+    [(b"230_text", [""]), (b"230-one\r\n2300 files\r\n230 two", ["230", "", "230"]), (b"230", ["230"])],
+)
+def test_an_odd_ftp_reply_does_not_shift_the_later_ones(tmp_path, reply, codes):
+    talk = Conversation(21).say(1, b"220 FTP\r\n").say(0, b"PASS b\r\n").say(1, reply + b"\r\n")
+    talk.say(0, b"QUIT\r\n").say(1, b"221 text\r\n")
+    query = "where request.ftp | select ftp.response.code, request.ftp.request.command"
+    found, _ = messages(query, talk.frames(), tmp_path)
+    assert found == [*([code, "PASS"] for code in codes), ["221", "QUIT"]]
+
+
 def test_a_lost_response_does_not_shift_the_later_ones(tmp_path):
     talk = Conversation(21).say(1, b"220 FTP\r\n")
     for command, code in [(b"USER a", 331), (b"PASS b", 230), (b"SYST", 215), (b"QUIT", 221)]:
