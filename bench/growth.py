@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import Packet, pcap
 from harness.exports import BASIC, data, flow_sample, message, sampled_header, sent, sflow, template
 from measure import CACHE, Settings, agree, output
-from memory import LIMIT, MIB, usage_of
+from memory import LIMIT, LIMIT_MIB, MIB, usage_of
 
 ON_PACKETS = {
     "conns": "conns | agg count(), last(client_missed) | agg count()",
@@ -46,7 +46,7 @@ def measure_growth(settings: Settings, queries: dict[str, str], trace: Path) -> 
             usage_of(settings.query(query, trace, *flags))
             for flags in (["-c", tenth], ["--memory", "4GiB"], ["--memory", LIMIT])
         )
-        agree(name, (tight.status, tight.digest, tight.peak <= 48 * MIB), (whole.status, whole.digest, True))
+        agree(name, (tight.status, tight.digest, tight.peak <= LIMIT_MIB * MIB), (whole.status, whole.digest, True))
         print(
             f"{name:16} {whole.seconds:6.2f} s, {whole.seconds / start.seconds:4.1f} times a tenth's"
             f"   {whole.peak / MIB:4.0f} MiB, {whole.peak / start.peak:3.1f} times"

@@ -12,7 +12,8 @@ from pathlib import Path
 from measure import CACHE, HERE, Command, Settings, agree, output, program, show, side_by_side
 
 MIB = 1 << 20
-LIMIT = "48MiB"
+LIMIT_MIB = 48
+LIMIT = f"{LIMIT_MIB}MiB"
 BEYOND_THE_LIMIT = {
     "flows": (HERE / "flows.tq").read_text(),
     "conns": "conns | agg count(), sum(len)",
@@ -71,7 +72,7 @@ def library_limit(settings: Settings) -> None:
             used = usage_of([Path(settings.tq).resolve(), *queries, *flags], cwd=folder)
             return replace(used, digest=files_digest(Path(folder)))
 
-    for name, queries, mib in [*((name, [name], 48) for name in names), ("all together", names, 256)]:
+    for name, queries, mib in [*((name, [name], LIMIT_MIB) for name in names), ("all together", names, 256)]:
         small, large = usage_in(queries, f"{mib}MiB"), usage_in(queries, "4GiB")
         agree(name, (small.status, small.digest, small.peak <= mib * MIB), (large.status, large.digest, True))
         show(f"{name}, {small.peak / MIB:.0f} MiB", small.seconds, f"in {large.peak / MIB:.0f} MiB", large.seconds)

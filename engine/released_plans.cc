@@ -65,10 +65,11 @@ Query query_for_parts(Query query, const std::vector<std::string>& parts, Accept
       continue;  // it lacked one of the params or fields, or could not be split
     }
     auto match = Fingerprint::Match::No;
-    const auto found = std::ranges::find_if(stored, [&](const auto& part) {
-      if (part.first != todays) match = earlier->compiled().fingerprint.match_released(part.first);
-      return match != Fingerprint::Match::No;
-    });
+    auto found = stored.begin();
+    for (; found != stored.end(); ++found) {
+      if (found->first != todays) match = earlier->compiled().fingerprint.match_released(found->first);
+      if (match != Fingerprint::Match::No) break;
+    }
     if (found == stored.end()) continue;
     accepted.fingerprints.insert(found->first);
     if (match == Fingerprint::Match::ButForRepeats) {

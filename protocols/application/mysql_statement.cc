@@ -9,9 +9,7 @@ size_t counted_mysql_size(Bytes bytes) {
   if (!bytes.empty() && bytes[0] < 251) return size_t{1} + bytes[0];
   const size_t digits = bytes.empty() ? 0 : bytes[0] == 252 ? 2 : bytes[0] == 253 ? 3 : 0;
   if (digits == 0 || !bytes.has(1, digits)) return bytes.size + 1;
-  size_t length = 0;
-  for (size_t i = digits; i > 0; --i) length = length << 8 | bytes[i];
-  return 1 + digits + length;
+  return 1 + digits + (digits == 2 ? load<uint16_t>(bytes.data + 1) : load<uint32_t>(bytes.data) >> 8);
 }
 
 // Numbers have a fixed size, and all other values start with their length.
@@ -36,7 +34,7 @@ size_t mysql_value_size(uint8_t type, Bytes value) {
 std::optional<Bytes> mysql_statement(Bytes body) {
   const size_t count_size = !body.empty() && body[0] == 252 ? 3 : 1;
   if (!body.has(count_size, 1) || body[count_size] != 1) return body;
-  const size_t count = count_size == 1 ? body[0] : body[1] | body[2] << 8;
+  const size_t count = count_size == 1 ? body[0] : load<uint16_t>(body.data + 1);
   const Bytes nulls = body.from(count_size + 1);
   if (count == 0) return nulls;
   const Bytes types = nulls.from((count + 7) / 8 + 1);
