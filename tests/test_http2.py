@@ -320,6 +320,43 @@ def test_interim_responses_resets_and_streams_that_never_end():
     ]
 
 
+def test_a_request_with_only_a_host_field_names_the_server():
+    """RFC 9113, section 8.3.1, lets an intermediary send one, and puts `:authority` first."""
+    for fields, name in (
+        (literal("host", "a.example:80"), "a.example"),
+        (literal(":authority", "b.example") + literal("host", "a.example"), "b.example"),
+    ):
+        talk = opened().say(0, frame(1, 5, 1, GET + literal(":path", "/") + fields))
+        talk.say(1, frame(1, 5, 1, OK + literal("host", "c.example")))
+        assert results(talk, "conns | agg name = last(server_name) | select name") == [[name]]
+
+
+def test_the_last_value_of_a_setting_holds():
+    """RFC 9113, section 6.5."""
+    names = {1: "header_table_size", 2: "enable_push", 3: "max_concurrent_streams", 4: "initial_window_size"}
+    names |= {5: "max_frame_size", 6: "max_header_list_size", 8: "extended_connect"}
+    settings = b"".join(struct.pack(">HI", i, last + (i == 5) * 16384) for last in (0, 1) for i in names)
+    query = f"messages(http2) | select {', '.join(f'http2.settings.{name}' for name in names.values())}"
+    assert results(opened().say(0, frame(4, 0, 0, settings)), query) == [[""] * 7] * 2 + [[*"1111", "16385", *"11"]]
+
+
+@pytest.mark.parametrize("more", [[], [frame(8, 0, 0, b"\0\1\0\0")]])
+def test_a_server_that_speaks_first_with_no_settings(more):
+    """RFC 9113, section 3.4."""
+    talk = Conversation(8000).say(1, b"".join([frame(4, 0, 0), *more])).say(0, PREFACE + frame(4, 0, 0))
+    found = results(talk, "messages(http2) | select frame.number, http2.type, from_client")
+    assert found == [["4", "4", "false"], *[["4", "8", "false"]] * len(more), ["5", "4", "true"]]
+
+
+def test_bodies_beyond_the_limit_are_counted():
+    streams = range(1, 2 * 1030, 2)
+    talk = opened().say(1, b"".join(frame(1, 4, i, OK) for i in streams))
+    talk.say(1, b"".join(frame(0, 1, i, b"abc") for i in streams))
+    for query in ("messages(http) | agg count(http.body_length)", "messages(file) | agg count()"):
+        outcome = run("-r", "-", "-e", query, stdin=pcap(timed(talk.frames())))
+        assert outcome.stdout.split()[1] == "1024" and " 6 incomplete messages" in outcome.stderr
+
+
 def test_the_first_stream_answers_the_request_that_upgraded():
     talk = Conversation(80).say(0, b"GET /up HTTP/1.1\r\nUpgrade: h2c\r\n\r\n")
     talk.say(1, b"HTTP/1.1 101 OK\r\nUpgrade: h2c\r\n\r\n" + frame(4, 0, 0)).say(0, PREFACE + frame(4, 0, 0))

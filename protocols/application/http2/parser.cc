@@ -198,8 +198,12 @@ Fit probe_http2(const PayloadSample& sample) {
   const Bytes bytes = sample.bytes;
   if (kHttp2Preface.starts_with(sample.text().substr(0, kEnoughOfPreface)))
     return bytes.size >= kEnoughOfPreface ? Fit::Certain : Fit::Unsure;
-  if (bytes[0] != 0 || count_usual_frames(bytes) == 0) return Fit::NotMine;
+  const size_t count = bytes[0] == 0 ? count_usual_frames(bytes) : 0;
+  if (count == 0) return Fit::NotMine;
   const Http2Frame frame(bytes);
+  // An empty SETTINGS is nearly all zeros, so it must be alone or have frames after it.
+  if (frame.type == Http2Frame::kSettings && frame.length == 0 && frame.flags == 0)
+    return certain_if(count > 1 || (bytes.size == Http2Frame::kHeader && !sample.is_cut()));
   const Bytes payload = bytes.from(Http2Frame::kHeader).first(frame.length);
   if (payload.size < frame.length || frame.length == frame.prefix()) return Fit::NotMine;
   if (frame.type == Http2Frame::kSettings)

@@ -29,6 +29,7 @@ struct Http2Fields {
       if (name == ":method") method = value;
       if (name == ":path") path = value;
       if (name == ":authority") authority = value;
+      if (name == "host" && host.empty()) host = value;
       if (name == ":status") status = value;
       if (name == ":protocol") protocol = value;
       if (name == "content-length") length = http_number(value, 10);
@@ -59,6 +60,7 @@ struct Http2Fields {
   std::string_view method;
   std::string_view path;
   std::string_view authority;
+  std::string_view host;
   std::string_view status;
   std::string_view protocol;
   std::optional<int64_t> length;
@@ -109,8 +111,11 @@ void Http2Streams::headers(uint32_t stream, Bytes lines, bool ends, bool is_prom
   const bool has_body = goes_on && !is_web_socket;
   if (goes_on && bodies_.size() >= kMostBodies) {
     const auto oldest = bodies_.lower_bound({context.side, 0});
-    if (oldest != bodies_.end() && oldest->first.first == context.side)
+    if (oldest != bodies_.end() && oldest->first.first == context.side) {
       end(oldest->first.second, false, false, context);
+      const ReadingAs http(http_application(), context);
+      context.give_up();
+    }
   }
 
   const InStream in_stream(stream, context);
@@ -120,7 +125,8 @@ void Http2Streams::headers(uint32_t stream, Bytes lines, bool ends, bool is_prom
   Body* body = goes_on ? &bodies_.try_emplace({context.side, stream}, heap_).first->second : nullptr;
   if (has_body) body->announced = fields.length;
   if (goes_on && is_web_socket) body->web_socket.emplace(heap_);
-  if (!fields.authority.empty() && !is_promise) context.name_server(Bytes::of(host_without_port(fields.authority)));
+  const std::string_view host = fields.authority.empty() && is_request ? fields.host : fields.authority;
+  if (!host.empty() && !is_promise) context.name_server(Bytes::of(host_without_port(host)));
   const auto facts = facts_of_stream(stream, has_body ? std::nullopt : std::optional(0), 0);
   context.add({.bytes = Bytes::of(head),
                .facts = facts.bytes(),
