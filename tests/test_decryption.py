@@ -341,6 +341,9 @@ SAVED = {
     "powershell": lambda text: text.encode("utf-16"),
     "typed": lambda text: ("# mine\n\n" + text.upper().replace(" ", " \t").replace("\n", " \n  ").strip()).encode(),
     "large": lambda text: ("".join(f"CLIENT_RANDOM {i:064x} {i:096x}\r\n" for i in range(9000)) + text).encode(),
+    "returns": lambda text: ("# mine\n" + text).replace("\n", "\r").encode(),
+    "large with returns": lambda text: SAVED["large"](text).replace(b"\r\n", b"\n").replace(b"\n", b"\r"),
+    "long config": lambda text: (f"ECH_CONFIG {0:064} {0:02600}\n" + text).encode(),
 }
 
 
@@ -351,10 +354,11 @@ def test_key_logs_as_people_save_them(traffic, tmp_path, form):
     assert (found, stderr) == (expected_exchanges(traffic), "")
 
 
-def test_a_bad_line_is_named_by_its_number_only(traffic, tmp_path):
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_bad_line_is_named_by_its_number_only(traffic, tmp_path, newline):
     [good] = lines_of(traffic, "cbc")
     bad = [good[:-3] + "\n", good.replace("CLIENT", "CLEINT"), good[14:], good[:-2] + "g\n"]
-    (tmp_path / "keys").write_text("".join([good, *bad]))
+    (tmp_path / "keys").write_text("".join([good, *bad]), newline=newline)
     found, _, _, stderr = decrypt(traffic, EXCHANGES, keys=tmp_path / "keys")
     assert len(found) == 3 and "keys: lines 2, 3, 4, 5 left out" in stderr
     assert not re.search("[0-9a-f]{12}", stderr)

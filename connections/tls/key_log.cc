@@ -40,7 +40,7 @@ struct KeyLine {
 
   explicit KeyLine(std::string_view line) {
     constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-    if (line.size() >= kLongestKeyLine && !line.starts_with('#')) return;
+    const bool is_too_long = line.size() >= kLongestKeyLine;
     if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
     const std::string_view name = take_word(line);
     const auto starts_name = [name](std::string_view start) {
@@ -53,6 +53,7 @@ struct KeyLine {
       if (name.empty() || name[0] == '#') kind = Kind::Blank;
       return;
     }
+    if (is_too_long) return;
     label = static_cast<KeyLabel>(known - kKeyLabels);
     const bool has_random = take_hex(line, random) == random.size();
     size = take_hex(line, secret);
@@ -62,7 +63,7 @@ struct KeyLine {
   }
 
   static std::string_view take_word(std::string_view& text) {
-    const auto is_blank = [](char c) { return c == ' ' || c == '\t' || c == '\r'; };
+    const auto is_blank = [](char c) { return c == ' ' || c == '\t'; };
     const char* start = std::find_if_not(text.begin(), text.end(), is_blank);
     text = {std::find_if(start, text.end(), is_blank), text.end()};
     return {start, text.begin()};
@@ -87,6 +88,16 @@ struct KeyLine {
   std::array<uint8_t, 48> secret{};
   size_t size = 0;
 };
+
+// A line ends with CR, LF or both. Each search is kept short, since the text may have only one of the two.
+size_t key_line_size(std::string_view text) {
+  for (size_t at = 0; at < text.size(); at += kLongestKeyLine) {
+    const std::string_view part = text.substr(at, kLongestKeyLine);
+    const size_t end = std::min(part.find('\n'), part.find('\r'));
+    if (end != part.npos) return at + end;
+  }
+  return text.size();
+}
 
 uint64_t hash_of_key(KeyLabel label, const TlsRandom& random) {
   return hash_bytes({random.data(), random.size()}, static_cast<uint64_t>(label));
@@ -119,7 +130,7 @@ size_t KeyLog::add_lines(std::string_view text, uint64_t place, bool is_whole, L
   buckets_.resize(kKeyBuckets);
   size_t at = 0;
   while (at < text.size()) {
-    const size_t end = std::min(text.find('\n', at), text.size());
+    const size_t end = at + key_line_size(text.substr(at));
     const KeyLine line(text.substr(at, end - at));
     if (line.kind == KeyLine::Kind::Key) {
       const uint64_t hash = hash_of_key(line.label, line.random);
@@ -127,13 +138,14 @@ size_t KeyLog::add_lines(std::string_view text, uint64_t place, bool is_whole, L
       if (!chunk || chunk->size == std::size(chunk->entries)) chunk = new (heap_.take(sizeof(Chunk))) Chunk{chunk};
       chunk->entries[chunk->size++] = hash >> kKeyPlaceBits << kKeyPlaceBits | (place + at);
     }
-    // A line that is still being written is read again later.
-    if (end == text.size() && !is_whole) break;
+    // A line that is still being written is read again later. An LF may yet follow a CR.
+    const std::string_view ending = text.substr(end, 2);
+    if (!is_whole && (ending.empty() || ending == "\r")) break;
     ++lines.count;
     lines.good += line.kind >= KeyLine::Kind::Unneeded;
     if (line.kind == KeyLine::Kind::Bad && lines.bad++ < kMostNamed)
       lines.first_bad += fmt::format("{}{}", lines.bad > 1 ? ", " : "", lines.count);
-    at = std::min(end + 1, text.size());
+    at = std::min(end + (ending == "\r\n" ? 2 : 1), text.size());
   }
   return at;
 }
@@ -177,8 +189,9 @@ bool KeyLog::read_file() {
     if (count < 0) throw file_error(source.path, "read");
     std::string_view text(block.data(), count);
     const bool is_last = file_read_ + text.size() >= size;
-    const size_t end = text.rfind('\n');
-    if (!is_last && end != text.npos) text = text.substr(0, end + 1);
+    // The last byte may be the first half of a CR and LF.
+    const size_t last = text.substr(0, text.size() - static_cast<size_t>(text.ends_with('\r'))).find_last_of("\r\n");
+    if (!is_last && last != text.npos) text = text.substr(0, last + 1);
     used = add_lines(text, file_read_, !is_last || !source.may_grow, own_lines_);
   }
   return true;
@@ -210,7 +223,7 @@ std::string KeyLog::look_up(KeyLabel label, const TlsRandom& client_random, cons
       } else if (!text->secrets || (text->secrets == origin.secrets.get() && text->block < origin.secrets_before)) {
         rest = text->lines.substr(place - text->place);
       }
-      const KeyLine line(rest.substr(0, rest.find('\n')));
+      const KeyLine line(rest.substr(0, key_line_size(rest)));
       if (line.kind != KeyLine::Kind::Key || line.label != label || line.random != client_random) continue;
       std::string secret(Bytes{line.secret.data(), line.size}.text());
       if (!text || !text->secrets) return secret;
