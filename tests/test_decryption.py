@@ -441,6 +441,27 @@ def test_close_notify_ends_a_body_that_has_no_length(tmp_path):
     assert found == [["40000", "", hashlib.sha256(b"all").hexdigest()]]
 
 
+def test_tls_12_after_a_hello_in_the_form_of_ssl_2_and_with_two_alerts_in_a_record(tmp_path):
+    """By RFC 5246, sections 5, 6.2 and 6.3, and appendix E.2."""
+    master, client_random = bytes(range(48)), bytes(16) + b"c" * 16
+    chain = seed = b"key expansion" + bytes(32) + client_random
+    keys = b"".join(hmac.digest(master, (chain := hmac.digest(master, chain, "sha256")) + seed, "sha256") for _ in "12")
+
+    def sealed(number, kind, content):
+        header = number.to_bytes(8) + tls_record(content, kind)[:5]
+        return tls_record(header[:8] + seal(keys[16:32], keys[36:40] + header[:8], header, content), kind)
+
+    talk = Conversation(443).say(0, bytes.fromhex("801c 01 0303 0003 0000 0010 00009c") + b"c" * 16)
+    talk.say(1, tls_record(server_hello(0x9C, is_13=False)) + tls_record(b"\1", 20))
+    talk.say(1, sealed(0, 22, b"\x14" + sized(3, bytes(12))) + sealed(1, 23, b"HTTP/1.0 200 OK\r\n\r\nall"))
+    talk.say(1, sealed(2, 21, b"\1\x5a\1\0"))
+    (tmp_path / "keys").write_text(f"CLIENT_RANDOM {client_random.hex()} {master.hex()}\n")
+    source, data = ["-r", "-", "--keylog", tmp_path / "keys", "-e"], pcap(timed(talk.frames()))
+    assert rows(*source, BODIES, stdin=data) == [["40000", "", hashlib.sha256(b"all").hexdigest()]]
+    query = "messages(tls) | where tls.alert_message.desc is not null | select tls.alert_message.desc"
+    assert rows(*source, query, stdin=data) == [["[90]"], ["[0]"]]
+
+
 def test_a_cipher_that_tq_lacks_is_named(tmp_path):
     talk = Conversation(443).say(0, tls_record(client_hello("a.example")))
     talk.say(1, tls_record(server_hello(0x0005, is_13=False)) + tls_record(b"x" * 30, 23))

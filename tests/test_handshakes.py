@@ -5,7 +5,8 @@ import itertools
 
 import pytest
 
-from harness import packets, pcap, tq
+from harness import packets, pcap, rows, tq
+from harness.conversations import Conversation, timed
 from harness.handshakes import (
     CERTIFICATE,
     QUIC_1_ALIAS,
@@ -104,12 +105,58 @@ def test_dtls_12_with_a_connection_id(ask, identifier):
     assert found == ["22,false", "22,false", "20,false", "25,false", "20,true", *["25,true"] * 3]
 
 
-def test_the_answer_to_a_hello_in_the_form_of_ssl_2(ask):
-    """RFC 5246, appendix E.2."""
-    hello = bytes.fromhex("802f 01 0303 0006 0000 0020 00002f 010080") + bytes(range(32))
-    reply = tls_record(server_hello(0x2F, is_13=False))
-    query = "messages(tls) | select service, src, tls.handshake.type, tls.session.cipher"
-    assert ask(query, "tcp", hello, (reply,)) == ["tls,192.0.2.1,[2],47"]
+SSL_2_HELLO = bytes.fromhex("8022 01 0303 0009 0000 0010 00002f 010080 00c013") + b"c" * 16
+
+
+@pytest.mark.parametrize("start", ["", "messages(tls) |", "reassemble |"])
+def test_a_hello_in_the_form_of_ssl_2(ask, start):
+    """The suites and the random are by RFC 5246, appendix E.2, and the other values are tshark's."""
+    query = f"""{start} select tls.record.content_type, tls.record.version, tls.record.length, tls.handshake.type,
+        tls.handshake.version, tls.handshake.ja3, tls.handshake.ja4, tls.handshake.session_id_length,
+        tls.handshake.ciphersuite, hex(tls.handshake.random)"""
+    assert ask(query, "tcp", SSL_2_HELLO) == [f',[2],[34],[1],771,,,0,"[47,49171]",{"00" * 16}{"63" * 16}']
+
+
+@pytest.mark.parametrize("handshake", [False, True])
+def test_a_hello_in_the_form_of_ssl_2_in_pieces_and_its_answer(handshake):
+    query = "messages(tls) | select src, tls.handshake.type, tls.session.cipher"
+    for cuts in ([], [1], [2], [5], [10], [11], list(range(1, len(SSL_2_HELLO)))):
+        talk = Conversation(4433).say(0, SSL_2_HELLO, cuts).say(1, tls_record(server_hello(0x2F, is_13=False)))
+        found = rows("-r", "-", "-e", query, stdin=pcap(timed(talk.frames(handshake=handshake))))
+        assert found == [["10.0.0.1", "[1]", ""], ["192.0.2.1", "[2]", "47"]]
+
+
+def test_only_lengths_that_add_up_make_a_hello_of_ssl_2(ask):
+    query = "conns | agg service = last(service), hellos = count(tls.handshake.type) | select service, hellos"
+    assert ask(query, "tcp", SSL_2_HELLO) == ["tls,1"]
+    for at in (1, 2, 3, 6, 8, 10):
+        assert ask(query, "tcp", SSL_2_HELLO[:at] + b"\x30" + SSL_2_HELLO[at + 1 :]) == [",0"]
+
+
+@pytest.mark.parametrize("minor", [5, 255])
+def test_a_clients_hello_in_a_record_of_any_minor_version(ask, minor):
+    """RFC 5246, appendix E.1."""
+    record = bytes([22, 3, minor]) + sized(2, HELLO)
+    query = "select tls.handshake.extensions_server_name"
+    assert ask(query, "tcp", record) == ["a.example"]
+    for cut in (3, 5, 6, 9, 50):
+        assert ask(f"messages(tls) | {query}", "tcp", record[:cut], record[cut:]) == ["a.example"]
+
+
+def test_a_certificate_url_hides_no_message_after_it(ask):
+    url = b"\x15" + sized(3, b"\0" + sized(2, sized(2, b"http://a.example/") + b"\1" + bytes(20)))
+    record = tls_record(url + b"\x10" + sized(3, sized(1, bytes(32))))
+    for start in ("", "messages(tls) |"):
+        assert ask(f"{start} select tls.handshake.type", "tcp", record) == ['"[21,16]"']
+
+
+def test_alerts_that_share_a_record(ask):
+    """RFC 5246, section 6.2.1. The second record is long enough to be an encrypted alert."""
+    query = "select tls.alert_message.level, tls.alert_message.desc"
+    assert ask(query, "tcp", tls_record(b"\1\x70\2\x28", 21), tls_record(b"\1\0" * 6, 21)) == [
+        '"[1,2]","[112,40]"',
+        ",",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -118,8 +165,9 @@ def test_the_answer_to_a_hello_in_the_form_of_ssl_2(ask):
         (0xC02F, b"\3\0\x1d" + sized(1, bytes(32)), "x25519"),
         (0xC035, sized(2, b"hint") + b"\3\0\x17" + sized(1, bytes(65)), "secp256r1"),
         (0x009E, sized(2, b"\xff" * 768) + sized(2, b"\2"), "none"),
+        (0x008C, sized(2, b"h" * 768), "none"),
     ],
-    ids=["ECDHE", "ECDHE_PSK", "DHE of 6144 bits"],
+    ids=["ECDHE", "ECDHE_PSK", "DHE of 6144 bits", "PSK with a long hint"],
 )
 def test_the_group_of_a_servers_key_exchange(ask, cipher, parameters, group):
     reply = tls_record(server_hello(cipher, is_13=False) + b"\x0c" + sized(3, parameters))

@@ -56,7 +56,13 @@ ParseStep DecryptingParser::data(Bytes bytes, ParseContext& base) {
   constexpr int64_t kSmallestRecord = 14;
   constexpr int64_t kMostPassed = 4096;
   auto& context = static_cast<DialogueContext&>(base);
-  if (!has_tls_record(bytes)) return records_.data(bytes, context);
+  if (!has_tls_record(bytes)) {
+    const ParseStep step = records_.data(bytes, context);
+    // Only a hello in SSL 2's form is read without a record.
+    Arena arena;
+    if (step.used) note_hellos(handshake_bytes(bytes.first(step.used), arena).value_or(Bytes{}), context);
+    return step;
+  }
   Direction& own = from_[context.side];
   const size_t size = tls_record_size(bytes);
   const bool is_sealed = bytes[0] == kTlsData || (own.has_changed_cipher && suite_ && !suite_->is_13);
@@ -247,10 +253,11 @@ void DecryptingParser::open(Bytes record, DialogueContext& context) {
   const Bytes content = opened->content;
   if (opened->type == kTlsData && carries_data && !is_refused) read_data(content, context);
   if (opened->type == kTlsHandshake) read_handshake(content, context);
-  if (opened->type == kTlsAlert && content.size == 2) {
-    const uint8_t alert[] = {kTlsAlert, 3, 3, 0, 2, content[0], content[1]};
+  if (opened->type != kTlsAlert || content.size % 2) return;
+  for (Bytes rest = content; !rest.empty(); rest = rest.from(2)) {
+    const uint8_t alert[] = {kTlsAlert, 3, 3, 0, 2, rest[0], rest[1]};
     // A close_notify ends a body that runs to the end.
-    if (content[1] == 0) close(Break::Closed, context);
+    if (rest[1] == 0) close(Break::Closed, context);
     ++context.depth;
     records_.add_opened({alert, sizeof alert}, context);
     --context.depth;

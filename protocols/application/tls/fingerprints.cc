@@ -37,12 +37,12 @@ std::string hash_in_hex(HashKind kind, Bytes text) {
   return fmt::format("{:02x}", fmt::join(std::span(Bytes::of(hash).data, hash.size()), ""));
 }
 
-// A hello that is cut would give another's fingerprint.
+// A hello that is cut would give another's fingerprint, and so would one that was in SSL 2's form.
 std::optional<std::string> ja3_text(Bytes bytes, int64_t type) {
   constexpr int kGroups = 10;
   constexpr int kPointFormats = 11;
   const TlsHello hello(bytes);
-  if (!hello.is_whole || bytes[0] != type) return std::nullopt;
+  if (!hello.is_whole || hello.ends_at_suites || bytes[0] != type) return std::nullopt;
   std::string text = fmt::format("{},{},{}", hello.version, fmt::join(numbers_less_grease(hello.cipher_suites), "-"),
                                  fmt::join(extensions_less_grease(hello), "-"));
   if (!hello.is_client) return text;
@@ -76,7 +76,7 @@ std::optional<std::string> ja4(Bytes bytes, Bytes transport) {
   constexpr uint16_t kAlpn = 16;
   constexpr uint16_t kSupportedVersions = 43;
   const TlsHello hello(bytes);
-  if (!hello.is_whole || !hello.is_client) return std::nullopt;
+  if (!hello.is_whole || hello.ends_at_suites || !hello.is_client) return std::nullopt;
   Numbers ciphers = numbers_less_grease(hello.cipher_suites);
   Numbers extensions = extensions_less_grease(hello);
   const Numbers versions = numbers_less_grease(list_in(hello, kSupportedVersions, 1));

@@ -33,8 +33,13 @@ size_t size_of_handshake_run(Bytes bytes) {
 // One header is too little to go by in other protocols' data, so the next must follow if it is there.
 Fit probe_tls(const PayloadSample& sample) {
   const Bytes bytes = sample.bytes;
-  if (!starts_tls_record(bytes)) return Fit::NotMine;
+  if (!starts_tls_record(bytes)) {
+    if (!starts_ssl2_hello(bytes)) return Fit::NotMine;
+    return bytes.has(0, kSsl2HelloHeader) ? Fit::Certain : Fit::Unsure;
+  }
   if (!bytes.has(0, kTlsRecordHeader)) return Fit::Unsure;
+  // Only a hello makes up for an odd version.
+  if (bytes[2] > kLastTlsMinorVersion && !bytes.has(kTlsRecordHeader, 5)) return Fit::Unsure;
   const Bytes next = bytes.from(tls_record_size(bytes));
   const bool is_hello = bytes[0] == kTlsHandshake && starts_tls_hello(bytes.from(kTlsRecordHeader));
   return certain_if(is_hello ||
@@ -42,6 +47,7 @@ Fit probe_tls(const PayloadSample& sample) {
 }
 
 SearchResult search_tls(const PayloadSample& sample) {
+  if (starts_ssl2_hello(sample.bytes)) return {0, sample.bytes.has(0, kSsl2HelloHeader)};
   const std::string_view text = sample.text();
   for (size_t version = text.find(3, 1); version != text.npos; version = text.find(3, version + 1)) {
     PayloadSample rest = sample;
@@ -55,6 +61,7 @@ SearchResult search_tls(const PayloadSample& sample) {
 }
 
 Speaker tls_speaker(const PayloadSample& sample) {
+  if (has_ssl2_hello(sample.bytes)) return Speaker::Client;
   const Bytes body = sample.bytes.from(kTlsRecordHeader);
   if (!has_tls_record(sample.bytes) || sample.bytes[0] != kTlsHandshake || !starts_tls_hello(body))
     return Speaker::Unknown;
@@ -77,7 +84,8 @@ const bool kTlsParserRegistered = register_application({
 }  // namespace
 
 ParseStep TlsParser::data(Bytes bytes, ParseContext& context) {
-  if (!starts_tls_record(bytes)) return ParseStep::foreign();
+  if (!starts_tls_record(bytes))
+    return starts_ssl2_hello(bytes) ? take_ssl2_hello(bytes, context) : ParseStep::foreign();
   if (!bytes.has(0, kTlsRecordHeader)) return ParseStep::wait_for(kTlsRecordHeader);
   size_t size = tls_record_size(bytes);
   const Bytes body = bytes.first(size).from(kTlsRecordHeader);
@@ -94,6 +102,14 @@ ParseStep TlsParser::data(Bytes bytes, ParseContext& context) {
   if (session_.is_encrypted(context.side) && !starts_tls_hello(body))
     return add({header_of(bytes).data(), kTlsRecordHeader}, size, context);
   size = std::max(size, size_of_handshake_run(bytes));
+  if (size > bytes.size) return ParseStep::wait_for(size);
+  add_handshake(bytes.first(size), context);
+  return {.used = size};
+}
+
+ParseStep TlsParser::take_ssl2_hello(Bytes bytes, ParseContext& context) {
+  if (!bytes.has(0, kSsl2HelloHeader)) return ParseStep::wait_for(bytes.size + 1);
+  const size_t size = ssl2_hello_size(bytes);
   if (size > bytes.size) return ParseStep::wait_for(size);
   add_handshake(bytes.first(size), context);
   return {.used = size};

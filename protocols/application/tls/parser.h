@@ -21,6 +21,7 @@ class TlsParser final : public MessageParser {
 
   static Header header_of(Bytes record);
   ParseStep add(Bytes records, size_t used, ParseContext& context) const;
+  ParseStep take_ssl2_hello(Bytes bytes, ParseContext& context);
   void add_handshake(Bytes records, ParseContext& context);
 
   TlsSession session_;

@@ -29,12 +29,12 @@ void TlsSession::note_server_hello(Bytes message, Side side) {
   facts_.values[kResumed] = is_version_13() ? hello.extension(kPreSharedKey).has_value() : facts_.kMissing;
 }
 
-// The cipher suite says what the parameters are. Those of a finite field name no group, though they can start as a
-// curve's do, and with a pre-shared key a hint comes first (RFC 5489).
+// The cipher suite says what the parameters are. Only those of ECDH name a group, though others can start as they
+// do, and with a pre-shared key a hint comes first (RFC 5489).
 void TlsSession::note_key_exchange(Bytes body) {
   constexpr uint8_t kNamedCurve = 3;
   const std::string_view suite = known_tls_name("cipher", facts_.values[kCipher]);
-  if (suite.starts_with("TLS_DH")) return;
+  if (!suite.empty() && !suite.starts_with("TLS_ECDH")) return;
   if (suite.starts_with("TLS_ECDHE_PSK")) take_tls_vector(body, 2);
   if (body.has(0, 4) && body[0] == kNamedCurve && body[1] <= 1) facts_.values[kGroup] = load_be16(body.data + 1);
 }

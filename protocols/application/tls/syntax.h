@@ -10,6 +10,7 @@ namespace tq {
 
 constexpr size_t kTlsRecordHeader = 5;
 constexpr size_t kLargestTlsRecord = (1 << 14) + 2048;
+constexpr uint8_t kLastTlsMinorVersion = 4;
 constexpr uint8_t kTlsChangeCipherSpec = 20;
 constexpr uint8_t kTlsAlert = 21;
 constexpr uint8_t kTlsHandshake = 22;
@@ -31,6 +32,14 @@ inline bool has_tls_record(Bytes bytes) { return bytes.has(0, kTlsRecordHeader) 
 inline size_t tls_record_size(Bytes record) { return kTlsRecordHeader + load_be16(record.data + 3); }
 inline size_t handshake_size(Bytes message) { return 4 + (load_be32(message.data) & 0xffffff); }
 
+// A ClientHello in SSL 2's form (RFC 5246, appendix E.2) is in no record, and has a header of its own.
+constexpr size_t kSsl2HelloHeader = 11;
+// Whether as much of that header as there is makes sense.
+bool starts_ssl2_hello(Bytes bytes);
+inline bool has_ssl2_hello(Bytes bytes) { return bytes.has(0, kSsl2HelloHeader) && starts_ssl2_hello(bytes); }
+// This needs the header.
+inline size_t ssl2_hello_size(Bytes hello) { return 2 + (load_be16(hello.data) & 0x7fff); }
+
 bool is_left_out_record(Bytes record);
 inline bool has_any_tls_record(Bytes bytes) { return has_tls_record(bytes) || is_left_out_record(bytes); }
 inline Bytes after_tls_record(Bytes records) {
@@ -43,7 +52,8 @@ bool starts_handshake_message(Bytes bytes);
 inline bool is_dtls_version(uint16_t version) { return version >> 8 == 0xfe || version == 0x0100; }
 // Whether the bytes start with a ClientHello or a ServerHello.
 bool starts_tls_hello(Bytes bytes);
-// The bodies of the handshake records that are not encrypted, joined.
+// The bodies of the handshake records that are not encrypted, joined. A whole hello in SSL 2's form is given as the
+// ClientHello that it stands for, which ends after its cipher suites.
 std::optional<Bytes> handshake_bytes(Bytes records, Arena& arena);
 // Puts handshake messages into records.
 void append_handshake_records(Bytes messages, std::pmr::string& records);
@@ -68,7 +78,8 @@ struct TlsHello {
 
   bool is_client = false;
   bool is_whole = false;
-  bool compresses = false;  // of a ServerHello
+  bool compresses = false;      // of a ServerHello
+  bool ends_at_suites = false;  // of a ClientHello
   uint16_t version = 0;
   Bytes random;
   Bytes cipher_suites;

@@ -11,7 +11,8 @@ constexpr size_t kLargestTlsHello = 1 << 16;
 // One record, or all those over which a ClientHello is split.
 MessageExtent measure_tls(Bytes bytes, uint8_t /*mode*/, const Packet& segment) {
   if (segment.reassembled && is_left_out_record(bytes)) return MessageExtent::of(kTlsRecordHeader, bytes);
-  if (!starts_tls_record(bytes)) return {};
+  if (!starts_tls_record(bytes))
+    return has_ssl2_hello(bytes) ? MessageExtent::of(ssl2_hello_size(bytes), bytes) : MessageExtent{};
   if (!has_tls_record(bytes)) return MessageExtent::of(kTlsRecordHeader, bytes);
   size_t size = tls_record_size(bytes);
   const Bytes body = bytes.first(size).from(kTlsRecordHeader);
@@ -55,9 +56,11 @@ bool define_tls_records(const char* name) {
   return define(name, "", {kPacket}, kBytes, find, {.cost = 10});
 }
 
-// A number from each record's header.
+// A number from each record's header. A hello in SSL 2's form has that version and a length, but no type.
 std::optional<List> tls_record_field(const Call& call, Bytes records, int64_t offset) {
   ListBuilder<int64_t> list(call.arena);
+  if (offset != 0 && has_ssl2_hello(records))
+    list.add(offset == 1 ? 2 : static_cast<int64_t>(ssl2_hello_size(records) - 2));
   for (; has_any_tls_record(records); records = after_tls_record(records)) {
     list.add(offset == 0 ? records[0] & ~kTlsBodyLeftOut : load_be16(records.data + (offset == 1 ? 1 : 3)));
   }
@@ -90,12 +93,15 @@ std::optional<List> alpn_names(const Call& call, Bytes extension) {
   return list.finish();
 }
 
-// One byte of each alert that is in the clear.
+// One byte of each alert that is in the clear. Before TLS 1.3, a record can hold several.
 std::optional<List> tls_alerts(const Call& call, Bytes records, int64_t offset) {
+  constexpr size_t kShortestEncrypted = 2 + 10;  // with a truncated HMAC (RFC 6066)
   ListBuilder<int64_t> list(call.arena);
   for (; has_any_tls_record(records); records = after_tls_record(records)) {
-    if (records[0] == kTlsAlert && tls_record_size(records) == kTlsRecordHeader + 2 && records.has(kTlsRecordHeader, 2))
-      list.add(records[kTlsRecordHeader + (offset != 0)]);
+    const size_t size = tls_record_size(records) - kTlsRecordHeader;
+    if (records[0] != kTlsAlert || size >= kShortestEncrypted || size % 2) continue;
+    for (Bytes rest = records.from(kTlsRecordHeader).first(size); rest.has(0, 2); rest = rest.from(2))
+      list.add(rest[offset == 0 ? 0 : 1]);
   }
   return list.finish();
 }
