@@ -220,7 +220,9 @@ def test_declared_types_work_inside_tls(traffic):
     found = decrypt(traffic, framed + "messages(note) | select note.text, inner_service")[0]
     assert found == [["hello", "note"], ["hi", "note"], ["bye", "note"]]
     plain = f"type note extends tcp when tcp.port == 7000 and mark == 0xab {{ {fields} }}\n"
-    assert decrypt(traffic, plain + "messages | where note | select note.text")[0] == [["hello"], ["bye"]]
+    # A segment of ciphertext can start with the mark by chance.
+    found = decrypt(traffic, plain + "messages | where decrypted and note | select note.text")[0]
+    assert found == [["hello"], ["bye"]]
 
 
 def test_stream_data_is_what_was_typed_where_there_is_a_key_and_else_the_records(traffic, tmp_path):
