@@ -265,6 +265,28 @@ def test_ipfix_files():
     assert "holds IPFIX messages, not packets" in run("top-talkers", "-r", "-", stdin=first).stderr
 
 
+@pytest.mark.parametrize(("kind", "expected"), [(2, ["2 1"]), (3, ["1 1", "2 1"])], ids=["of flows", "of options"])
+def test_the_withdrawal_of_all_templates(kind, expected):
+    """It holds for one kind of template and one domain, and not over UDP (RFC 7011, 8.1 and 8.4)."""
+    options = [(144, 4), (34, 4)]
+    messages = [
+        message(10, template(10, 256, COUNTS), template(10, 257, options, 1)),
+        message(10, template(10, 256, COUNTS), domain=1),
+        message(10, flow_set(kind, struct.pack(">HH", kind, 0)), data(257, options, (1, 10)), data(256, COUNTS, (1,))),
+        message(10, data(256, COUNTS, (2,)), domain=1),
+    ]
+    assert read(b"".join(messages), "bytes, sampling_rate", no_template=1) == expected
+    assert read([sent(each) for each in messages], "bytes, sampling_rate") == ["1 10", "2 1"]
+
+
+def test_a_withdrawal_leaves_the_templates_of_other_files():
+    Path("other").write_bytes(
+        message(10, template(10, 256, COUNTS)) + message(10, data(256, COUNTS, (1,)), now=NOW + 2)
+    )
+    withdrawal = message(10, template(10, 256, BASIC), flow_set(2, struct.pack(">HH", 2, 0)), now=NOW + 1)
+    assert read(withdrawal, "bytes", "-r", "other") == ["1"]
+
+
 @pytest.mark.parametrize(
     "query",
     [

@@ -8,17 +8,18 @@ constexpr size_t kFactOverhead = 160;
 
 }  // namespace
 
+// The id comes last, so that the facts of one topic and session lie together.
 ExporterFacts::Key ExporterFacts::key_of(const ExportMessage& from, Topic topic, uint64_t id, Reach reach) {
   const Addr exporter = from.exporter.value_or(Addr{});
   const uint64_t kinds =
       static_cast<uint64_t>(topic) << 16 | static_cast<uint64_t>(from.format) << 8 | static_cast<uint64_t>(reach);
-  return {id,
-          kinds << 32 | (reach == Reach::Exporter ? 0 : from.domain),
+  return {kinds << 32 | (reach == Reach::Exporter ? 0 : from.domain),
           reach == Reach::Session ? from.session : 0,
           exporter.lo,
           exporter.hi,
           from.collector.lo,
-          from.collector.hi};
+          from.collector.hi,
+          id};
 }
 
 void ExporterFacts::put(const ExportMessage& from, Topic topic, uint64_t id, Bytes value, Reach reach) {
@@ -50,6 +51,16 @@ void ExporterFacts::erase(const ExportMessage& from, Topic topic, uint64_t id) {
     if (const auto node = facts_.extract(key_of(from, topic, id, each)))
       size_ -= node.mapped().value.size() + kFactOverhead;
   }
+}
+
+void ExporterFacts::erase_if(const ExportMessage& from, Topic topic, const std::function<bool(Bytes)>& holds) {
+  const Key last = key_of(from, topic, UINT64_MAX, Reach::Session);
+  std::vector<uint64_t> ids;
+  for (auto at = facts_.lower_bound(key_of(from, topic, 0, Reach::Session)); at != facts_.end() && at->first <= last;
+       ++at) {
+    if (holds(Bytes::of(at->second.value))) ids.push_back(at->first.back());
+  }
+  for (const uint64_t id : ids) erase(from, topic, id);
 }
 
 // Half go at once, so that a flood of templates costs little for each.

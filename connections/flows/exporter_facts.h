@@ -1,6 +1,7 @@
 // What the exporters of one host have told: templates, sampling rates, boot times and sequence numbers.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -30,6 +31,8 @@ class ExporterFacts {
   // Empty if it is not known. Valid until the next change.
   Bytes find(const ExportMessage& from, Topic topic, uint64_t id, Reach reach = Reach::Exporter);
   void erase(const ExportMessage& from, Topic topic, uint64_t id);
+  // Erases those of a session's facts of this topic that the predicate holds for, and their copies for its domain.
+  void erase_if(const ExportMessage& from, Topic topic, const std::function<bool(Bytes)>& holds);
 
   template <class T>
   void put_value(const ExportMessage& from, Topic topic, uint64_t id, const T& value, Reach reach) {

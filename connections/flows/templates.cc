@@ -43,7 +43,11 @@ bool learn_templates(const ExportMessage& message, const ExportSet& set, Exporte
     size_t fields = take();
     if (is_ipfix && fields == 0) {
       // A withdrawal means nothing over UDP (RFC 7011, 8.4).
-      if (!message.exporter) facts.erase(message, FactTopic::Template, id);
+      if (message.exporter) continue;
+      // The set's own number stands for all templates of its kind (8.1).
+      if (id == set.id)
+        facts.erase_if(message, FactTopic::Template, [&](Bytes kept) { return (kept[0] != 0) == is_of_options; });
+      facts.erase(message, FactTopic::Template, id);
       continue;
     }
     size_t scopes = 0;
