@@ -288,6 +288,19 @@ def test_a_withdrawal_leaves_the_templates_of_other_files():
 
 
 @pytest.mark.parametrize(
+    ("now", "sequence", "padding"),
+    [(0x65534141, 0x002C0041, "\na,b\n1,2".encode("utf-16-be")), (NOW, 0x02000038, bytes(8) + b"\x30\0\xff\xff")],
+    ids=["UTF-16", "ERF"],
+)
+def test_an_ipfix_file_is_not_taken_for_another_format(now, sequence, padding):
+    """As ERF, the sequence number is the type and size of a record, and the padding is the header of the next."""
+    fields = [(1, 4), (210, 16)]
+    first = message(10, template(10, 256, fields), sequence=sequence, now=now)
+    later = message(10, data(256, fields, (7, padding)), sequence=sequence, now=now)
+    assert read(first + later, "bytes") == ["7"]
+
+
+@pytest.mark.parametrize(
     "query",
     [
         "stream flows = where udp\nflows | agg count()",

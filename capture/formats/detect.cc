@@ -71,6 +71,8 @@ std::unique_ptr<Framer> detect_format(Bytes start, bool is_whole_file, const Fra
   if (auto framer = make_pcap_framer(start, context)) return framer;
   if (auto framer = make_pcapng_framer(start, context)) return framer;
   if (!is_whole_file && start.size < std::max(kEnoughToTell, bytes_to_tell_erf(start))) return nullptr;
+  // ERF has no magic number, and an IPFIX sequence number can pass for a record's type and size.
+  if (starts_with_whole_ipfix_message(start)) return make_ipfix_framer(start, context);
   if (auto framer = make_erf_framer(start, context)) return framer;
   if (auto framer = make_ipfix_framer(start, context)) return framer;
   throw foreign_file_error(start, context.file);

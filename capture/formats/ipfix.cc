@@ -41,18 +41,28 @@ class IpfixFramer final : public Framer {
   const Origin* origin_;
 };
 
-}  // namespace
-
-std::unique_ptr<Framer> make_ipfix_framer(Bytes start, const FramerContext& context) {
-  if (start.size < kIpfixHeaderSize || load_be16(start.data) != kIpfixVersion) return nullptr;
+// Where the sets of the first message end, as far as these bytes tell. Nothing if they are no message.
+std::optional<size_t> end_of_first_sets(Bytes start) {
+  if (start.size < kIpfixHeaderSize || load_be16(start.data) != kIpfixVersion) return std::nullopt;
   const size_t size = load_be16(start.data + 2);
   size_t at = kIpfixHeaderSize;
   while (at < size && start.has(at, 4)) {
     const size_t set_size = load_be16(start.data + at + 2);
-    if (load_be16(start.data + at) < 2 || set_size < 4) return nullptr;
+    if (load_be16(start.data + at) < 2 || set_size < 4) return std::nullopt;
     at += set_size;
   }
-  return at <= size ? std::make_unique<IpfixFramer>(context) : nullptr;
+  return at <= size ? std::optional(at) : std::nullopt;
+}
+
+}  // namespace
+
+bool starts_with_whole_ipfix_message(Bytes start) {
+  const std::optional<size_t> end = end_of_first_sets(start);
+  return end && *end == load_be16(start.data + 2);
+}
+
+std::unique_ptr<Framer> make_ipfix_framer(Bytes start, const FramerContext& context) {
+  return end_of_first_sets(start) ? std::make_unique<IpfixFramer>(context) : nullptr;
 }
 
 }  // namespace tq

@@ -109,6 +109,8 @@ bool starts_arrow(std::string_view start) {
 
 bool may_hold_rows(std::string_view start) {
   if (start.empty() || start.starts_with("\n\r\r\n") || start.starts_with("PAR1\x15")) return false;
+  // An IPFIX file starts as a blank line of UTF-16BE does, but has a time where the third character would be.
+  if (start.size() >= 6 && start[0] == 0 && start[1] == '\n' && (start[4] != 0 || start[5] == 0)) return false;
   const auto is_binary = [](char c) { return c >= 0 && c < ' ' && c != '\t' && c != '\n' && c != '\r' && c != '\x1a'; };
   if (starts_arrow(start) || std::ranges::none_of(start, is_binary)) return true;
   const auto is_wide_text = [&](char c) { return c == 0 || !is_binary(c); };
