@@ -143,6 +143,41 @@ def test_options_of_the_whole_domain():
     assert read([early, sent(told), flows[0]], "sampling_rate", rate_told_late=2) == ["1", "1", "50"]
 
 
+def told_rates(version, scope, *rates, **header):
+    """Each rate comes after the value of its scope (RFC 7011, 3.4.2.1; RFC 3954, 6.1)."""
+    options = [(scope, 4), (34, 4)]
+    return sent(message(version, template(version, 300, options, 1), data(300, options, *rates), **header))
+
+
+def test_options_that_name_their_domain():
+    options = [(149, 4), (34, 4), (160, 8)]
+    records = (5, 10, NOW * 1000 - 9000), (6, 20, NOW * 1000 - 5000)
+    told = sent(message(10, template(10, 300, options, 1), data(300, options, *records)))
+    flows = [one(10, [(22, 4)], (1000,), domain=domain, sequence=2) for domain in (5, 6, 0)]
+    assert read([told, *flows], "start, sampling_rate") == ["-8 10", "-4 20", "- 1"]
+    assert read([flows[0], told], "sampling_rate", rate_told_late=1) == ["1"]
+
+
+def test_a_rate_of_the_system_that_is_told_late_in_another_domain():
+    early, late = (one(9, COUNTS, (1,), domain=1, sequence=i) for i in range(2))
+    assert read([early, told_rates(9, 1, (0, 10)), late], "sampling_rate", rate_told_late=1) == ["1", "10"]
+
+
+@pytest.mark.parametrize(("version", "scope"), [(9, 5), (10, 145)])
+def test_sampling_rates_of_templates(version, scope):
+    sets = [each for i in (256, 257, 258) for each in (template(version, i, COUNTS), data(i, COUNTS, (1,)))]
+    packets = [told_rates(version, scope, (256, 10), (257, 20)), sent(message(version, *sets))]
+    assert read(packets, "sampling_rate") == ["10", "20", "-"]
+
+
+@pytest.mark.parametrize(("version", "scope", "element"), [(9, 3, 141), (10, 141, 141), (10, 143, 143)])
+def test_sampling_rates_of_line_cards_and_metering_processes(version, scope, element):
+    named, unnamed = one(version, [(element, 4)], (1,), (2,)), one(version, COUNTS, (1,))
+    assert read([told_rates(version, scope, (1, 10), (2, 20)), named, unnamed], "sampling_rate") == ["10", "20", "-"]
+    assert read([told_rates(version, scope, (1, 10), (2, 10)), unnamed], "sampling_rate") == ["10"]
+    assert read([told_rates(version, scope, (1, 10), (1, 20)), unnamed], "sampling_rate") == ["20"]
+
+
 @both_versions
 def test_data_waits_briefly_for_its_template(version):
     packets = [sent(message(version, data(256, COUNTS, (i,)), sequence=i), at) for i, at in enumerate([0, 20, 39])]

@@ -16,6 +16,9 @@ class ExporterFacts {
     Template,
     SamplerRate,
     InterfaceRate,
+    TemplateRate,
+    LineCardRate,
+    ProcessRate,
     DomainRate,
     SoleSampler,
     BootTime,
@@ -39,8 +42,8 @@ class ExporterFacts {
     put(from, topic, id, {reinterpret_cast<const uint8_t*>(&value), sizeof value}, reach);
   }
   template <class T>
-  std::optional<T> find_value(const ExportMessage& from, Topic topic, uint64_t id = 0) {
-    const Bytes value = find(from, topic, id);
+  std::optional<T> find_value(const ExportMessage& from, Topic topic, uint64_t id = 0, Reach reach = Reach::Exporter) {
+    const Bytes value = find(from, topic, id, reach);
     return value.empty() ? std::nullopt : std::optional(load<T>(value.data));
   }
 

@@ -14,12 +14,20 @@ constexpr uint16_t kFirstTemplateId = 256;
 constexpr uint32_t kScopeEnterprise = UINT32_MAX;
 constexpr uint64_t kSystemScope = enterprise_element(kScopeEnterprise, 1);
 constexpr uint64_t kInterfaceScope = enterprise_element(kScopeEnterprise, 2);
+constexpr uint64_t kLineCardScope = enterprise_element(kScopeEnterprise, 3);
+constexpr uint64_t kTemplateScope = enterprise_element(kScopeEnterprise, 5);
 
 // The rate that holds for records that name no sampler; 0 once samplers with different rates are known.
 struct SoleSampler {
   int64_t id;
   int64_t rate;
 };
+constexpr int64_t kSeveralSamplers = -1;
+
+SoleSampler with_sampler(const std::optional<SoleSampler>& sole, int64_t id, int64_t rate) {
+  if (!sole || sole->id == id) return {id, rate};
+  return {kSeveralSamplers, sole->rate == rate ? rate : 0};
+}
 
 }  // namespace
 
@@ -84,6 +92,7 @@ bool learn_templates(const ExportMessage& message, const ExportSet& set, Exporte
 bool FlowTemplate::load(const ExportMessage& message, uint16_t id, ExporterFacts& facts) {
   const Bytes value = facts.find(message, FactTopic::Template, id, FactReach::Domain);
   if (value.empty()) return false;
+  id_ = id;
   is_of_options_ = value[0];
   fields_.resize(value.size / 8 - 1);
   std::memcpy(fields_.data(), value.data + 8, value.size - 8);
@@ -109,6 +118,12 @@ bool FlowTemplate::take_record(Bytes& data, FlowRecord& record) const {
   return true;
 }
 
+ExportMessage in_scope_of(ExportMessage message, const FlowRecord& options) {
+  // Domain 0 is none in particular.
+  if (const int64_t domain = options.number({ie::kDomain}).value_or(0)) message.domain = static_cast<uint32_t>(domain);
+  return message;
+}
+
 void learn_options(const ExportMessage& message, const FlowRecord& options, ExporterFacts& facts) {
   if (const auto boot_time = element_time(options.find(ie::kInitTime), kSecond / 1000))
     facts.put_value(message, FactTopic::BootTime, 0, *boot_time, FactReach::Domain);
@@ -118,26 +133,44 @@ void learn_options(const ExportMessage& message, const FlowRecord& options, Expo
     // A router may describe its samplers in one domain, and use them in others.
     facts.put_value(message, FactTopic::SamplerRate, *sampler, *rate, FactReach::Exporter);
     const auto sole = facts.find_value<SoleSampler>(message, FactTopic::SoleSampler);
-    const bool agrees = !sole || sole->id == *sampler || sole->rate == *rate;
-    const SoleSampler next{agrees && (!sole || sole->id == *sampler) ? *sampler : -1, agrees ? *rate : 0};
-    facts.put_value(message, FactTopic::SoleSampler, 0, next, FactReach::Domain);
-  } else if (const int64_t interface = options.number({kInterfaceScope, ie::kIngress}).value_or(0)) {
-    facts.put_value(message, FactTopic::InterfaceRate, interface, *rate, FactReach::Domain);
-    facts.put_value(message, FactTopic::SoleSampler, 0, SoleSampler{-1, 0}, FactReach::Domain);
-  } else {
-    const bool is_of_system = !options.find(kSystemScope).empty();
-    facts.put_value(message, FactTopic::DomainRate, 0, *rate, is_of_system ? FactReach::Exporter : FactReach::Domain);
+    facts.put_value(message, FactTopic::SoleSampler, 0, with_sampler(sole, *sampler, *rate), FactReach::Domain);
+    return;
   }
+  const int64_t interface = options.number({kInterfaceScope, ie::kIngress}).value_or(0);
+  const int64_t template_id = options.number({kTemplateScope, ie::kTemplateId}).value_or(0);
+  if (interface || template_id >= kFirstTemplateId) {
+    facts.put_value(message, interface ? FactTopic::InterfaceRate : FactTopic::TemplateRate,
+                    interface ? interface : template_id, *rate, FactReach::Domain);
+    facts.put_value(message, FactTopic::SoleSampler, 0, SoleSampler{kSeveralSamplers, 0}, FactReach::Domain);
+    return;
+  }
+  SoleSampler whole{kSeveralSamplers, *rate};
+  const auto card = options.number({kLineCardScope, ie::kLineCard});
+  if (const auto part = card ? card : options.number({ie::kMeteringProcess})) {
+    facts.put_value(message, card ? FactTopic::LineCardRate : FactTopic::ProcessRate, *part, *rate, FactReach::Domain);
+    // Few records name their card or process, so its rate is also the domain's until another in this session differs.
+    whole = with_sampler(facts.find_value<SoleSampler>(message, FactTopic::DomainRate, 0, FactReach::Session), *part,
+                         *rate);
+  }
+  const bool is_of_system = !options.find(kSystemScope).empty();
+  facts.put_value(message, FactTopic::DomainRate, 0, whole, is_of_system ? FactReach::Exporter : FactReach::Domain);
 }
 
-std::optional<int64_t> sampling_rate_of(const ExportMessage& message, const FlowRecord& record, ExporterFacts& facts) {
+std::optional<int64_t> sampling_rate_of(const ExportMessage& message, const FlowRecord& record, uint16_t template_id,
+                                        ExporterFacts& facts) {
   std::optional<int64_t> rate = record.sampling_rate();
+  const auto look_up = [&](FactTopic topic, std::optional<int64_t> id) {
+    if (!rate && id) rate = facts.find_value<int64_t>(message, topic, *id);
+  };
   const auto sampler = record.number({ie::kSamplerId, ie::kSelectorId});
-  if (!rate && sampler) rate = facts.find_value<int64_t>(message, FactTopic::SamplerRate, *sampler);
-  if (const auto interface = record.number({ie::kIngress}); !rate && interface)
-    rate = facts.find_value<int64_t>(message, FactTopic::InterfaceRate, *interface);
-  if (!rate) rate = facts.find_value<int64_t>(message, FactTopic::DomainRate);
+  look_up(FactTopic::SamplerRate, sampler);
+  look_up(FactTopic::InterfaceRate, record.number({ie::kIngress}));
+  if (template_id) look_up(FactTopic::TemplateRate, template_id);
+  look_up(FactTopic::LineCardRate, record.number({ie::kLineCard}));
+  look_up(FactTopic::ProcessRate, record.number({ie::kMeteringProcess}));
   if (rate) return rate;
+  if (const auto whole = facts.find_value<SoleSampler>(message, FactTopic::DomainRate))
+    return whole->rate ? std::optional(whole->rate) : std::nullopt;
   // Sampler 0 stands for none, unless it has been described.
   if (sampler) return *sampler == 0 ? std::optional<int64_t>(1) : std::nullopt;
   const auto sole = facts.find_value<SoleSampler>(message, FactTopic::SoleSampler);

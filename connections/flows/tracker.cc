@@ -230,12 +230,18 @@ class FlowsTracker final : public Tracker {
         is_damaged_ = true;
         break;
       }
-      template_.is_of_options() ? learn_options(message, record_, host_->facts) : give(message, arrival);
+      template_.is_of_options() ? read_options(message) : give(message, arrival, template_.id());
     }
     // Padding is shorter than a word, or else zeros. More means that the template is not the one that was used.
     is_damaged_ |= data.size >= 4 && (records == 0 || data.text().find_first_not_of('\0') != std::string::npos);
-    if (unrated_ || template_.is_of_options()) settle_unrated(message);
+    settle_unrated(message);
     return records;
+  }
+
+  void read_options(const ExportMessage& message) {
+    const ExportMessage scope = in_scope_of(message, record_);
+    learn_options(scope, record_, host_->facts);
+    if (scope.domain != message.domain) settle_unrated(scope);
   }
 
   // Counts the records that were taken for unsampled, if the exporter now says otherwise.
@@ -244,7 +250,7 @@ class FlowsTracker final : public Tracker {
     const int64_t unrated = facts.find_value<int64_t>(message, Topic::Unrated).value_or(0) + unrated_;
     if (unrated == 0) return;
     record_.clear();
-    const std::optional<int64_t> rate = sampling_rate_of(message, record_, facts);
+    const std::optional<int64_t> rate = sampling_rate_of(message, record_, 0, facts);
     if (!rate || *rate > 1) count("rate_told_late", unrated);
     facts.put_value(message, Topic::Unrated, 0, rate == kRateUntold ? unrated : 0, ExporterFacts::Reach::Session);
   }
@@ -278,7 +284,7 @@ class FlowsTracker final : public Tracker {
     }
   }
 
-  void give(const ExportMessage& message, const Arrival& arrival) {
+  void give(const ExportMessage& message, const Arrival& arrival, uint16_t template_id = 0) {
     record_.read_sampled_header();
     if (gives_packets_ && !record_.sampled_packet()) return;
     const Row row = output_.add_record(arrival.saved_row);
@@ -289,7 +295,7 @@ class FlowsTracker final : public Tracker {
     output_.set(kExporter, row,
                 message.exporter ? message.exporter : record_.address(ie::kExporterV4, ie::kExporterV6));
     if (output_.wants(kSamplingRate)) {
-      const std::optional<int64_t> rate = sampling_rate_of(message, record_, host_->facts);
+      const std::optional<int64_t> rate = sampling_rate_of(message, record_, template_id, host_->facts);
       unrated_ += rate == kRateUntold;
       output_.set(kSamplingRate, row, rate == kRateUntold ? 1 : rate);
     }
