@@ -264,6 +264,22 @@ def test_a_packet_sampled_by_ipfix():
     assert read(packets, "len, caplen", operator="sampled_packets") == ["142 50"]
 
 
+def test_a_section_from_inside_a_frame_is_no_packet():
+    """RFC 7133, 3.1.2."""
+    frame = ethernet(ip(A, B, 17, udp(7, 53)))
+    packets = [one(10, [(409, 2), (315, VARIABLE)], (0, frame), (14, frame[14:]))]
+    assert read(packets, "src, sourceMacAddress is null") == [f"{A} false", "- true"]
+
+
+def test_microseconds_ignore_their_lowest_11_bits():
+    """RFC 7011, 6.1.9."""
+    assert read([one(10, [(154, 8), (155, 8)], (NTP + 0x800, NTP + 0xFFF))], "start == end") == ["true"]
+
+
+def test_a_sampled_packet_with_its_time_in_seconds():
+    assert read([one(10, [(322, 4), (313, VARIABLE)], (NOW - 2, ip(A, B, 17, udp(7, 53))))], "start, end") == ["-2 -2"]
+
+
 def test_elements_pass_through_a_join_and_a_union():
     joined = """stream f = flows | where format == "ipfix"
         flows | where format == "sflow" | join f on proto == f.proto within 5s"""

@@ -34,7 +34,9 @@ std::optional<int64_t> element_ntp_time(Bytes value, bool is_in_microseconds) {
   // The subtraction wraps, so that NTP's second era follows its first.
   const int64_t seconds = load_be32(value.data) - kSecondsFrom1900To1970;
   const int64_t unit = is_in_microseconds ? 1000 : 1;
-  const int64_t fraction = (int64_t{load_be32(value.data + 4)} * (kSecond / unit) + (int64_t{1} << 31)) >> 32;
+  // The lowest 11 bits of a time in microseconds mean nothing (RFC 7011, 6.1.9).
+  const int64_t bits = load_be32(value.data + 4) & (is_in_microseconds ? ~0x7ffU : ~0U);
+  const int64_t fraction = (bits * (kSecond / unit) + (int64_t{1} << 31)) >> 32;
   return seconds * kSecond + fraction * unit;
 }
 

@@ -61,7 +61,7 @@ void FlowRecord::read_sampled_header() {
   Bytes header = find(is_frame ? ie::kFrameSection : ie::kIpSection);
   if (size > 0) header = header.first(*size);
   if (const auto unpadded = number({ie::kSectionSize})) header = header.first(*unpadded);
-  if (header.empty()) return;
+  if (header.empty() || number({ie::kSectionOffset}) > 0) return;
   auto* bytes = arena_.array<uint8_t>(header.size + kPacketSlack);
   std::fill_n(std::copy_n(header.data, header.size, bytes), kPacketSlack, 0);
   const auto captured = static_cast<uint32_t>(header.size);
@@ -129,6 +129,7 @@ std::array<std::optional<int64_t>, 2> FlowRecord::times(const ExportTime& sent,
     start = element_ntp_time(find(ie::kObservedNanoseconds), false);
     if (!start) start = element_ntp_time(find(ie::kObservedMicroseconds), true);
     if (!start) start = element_time(find(ie::kObservedMilliseconds), kMilli);
+    if (!start) start = element_time(find(ie::kObservedSeconds), kSecond);
     end = start;
   }
   std::optional<int64_t> duration = element_time(find(ie::kDurationMicroseconds), 1000);

@@ -85,11 +85,13 @@ enum : uint16_t {
   kFrameSize = 312,
   kIpSection = 313,
   kFrameSection = 315,
+  kObservedSeconds = 322,
   kObservedMilliseconds = 323,
   kObservedMicroseconds = 324,
   kObservedNanoseconds = 325,
   kLayer2Octets = 352,
   kFrameType = 408,
+  kSectionOffset = 409,
   kSectionSize = 410,
 };
 }  // namespace ie
