@@ -14,7 +14,7 @@ namespace {
 
 // Raise it with any change that finds other addresses or ports in a packet, such as a new tunnel for `decap`. A new
 // EtherType or PPP protocol changes the signature by itself, and packets of an unknown link type get no filter.
-constexpr uint32_t kDecodingRevision = 2;
+constexpr uint32_t kDecodingRevision = 3;
 
 // These bound the memory for one stretch, however large --every is.
 constexpr size_t kMostRememberedEnds = 1 << 16;

@@ -66,12 +66,23 @@ LINKS = {
     "arista timestamp": (1, ethernet(H("0001 0020 0001 00000002 0800") + V4, 0xD28B), "ip"),
     "netanalyzer": (240, H("00040000") + ethernet(V4) + bytes(4), "eth"),
     "multilink ppp": (9, H("ff03 003d c0000001 0021") + V4, "ppp.protocol == 0x3d"),
+    "multilink ppp with a class": (9, H("ff03 003d c4000001 0021") + V4, "ppp.protocol == 0x3d"),
     "ppp as null": (0, H("ff03 0021") + V4, "ppp"),
     "radiotap in sll": (113, H("0000 0323") + bytes(10) + H("0004 0000080000000000 0801") + WLAN + SNAP + V4, "wlan"),
+    **{
+        f"frame relay in sll with protocol {protocol}": (
+            113,
+            H("0000 0302") + bytes(10) + H(protocol + "6001 03cc") + V4,
+            "fr.dlci == 384",
+        )
+        for protocol in ("0003", "0800")
+    },
+    "infiniband with no pseudo-header": (242, H("86dd 0000") + V6, "ipv6"),
     "infiniband": (242, bytes(40) + H("86dd 0000") + V6, "ipv6"),
     "firewire": (138, bytes(16) + H("0800") + V4, "ip"),
     "fddi": (10, H("50 0a0000000002 0a0000000001") + SNAP + V4, "llc"),
     "pktap": (258, H("6c000000 01000000 01000000") + bytes(96) + ethernet(V4), "eth"),
+    "pktap 2": (258, H("2c 00 00 28 00 00 0100") + bytes(28) + H("01000800") + b"en0\0" + ethernet(V4), "eth"),
     "enc": (109, H("02000000 00000001 000c0000") + V4, "ip"),
     "ipnet": (226, H("01 1a 0000") + bytes(20) + V6, "ipv6"),
     "802.11 mesh": (105, H("8802") + WLAN + H("0001 01 1f 00000000 0a0000000009") + SNAP + V4, "wlan"),
@@ -91,6 +102,12 @@ LINKS = {
     ),
     "sll2": (276, H("86dd 0000 00000003 0001 04 06 0a00000000010000") + V6, "sll.ifindex == 3 and sll.pkttype == 4"),
     "nflog": (239, H("02000000 0800 0100 08000100 2400 0900") + V4, "ip"),
+    "nflog of the netdev family": (239, H("05000000 0800 0100 08000000 2400 0900") + V4, "ip"),
+    "big-endian nflog with a nested attribute": (
+        239,
+        H("07000000 0008 0001 08000000 0014 8014 0006 0002 00050000 0006 0001 81000000 0024 0009") + V4,
+        "ip",
+    ),
     "802.11": (105, H("0801") + WLAN + SNAP + V4, "wlan.bssid == 0a:00:00:00:00:01 and wlan.seq == 0x123"),
     "radiotap with padding": (
         127,
@@ -269,6 +286,11 @@ def test_link_layer(name):
     assert select(f"select sport, dport, string(payload), {condition}", frame, link) == [
         ["1111", "2222", "data", "true"]
     ]
+
+
+def test_arp_in_nflog():
+    frame = H("03000000 0800 0100 08060000 2000 0900") + FIELDS["arp"][0][14:]
+    assert select("select arp.dst.proto_ipv4", frame, 239) == [["10.0.0.2"]]
 
 
 def test_slarp_is_not_reverse_arp():

@@ -5,14 +5,18 @@
 namespace tq {
 namespace {
 
+constexpr uint16_t kFrameRelayHardware = 770;
 constexpr uint16_t kRadiotapHardware = 803;
 constexpr uint16_t kNetlinkHardware = 824;
+constexpr uint32_t kLinkFrameRelay = 107;
 constexpr uint32_t kLinkRadiotap = 127;
 
 Next after_cooked_header(Bytes header, size_t hardware_at, size_t protocol_at, size_t size) {
   if (!header.has(0, size) || load_be16(header.data + hardware_at) == kNetlinkHardware) return {};
   if (load_be16(header.data + hardware_at) == kRadiotapHardware)
     return {find_framing(Numbering::LinkType, kLinkRadiotap), size};
+  if (load_be16(header.data + hardware_at) == kFrameRelayHardware)
+    return {find_framing(Numbering::LinkType, kLinkFrameRelay), size};
   switch (load_be16(header.data + protocol_at)) {
     case 3: return {ethernet_framing, size};
     case 4: return {llc_framing, size};
@@ -25,8 +29,10 @@ Next cooked_v2_framing(Bytes header) { return after_cooked_header(header, 8, 0, 
 
 template <size_t kHardwareAt, size_t kProtocolAt, size_t kSize>
 size_t cooked_shortcut(const uint8_t* frame) {
-  return shortcut_if(is_ip_ether_type(frame + kProtocolAt) & (load_be16(frame + kHardwareAt) != kNetlinkHardware),
-                     kSize);
+  const uint16_t hardware = load_be16(frame + kHardwareAt);
+  return shortcut_if(
+      is_ip_ether_type(frame + kProtocolAt) & (hardware != kNetlinkHardware) & (hardware != kFrameRelayHardware),
+      kSize);
 }
 
 const bool kLinuxCookedDefined[] = {

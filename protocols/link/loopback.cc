@@ -22,25 +22,29 @@ Next pflog_framing(Bytes header) {
   return header.has(0, 2) && is_ip_family(header[1]) ? Next{ip_framing, round_up(header[0], 4)} : Next{};
 }
 
-// Attributes in the host's byte order, of which number 9 is the packet. A bridge's is named by the EtherType in
-// number 1.
+// Attributes in the host's byte order, of which number 9 is the packet. Outside the families of IP, the
+// EtherType in number 1 names it.
 Next nflog_framing(Bytes header) {
-  constexpr uint8_t kBridgeFamily = 7;
   std::optional<size_t> type_at;
   for (size_t at = 4; header.has(at, 4);) {
-    const bool swapped = header[at + 2] == 0;
+    // The high byte of an attribute's number holds only two flags.
+    const bool swapped = (header[at + 2] & 0x3f) == 0;
     const size_t size = swapped ? load_be16(header.data + at) : load<uint16_t>(header.data + at);
     const uint8_t attribute = header[at + (swapped ? 3 : 2)];
     if (attribute == 1) type_at = at + 4;
     if (attribute == 9 && is_ip_family(header[0])) return {ip_framing, at + 4};
-    if (attribute == 9) return header[0] == kBridgeFamily && type_at ? by_ether_type(header, *type_at, at + 4) : Next{};
+    if (attribute == 9) return type_at ? by_ether_type(header, *type_at, at + 4) : Next{};
     at += round_up(std::max<size_t>(size, 4), 4);
   }
   return {};
 }
 
-// Apple's PKTAP: its own length, then the link type of the frame after it.
+// Apple's PKTAP: its own length, then the link type of the frame after it. A flag marks version 2, which has
+// them in fewer bytes.
 Next pktap_framing(Bytes header) {
+  constexpr uint32_t kIsVersion2 = 0x80000;
+  if (header.has(36, 4) && (load<uint32_t>(header.data + 36) & kIsVersion2))
+    return {find_framing(Numbering::LinkType, load<uint16_t>(header.data + 6)), header[0]};
   if (!header.has(0, 12)) return {};
   return {find_framing(Numbering::LinkType, load<uint16_t>(header.data + 8)), load<uint32_t>(header.data)};
 }

@@ -12,7 +12,12 @@ Next token_ring_framing(Bytes header) {
 
 Next fddi_framing(Bytes header) { return (header[0] & 0x70) == 0x50 ? Next{llc_framing, 13} : Next{}; }
 
-Next infiniband_framing(Bytes header) { return by_ether_type(header, 40, 44); }
+// The link type starts with an EtherType and two zero bytes, but Linux puts 40 bytes of its own before those.
+Next infiniband_framing(Bytes header) {
+  const Next bare = by_ether_type(header, 0, 4);
+  return bare.framing && header.has(2, 2) && load_be16(header.data + 2) == 0 ? bare : by_ether_type(header, 40, 44);
+}
+
 Next firewire_framing(Bytes header) { return by_ether_type(header, 16, 18); }
 
 const bool kOtherLansDefined[] = {

@@ -32,8 +32,8 @@ Next bridged_ppp_framing(Bytes header) {
   return header.has(1, 1) && header[1] == 1 ? Next{ethernet_framing, 2} : Next{};
 }
 
-// RFC 1990, where a packet is both the first fragment and the last.
-Next multilink_framing(Bytes header) { return header[0] == 0xc0 ? Next{ppp_framing, 4} : Next{}; }
+// RFC 1990, where a packet is both the first fragment and the last. The four bits after those flags may hold a class.
+Next multilink_framing(Bytes header) { return (header[0] & 0xc3) == 0xc0 ? Next{ppp_framing, 4} : Next{}; }
 
 const bool kPppDefined[] = {
     register_framing(Numbering::LinkType, {9, 50}, serial_framing),
