@@ -311,6 +311,29 @@ def test_wlan_without_ip(frame, expected):
     assert select("select wlan, wlan.bssid, wlan.ssid", frame, 105) == [expected]
 
 
+SUBFRAME = H("0a0000000005 0a0000000006 0028") + SNAP + V4
+
+
+@pytest.mark.parametrize(
+    ("frame", "expected"),
+    [
+        (H("8801") + WLAN + H("8000") + SUBFRAME, "2 5 2 1 291"),
+        (H("8802") + WLAN + H("8000") + SUBFRAME, "2 1 6 2 291"),
+        (H("8802") + WLAN + H("8000 0000") + SUBFRAME, "2 1 6 2 291"),
+        (H("8803") + WLAN + H("0a0000000004 8000") + SUBFRAME, "2 5 6 3 291"),
+        (H("8841") + WLAN + H("8000") + SUBFRAME, "2 - 2 1 291"),
+        (H("8803") + WLAN + H("0a0000000004 0000") + SNAP + V4, "2 3 4 - 291"),
+        (H("0c00") + WLAN + bytes(8), "- - - 1 -"),
+        (H("1c00") + WLAN + bytes(8), "- - 1 - -"),
+    ],
+    ids=["a-msdu up", "a-msdu down", "padded", "a-msdu across", "encrypted", "across", "dmg beacon", "s1g beacon"],
+)
+def test_wlan_addresses(frame, expected):
+    """The expected values are tshark's; each address is given by its last digit."""
+    [row] = select("select wlan.ta, wlan.da, wlan.sa, wlan.bssid, wlan.seq", frame, 105)
+    assert " ".join(cell.removeprefix("0a:00:00:00:00:0") or "-" for cell in row) == expected
+
+
 def test_a_comment_ends_at_a_zero_byte():
     trace = pcapng([Packet(0, ethernet(V4), comment="seen\0junk")])
     assert rows("-e", "select frame.comment", "-r", "-", stdin=trace) == [["seen"]]

@@ -5,6 +5,8 @@
 namespace tq {
 namespace {
 
+constexpr size_t kSubframeHeaderSize = 14;
+
 // Where the body of a data frame starts, or 0 if it has none that can be read.
 size_t wlan_body_offset(Bytes header, bool padded) {
   if (!header.has(0, 24) || (header[0] & 0x4f) != 0x08) return 0;
@@ -18,7 +20,7 @@ size_t wlan_body_offset(Bytes header, bool padded) {
     is_aggregate = header.has(size, 1) && (header[size] & 0x80);
     size += flags & 0x80 ? 6 : 2;
   }
-  return (padded ? round_up(size, 4) : size) + (is_aggregate ? 14 : 0);
+  return (padded ? round_up(size, 4) : size) + (is_aggregate ? kSubframeHeaderSize : 0);
 }
 
 // Some drivers pad the header to 4 bytes, and not all say so. The SNAP header shows where the body is.
@@ -36,6 +38,15 @@ Next wlan_framing(Bytes header) {
     if (is_snap(at + mesh)) return {llc_framing, at + mesh};
   }
   return {llc_framing, plain};
+}
+
+// The first subframe of a frame that is an A-MSDU, if its body can be read.
+std::optional<Bytes> first_subframe(Bytes header) {
+  const Next next = wlan_framing(header);
+  if (!next.framing) return std::nullopt;
+  // Padding comes before the subframe. A mesh control field comes inside it, and is a multiple of 6 bytes.
+  const size_t plain = wlan_body_offset(header, false);
+  return header.from(plain + (next.offset - plain) % 6 - kSubframeHeaderSize);
 }
 
 Next radiotap_framing(Bytes header) {
@@ -77,6 +88,7 @@ const bool kWlanDefined[] = {
     define_header("_radiotap_header", radiotap_framing),
     define("_radiotap_field", "", {kBytes, kInt}, kBytes,
            [](Bytes header, uint64_t field) { return radiotap_field(header, field); }),
+    define("_wlan_subframe", "", {kBytes}, kBytes, [](Bytes header) { return first_subframe(header); }),
     register_protocol({"radiotap", R"(
 type radiotap at _radiotap_header(_packet) {            # Radio information before an 802.11 frame
   length: u16 le at 2                                   # Header length
@@ -104,14 +116,19 @@ type wlan at _wlan_header(_packet) when this[0] & 3 == 0 {   # IEEE 802.11
   _third: mac
   _sequence: u16 le
   _fourth: mac
-  ta = if(_type == 1 and this[0] >> 4 in [7, 12, 13, 14], null, _second)   # Transmitter
-  da = if(_type == 1, null, if(_ds & 1 == 0, ra, _third))              # Destination
-  sa = if(_type == 1, null, if(_ds < 2, _second, if(_ds == 2, _third, _fourth)))   # Source
-  _control_bssid = if(this[0] == 0xa4, ra, if(this[0] == 0xe4, _second, null))
-  bssid = if(_type == 1, _control_bssid, if(_ds == 3, null, if(_ds == 0, _third, if(_ds == 1, ra, _second))))   # Access point
+  _is_short = _type & 1 == 1
+  _is_aggregate = (this[0] & 0xcc == 0x88 and this[if(_ds == 3, 30, 24)] & 0x80 != 0) ?? false
+  _subframe = _wlan_subframe(this)
+  _far_da = if(_is_aggregate, mac(slice(_subframe, 0, 6)), _third)
+  _far_sa = if(_is_aggregate, mac(slice(_subframe, 6, 6)), if(_ds == 2, _third, _fourth))
+  ta = if(_type == 3 or (_type == 1 and this[0] >> 4 in [7, 12, 13, 14]), null, _second)   # Transmitter
+  da = if(_is_short, null, if(_ds & 1 == 0, ra, _far_da))              # Destination
+  sa = if(_is_short, if(this[0] == 0x1c, ra, null), if(_ds < 2, _second, _far_sa))   # Source
+  _short_bssid = if(this[0] in [0xa4, 0x0c], ra, if(this[0] == 0xe4, _second, null))
+  bssid = if(_is_short, _short_bssid, if(_ds == 3, if(_is_aggregate, _third, null), if(_ds == 0, _third, if(_ds == 1, ra, _second))))   # Access point
   addr = [ra, ta, da, sa]                               # Any of the addresses
-  seq = if(_type == 1, null, _sequence >> 4)            # Sequence number
-  frag = if(_type == 1, null, _sequence & 15)           # Fragment number
+  seq = if(_is_short, null, _sequence >> 4)             # Sequence number
+  frag = if(_is_short, null, _sequence & 15)            # Fragment number
   _ht_control = if(this[1] & 0x80 == 0, 0, 4)
   _elements = slice(this, _ht_control + if(this[0] in [0x50, 0x80], 36, if(this[0] == 0x40, 24, if(this[0] == 0, 28, if(this[0] == 0x20, 34, null)))))
   ssid = if(_elements[0] == 0, string(slice(_elements, 2, _elements[1])), null)   # Network name in a beacon, probe or association request
