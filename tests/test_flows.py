@@ -330,6 +330,16 @@ def test_the_withdrawal_of_all_templates(kind, expected):
     assert read([sent(each) for each in messages], "bytes, sampling_rate") == ["1 10", "2 1"]
 
 
+@both_versions
+def test_a_number_passes_between_the_kinds_of_template(version):
+    options = [(1, 4), (34, 4)]
+    told = sent(message(version, template(version, 256, options, 1), data(256, options, (0, 10))))
+    assert read(
+        [sent(message(version, template(version, 256, BASIC))), told, one(version, COUNTS, (7,))],
+        "bytes, sampling_rate",
+    ) == ["7 10"]
+
+
 def test_a_withdrawal_leaves_the_templates_of_other_files():
     Path("other").write_bytes(
         message(10, template(10, 256, COUNTS)) + message(10, data(256, COUNTS, (1,)), now=NOW + 2)

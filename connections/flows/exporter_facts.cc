@@ -14,7 +14,8 @@ ExporterFacts::Key ExporterFacts::key_of(const ExportMessage& from, Topic topic,
   const uint64_t kinds =
       static_cast<uint64_t>(topic) << 16 | static_cast<uint64_t>(from.format) << 8 | static_cast<uint64_t>(reach);
   // Two files may be of different exporters, so one lends another only the templates that it cannot be read without.
-  const bool is_of_session = reach == Reach::Session || (!from.exporter && topic != Topic::Template);
+  const bool is_template = topic == Topic::Template || topic == Topic::OptionsTemplate;
+  const bool is_of_session = reach == Reach::Session || (!from.exporter && !is_template);
   return {kinds << 32 | (reach == Reach::Exporter ? 0 : from.domain),
           is_of_session ? from.session : 0,
           exporter.lo,
@@ -55,14 +56,11 @@ void ExporterFacts::erase(const ExportMessage& from, Topic topic, uint64_t id) {
   }
 }
 
-void ExporterFacts::erase_if(const ExportMessage& from, Topic topic, const std::function<bool(Bytes)>& holds) {
+void ExporterFacts::erase_all(const ExportMessage& from, Topic topic) {
+  const Key first = key_of(from, topic, 0, Reach::Session);
   const Key last = key_of(from, topic, UINT64_MAX, Reach::Session);
-  std::vector<uint64_t> ids;
-  for (auto at = facts_.lower_bound(key_of(from, topic, 0, Reach::Session)); at != facts_.end() && at->first <= last;
-       ++at) {
-    if (holds(Bytes::of(at->second.value))) ids.push_back(at->first.back());
-  }
-  for (const uint64_t id : ids) erase(from, topic, id);
+  for (auto at = facts_.lower_bound(first); at != facts_.end() && at->first <= last; at = facts_.lower_bound(first))
+    erase(from, topic, at->first.back());
 }
 
 // Half go at once, so that a flood of templates costs little for each.

@@ -1,7 +1,6 @@
 // What the exporters of one host have told: templates, sampling rates, boot times and sequence numbers.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <string>
 
@@ -14,6 +13,7 @@ class ExporterFacts {
  public:
   enum class Topic : uint8_t {
     Template,
+    OptionsTemplate,
     SamplerRate,
     InterfaceRate,
     TemplateRate,
@@ -34,8 +34,8 @@ class ExporterFacts {
   // Empty if it is not known. Valid until the next change.
   Bytes find(const ExportMessage& from, Topic topic, uint64_t id, Reach reach = Reach::Exporter);
   void erase(const ExportMessage& from, Topic topic, uint64_t id);
-  // Erases those of a session's facts of this topic that the predicate holds for, and their copies for its domain.
-  void erase_if(const ExportMessage& from, Topic topic, const std::function<bool(Bytes)>& holds);
+  // Erases all that a session has told of this topic, and the copies for its domain.
+  void erase_all(const ExportMessage& from, Topic topic);
 
   template <class T>
   void put_value(const ExportMessage& from, Topic topic, uint64_t id, const T& value, Reach reach) {

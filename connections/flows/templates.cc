@@ -29,16 +29,23 @@ SoleSampler with_sampler(const std::optional<SoleSampler>& sole, int64_t id, int
   return {kSeveralSamplers, sole->rate == rate ? rate : 0};
 }
 
+// Templates of both kinds share their numbers.
+void erase_template(const ExportMessage& message, uint16_t id, ExporterFacts& facts) {
+  facts.erase(message, FactTopic::Template, id);
+  facts.erase(message, FactTopic::OptionsTemplate, id);
+}
+
 }  // namespace
 
 bool is_template_set(const ExportMessage& message, const ExportSet& set) {
   return (set.id & ~1) == (message.format == ExportFormat::Ipfix ? 2 : 0);
 }
 
-// A template is kept as its fields, after one word that says whether it is of options.
+// A template is kept as its fields.
 bool learn_templates(const ExportMessage& message, const ExportSet& set, ExporterFacts& facts, uint32_t& count) {
   const bool is_ipfix = message.format == ExportFormat::Ipfix;
   const bool is_of_options = set.id & 1;
+  const FactTopic topic = is_of_options ? FactTopic::OptionsTemplate : FactTopic::Template;
   Bytes rest = set.data;
   bool is_whole = true;
   const auto take = [&]() -> uint16_t {
@@ -53,9 +60,7 @@ bool learn_templates(const ExportMessage& message, const ExportSet& set, Exporte
       // A withdrawal means nothing over UDP (RFC 7011, 8.4).
       if (message.exporter) continue;
       // The set's own number stands for all templates of its kind (8.1).
-      if (id == set.id)
-        facts.erase_if(message, FactTopic::Template, [&](Bytes kept) { return (kept[0] != 0) == is_of_options; });
-      facts.erase(message, FactTopic::Template, id);
+      id == set.id ? facts.erase_all(message, topic) : erase_template(message, id, facts);
       continue;
     }
     size_t scopes = 0;
@@ -65,7 +70,7 @@ bool learn_templates(const ExportMessage& message, const ExportSet& set, Exporte
       scopes = fields / 4;
       fields = scopes + take() / 4;
     }
-    words.assign(1, is_of_options);
+    words.clear();
     for (size_t i = 0; i < fields && is_whole; ++i) {
       uint16_t number = take();
       const uint16_t size = take();
@@ -77,25 +82,29 @@ bool learn_templates(const ExportMessage& message, const ExportSet& set, Exporte
       }
       if (size > 0) words.push_back(enterprise_element(enterprise, number) << 16 | size);
     }
-    if (!is_whole || id < kFirstTemplateId || words.size() == 1) {
-      // What follows must not be read by an older template of that number.
-      facts.erase(message, FactTopic::Template, id);
-      return false;
-    }
+    // Even if this one is damaged, what follows must not be read by an older template of that number.
+    erase_template(message, id, facts);
+    if (!is_whole || id < kFirstTemplateId || words.empty()) return false;
     const Bytes value{reinterpret_cast<const uint8_t*>(words.data()), words.size() * sizeof words[0]};
-    facts.put(message, FactTopic::Template, id, value, FactReach::Domain);
+    facts.put(message, topic, id, value, FactReach::Domain);
     ++count;
   }
   return true;
 }
 
 bool FlowTemplate::load(const ExportMessage& message, uint16_t id, ExporterFacts& facts) {
-  const Bytes value = facts.find(message, FactTopic::Template, id, FactReach::Domain);
+  Bytes value;
+  for (const FactReach reach : {FactReach::Session, FactReach::Domain}) {
+    for (const FactTopic topic : {FactTopic::Template, FactTopic::OptionsTemplate}) {
+      if (!value.empty()) break;
+      value = facts.find(message, topic, id, reach);
+      is_of_options_ = topic == FactTopic::OptionsTemplate;
+    }
+  }
   if (value.empty()) return false;
   id_ = id;
-  is_of_options_ = value[0];
-  fields_.resize(value.size / 8 - 1);
-  std::memcpy(fields_.data(), value.data + 8, value.size - 8);
+  fields_.resize(value.size / 8);
+  std::memcpy(fields_.data(), value.data, value.size);
   least_size_ = 0;
   for (const uint64_t field : fields_) least_size_ += (field & 0xffff) == kVariableSize ? 1 : field & 0xffff;
   return true;
