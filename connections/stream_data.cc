@@ -38,9 +38,11 @@ class StreamDataTracker final : public ConnectionTracker {
   }
 
   bool starts_session_with_key(Bytes bytes) {
-    if (!keys || !keys->may_have_keys(*packet->origin) || !has_tls_record(bytes) || bytes[0] != kTlsHandshake)
-      return false;
-    const Bytes message = bytes.from(kTlsRecordHeader);
+    if (!keys || !keys->may_have_keys(*packet->origin)) return false;
+    const bool has_record = has_tls_record(bytes) && bytes[0] == kTlsHandshake;
+    if (!has_record && !has_ssl2_hello(bytes)) return false;
+    Arena arena;
+    const Bytes message = has_record ? bytes.from(kTlsRecordHeader) : handshake_bytes(bytes, arena).value_or(Bytes{});
     const TlsHello hello(message);
     if (!starts_tls_hello(message) || !hello.is_client || hello.random.size < sizeof(TlsRandom)) return false;
     const auto has = [&](KeyLabel label) {

@@ -462,6 +462,7 @@ def test_tls_12_after_a_hello_in_the_form_of_ssl_2_and_with_two_alerts_in_a_reco
     assert rows(*source, BODIES, stdin=data) == [["40000", "", hashlib.sha256(b"all").hexdigest()]]
     query = "messages(tls) | where tls.alert_message.desc is not null | select tls.alert_message.desc"
     assert rows(*source, query, stdin=data) == [["[90]"], ["[0]"]]
+    assert rows(*source, "stream_data | select data", stdin=data) == [[b"HTTP/1.0 200 OK\r\n\r\nall".hex()]]
 
 
 def test_a_cipher_that_tq_lacks_is_named(tmp_path):
