@@ -280,6 +280,22 @@ def test_the_header_blocks_of_rfc_7541_appendix_c_4_however_they_are_cut():
         ]
 
 
+def test_the_full_uri_has_the_scheme_that_the_request_states():
+    def head(scheme, method, path):
+        fields = {":method": method, ":scheme": scheme, ":authority": "a.example", ":path": path}
+        return b"".join(literal(*each) for each in fields.items())
+
+    talk = opened().say(0, frame(1, 5, 1, head("https", "GET", "/a")) + frame(1, 4, 3, head("https", "PUT", "/b")))
+    talk.say(0, frame(0, 1, 3, b"body") + frame(1, 5, 5, head("http", "OPTIONS", "*")))
+    talk.say(1, b"".join(frame(1, 5, stream, literal(":status", "200")) for stream in (1, 3, 5)))
+    for query in (
+        "messages(http) | where http.request | select http.request.full_uri",
+        "messages(http) | where http.response | select request.http.request.full_uri",
+        "messages(http2) | where http2.headers.method is not null | select http2.request.full_uri",
+    ):
+        assert results(talk, query) == [["https://a.example/a"], ["https://a.example/b"], ["http://a.example"]]
+
+
 def test_a_field_that_a_lost_block_set_is_unknown_and_never_another():
     talk = opened().say(0, frame(1, 5, 1, GET + literal(":path", "/first", 0x40)))
     talk.say(0, frame(1, 5, 3, GET + literal(":path", "/lost", 0x40))).say(0, frame(1, 5, 5, GET + b"\xbe"))

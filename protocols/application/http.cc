@@ -175,7 +175,9 @@ type http at _http_head(_packet) when proto == 6 {            # HTTP: a segment 
   request.uri = if(request, _http_start(this, 1), null)       # Target
   request.version = if(request, _http_start(this, 2), null)   # Version of a request
   host = _http_field(this, "host")                            # Host
-  _scheme = if(_carries_messages(_packet) and _is_decrypted(_packet), "https://", "http://")
+  # HTTP/2 states the scheme, which behind a proxy need not be that of the connection.
+  _is_https = _carries_messages(_packet) and (bool(_fact(_message_facts(_packet), "H", 3)) ?? _is_decrypted(_packet))
+  _scheme = if(_is_https, "https://", "http://")
   _names_host = request.uri matches "^[a-z][-+.a-z0-9]*://" or (request.method == "CONNECT" and slice(request.uri, 0, 1) != "/")
   request.full_uri = if(_names_host, request.uri, concat(_scheme, host, if(request.uri == "*", "", request.uri)))   # Target, with the host
   response.version = if(response, _http_start(this, 0), null)     # Version of a response

@@ -13,9 +13,11 @@ const ApplicationProtocol& http_application() {
 }
 
 // As the declaration of `http` reads them.
-NumberFacts<3> facts_of_stream(uint32_t stream, std::optional<int64_t> length, int64_t missed) {
-  NumberFacts<3> facts('H');
-  facts.values = {length.value_or(facts.kMissing), length ? missed : facts.kMissing, stream};
+NumberFacts<4> facts_of_stream(uint32_t stream, std::optional<int64_t> length, int64_t missed,
+                               std::optional<bool> is_https) {
+  NumberFacts<4> facts('H');
+  facts.values = {length.value_or(facts.kMissing), length ? missed : facts.kMissing, stream,
+                  is_https ? int64_t{*is_https} : facts.kMissing};
   return facts;
 }
 
@@ -30,6 +32,7 @@ struct Http2Fields {
       if (name == ":path") path = value;
       if (name == ":authority") authority = value;
       if (name == "host" && host.empty()) host = value;
+      if (name == ":scheme" && (value == "http" || value == "https")) is_https = value == "https";
       if (name == ":status") status = value;
       if (name == ":protocol") protocol = value;
       if (name == "content-length") length = http_number(value, 10);
@@ -64,6 +67,7 @@ struct Http2Fields {
   std::string_view status;
   std::string_view protocol;
   std::optional<int64_t> length;
+  std::optional<bool> is_https;
   std::string others;
 };
 
@@ -124,10 +128,11 @@ void Http2Streams::headers(uint32_t stream, Bytes lines, bool ends, bool is_prom
   const uint64_t pair = stream - 1;
   Body* body = goes_on ? &bodies_.try_emplace({context.side, stream}, heap_).first->second : nullptr;
   if (has_body) body->announced = fields.length;
+  if (has_body) body->is_https = fields.is_https;
   if (goes_on && is_web_socket) body->web_socket.emplace(heap_);
   const std::string_view host = fields.authority.empty() && is_request ? fields.host : fields.authority;
   if (!host.empty() && !is_promise) context.name_server(Bytes::of(host_without_port(host)));
-  const auto facts = facts_of_stream(stream, has_body ? std::nullopt : std::optional(0), 0);
+  const auto facts = facts_of_stream(stream, has_body ? std::nullopt : std::optional(0), 0, fields.is_https);
   context.add({.bytes = Bytes::of(head),
                .facts = facts.bytes(),
                .role = is_request   ? Message::Role::Request
@@ -163,7 +168,7 @@ void Http2Streams::end(uint32_t stream, bool is_whole, bool ends_here, ParseCont
   const int64_t unsent = std::max<int64_t>(length.value_or(0) - body->length, 0);
   body->file.close(is_whole);
   body->dns.close(is_whole && !body->missed, context);
-  context.end_body(facts_of_stream(stream, length, body->missed + unsent).bytes(), ends_here);
+  context.end_body(facts_of_stream(stream, length, body->missed + unsent, body->is_https).bytes(), ends_here);
   bodies_.erase({context.side, stream});
 }
 

@@ -30,6 +30,7 @@ class Http2Streams {
     explicit Body(Heap& heap) : file(heap), dns(heap) {}
 
     std::optional<int64_t> announced;
+    std::optional<bool> is_https;  // by a request's `:scheme`
     int64_t length = 0;
     int64_t missed = 0;
     HttpBody file;
