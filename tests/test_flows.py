@@ -361,13 +361,18 @@ def test_an_ipfix_file_is_not_taken_for_another_format(now, sequence, padding):
     assert read(first + later, "bytes") == ["7"]
 
 
-def test_the_options_of_a_file_are_its_own():
-    """Each file is a session (RFC 5655, 7.1)."""
+def test_the_options_of_a_file_hold_only_for_those_that_continue_it():
+    """Each file is a session (RFC 5655, 7.1), but collectors also cut one into files. `told` has two records."""
     options, fields = [(144, 4), (34, 4), (160, 8)], [(22, 4)]
     flows = template(10, 256, fields), data(256, fields, (1000,))
     told = message(10, template(10, 257, options, 1), data(257, options, (1, 100, NOW * 1000 - 9000)), *flows)
     Path("other").write_bytes(message(10, *flows, now=NOW + 1))
+    assert read(told, "start, sampling_rate", "-r", "other") == ["-8 100", "- -"]
+    Path("other").write_bytes(message(10, *flows, now=NOW + 1, domain=9))
     assert read(told, "start, sampling_rate", "-r", "other") == ["-8 100", "- 1"]
+    for name, sequence in (("other", 2), ("third", 3)):
+        Path(name).write_bytes(message(10, *flows, now=NOW + sequence, sequence=sequence))
+    assert read(told, "start, sampling_rate", "-r", "other", "-r", "third") == ["-8 100"] * 3
     Path("other").write_bytes(message(10, flows[1], now=NOW + 1))
     assert read(told, "flowStartSysUpTime", "-r", "other") == ["1000", "1000"]
 

@@ -13,9 +13,10 @@ ExporterFacts::Key ExporterFacts::key_of(const ExportMessage& from, Topic topic,
   const Addr exporter = from.exporter.value_or(Addr{});
   const uint64_t kinds =
       static_cast<uint64_t>(topic) << 16 | static_cast<uint64_t>(from.format) << 8 | static_cast<uint64_t>(reach);
-  // Two files may be of different exporters, so one lends another only the templates that it cannot be read without.
-  const bool is_template = topic == Topic::Template || topic == Topic::OptionsTemplate;
-  const bool is_of_session = reach == Reach::Session || (!from.exporter && !is_template);
+  // Sessions in files may be of different exporters, so one lends another no rates or times.
+  const bool is_lent = topic == Topic::Template || topic == Topic::OptionsTemplate || topic == Topic::LatestInFiles ||
+                       topic == Topic::SampledInFiles;
+  const bool is_of_session = reach == Reach::Session || (!from.exporter && !is_lent);
   return {kinds << 32 | (reach == Reach::Exporter ? 0 : from.domain),
           is_of_session ? from.session : 0,
           exporter.lo,

@@ -23,7 +23,11 @@ class ExporterFacts {
     SoleSampler,
     BootTime,
     Sequence,
-    Unrated
+    Unrated,
+    // These three are only of files.
+    SessionOfFile,
+    LatestInFiles,
+    SampledInFiles
   };
   // Which messages a fact holds for, besides those of its own session. The narrowest that is known counts.
   enum class Reach : uint8_t { Session, Domain, Exporter };

@@ -138,6 +138,7 @@ void learn_options(const ExportMessage& message, const FlowRecord& options, Expo
     facts.put_value(message, FactTopic::BootTime, 0, *boot_time, FactReach::Domain);
   const std::optional<int64_t> rate = options.sampling_rate();
   if (!rate) return;
+  if (!message.exporter && *rate > 1) facts.put_value(message, FactTopic::SampledInFiles, 0, true, FactReach::Domain);
   if (const auto sampler = options.number({ie::kSamplerId, ie::kSelectorId})) {
     // A router may describe its samplers in one domain, and use them in others.
     facts.put_value(message, FactTopic::SamplerRate, *sampler, *rate, FactReach::Exporter);
@@ -183,7 +184,10 @@ std::optional<int64_t> sampling_rate_of(const ExportMessage& message, const Flow
   // Sampler 0 stands for none, unless it has been described.
   if (sampler) return *sampler == 0 ? std::optional<int64_t>(1) : std::nullopt;
   const auto sole = facts.find_value<SoleSampler>(message, FactTopic::SoleSampler);
-  return !sole ? kRateUntold : sole->rate ? std::optional(sole->rate) : std::nullopt;
+  if (sole) return sole->rate ? std::optional(sole->rate) : std::nullopt;
+  // The file that told a rate may be an earlier piece of this one's session.
+  if (!message.exporter && facts.find_value<bool>(message, FactTopic::SampledInFiles)) return std::nullopt;
+  return kRateUntold;
 }
 
 }  // namespace tq

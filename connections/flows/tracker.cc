@@ -80,7 +80,7 @@ class FlowsTracker final : public Tracker {
 
   int64_t add(void* state, const TrackerInput& input) override {
     Host*& host = host_of(state);
-    const std::optional<ExportMessage> message = read_export_message(input.packet());
+    std::optional<ExportMessage> message = read_export_message(input.packet());
     if (!message) {
       if (is_export_over_stream(input.packet())) count("not_udp");
       return deadline_of(host);
@@ -90,6 +90,7 @@ class FlowsTracker final : public Tracker {
     if (!host) host = new (heap_.take(sizeof(Host))) Host(heap_);
     host->forgotten_at = message->exporter ? saturated_add(input.clock, kExporterMemory) : kForever;
     host_ = host;
+    if (!message->exporter) message->session = session_of_file(*message);
     is_damaged_ = !message->is_sound || message->is_cut;
     if (!message->header.empty()) read_message(*message, input);
     if (is_damaged_) count("damaged");
@@ -146,6 +147,12 @@ class FlowsTracker final : public Tracker {
     size_t size() const { return sizeof *this + data.size() + row.size(); }
   };
 
+  // Where the latest message of a domain in any file left off.
+  struct LatestInFiles {
+    uint64_t session;
+    uint64_t next_sequence;
+  };
+
   // All that passes between one pair of hosts.
   struct Host {
     explicit Host(Heap& heap) : facts(heap), waiting(&heap) {}
@@ -163,6 +170,20 @@ class FlowsTracker final : public Tracker {
 
   void count(const char* loss, int64_t amount = 1) {
     if (amount) report_.flow_losses.add(loss, amount);
+  }
+
+  // A file whose numbers go on from where another's left off is the next piece of that session.
+  uint64_t session_of_file(const ExportMessage& message) {
+    ExporterFacts& facts = host_->facts;
+    ExportMessage file = message;
+    file.domain = 0;
+    if (const auto known = facts.find_value<uint64_t>(file, Topic::SessionOfFile, 0, ExporterFacts::Reach::Session))
+      return *known;
+    const auto latest = facts.find_value<LatestInFiles>(message, Topic::LatestInFiles);
+    const bool goes_on = latest && message.sequence != 0 && latest->next_sequence == message.sequence;
+    const uint64_t session = goes_on ? latest->session : message.session;
+    facts.put_value(file, Topic::SessionOfFile, 0, session, ExporterFacts::Reach::Session);
+    return session;
   }
 
   void read_message(const ExportMessage& message, const TrackerInput& input) {
@@ -188,6 +209,10 @@ class FlowsTracker final : public Tracker {
     const bool counts_records = message.format == ExportFormat::NetFlow5 || message.format == ExportFormat::Ipfix;
     const auto [gaps, missed] = sequence.add(message.sequence, counts, counts_records);
     host_->facts.put_value(message, Topic::Sequence, 0, sequence, ExporterFacts::Reach::Session);
+    if (!message.exporter) {
+      const LatestInFiles latest{message.session, message.sequence + counts.flows + counts.options};
+      host_->facts.put_value(message, Topic::LatestInFiles, 0, latest, ExporterFacts::Reach::Domain);
+    }
     count("sequence_gaps", gaps);
     count(counts_records ? "missed_records" : "missed_datagrams", missed);
   }
