@@ -37,9 +37,20 @@ def ber(tag, *parts):
     return bytes([tag, len(b"".join(parts))]) + b"".join(parts)
 
 
-def bgp_update(attributes, announced=b""):
-    body = struct.pack(">BHH", 2, 0, len(attributes)) + attributes + announced
-    return dialogue(179, b"\xff" * 16 + struct.pack(">H", 18 + len(body)) + body)
+def bgp(body):
+    return b"\xff" * 16 + struct.pack(">H", 18 + len(body)) + body
+
+
+def bgp_open(*capabilities, is_extended=False):
+    """RFC 4271, 4.2, with a parameter for each capability. The extended form is that of RFC 9072."""
+    size = ">H" if is_extended else "B"
+    parameters = b"".join(b"\x02" + struct.pack(size, len(H(each))) + H(each) for each in capabilities)
+    start = H("01 04 fde8 00b4 0a000001") + b"\xff\xff" * is_extended
+    return bgp(start + struct.pack(size, len(parameters)) + parameters)
+
+
+def bgp_update(attributes, announced=b"", opens=()):
+    return dialogue(179, *opens, bgp(struct.pack(">BHH", 2, 0, len(attributes)) + attributes + announced))
 
 
 @pytest.mark.parametrize(
@@ -69,6 +80,54 @@ def test_bgp_prefixes_that_may_have_path_identifiers(announced, expected):
 def test_an_as_path_that_both_lengths_of_number_fill(path, as2, as4):
     query = "select bgp.update.path_attribute.as_path_segment.as2, bgp.update.path_attribute.as_path_segment.as4"
     assert values(query, bgp_update(b"\x40" + ber(2, H(path)))) == [[as2, as4]]
+
+
+BGP_KEEPALIVE = bgp(b"\x04")
+SENDS_IDS, TAKES_IDS, WIDE_AS = "4504 00010102", "4504 00010101", "4104 0000fde8"
+
+
+@pytest.mark.parametrize(
+    ("opens", "has_ids"),
+    [
+        ((bgp_open(WIDE_AS, SENDS_IDS), bgp_open(TAKES_IDS)), True),
+        ((bgp_open(WIDE_AS + "4508 00020101 00010103"), bgp_open("4504 00010103", is_extended=True)), True),
+        ((bgp_open(TAKES_IDS), bgp_open(SENDS_IDS)), False),
+        ((bgp_open(SENDS_IDS), bgp_open("4504 00020103")), False),
+        ((bgp_open(), BGP_KEEPALIVE), False),
+        ((BGP_KEEPALIVE, bgp_open(SENDS_IDS)), False),
+    ],
+)
+@pytest.mark.parametrize(("first", "plain"), [("18c63364", ["198.51.100.0"]), ("000a1240", ["0.0.0.0", "18.64.0.0"])])
+def test_the_opens_decide_whether_prefixes_have_path_identifiers(opens, has_ids, first, plain):
+    """RFC 7911, 5. The first four bytes are an identifier, or prefixes."""
+    update = bgp_update(b"", H(first + "18c00002"), opens)
+    rows = values("messages(bgp) | where bgp.type == UPDATE | select bgp.nlri_prefix", update)
+    assert rows == [[([] if has_ids else plain) + ["192.0.2.0"]]]
+
+
+def test_path_identifiers_are_agreed_for_each_family():
+    opens = bgp_open("4504 00020102"), bgp_open("4508 00010103 00020101")
+    update = bgp_update(b"\x80" + ber(15, H("0002 01 18200100 2020010db8")), H("18c63364 18c00002"), opens)
+    query = "messages(bgp) | where bgp.type == UPDATE | select bgp.mp_unreach_nlri_ipv6_prefix, bgp.nlri_prefix"
+    assert values(query, update) == [[["2001:db8::"], ["198.51.100.0", "192.0.2.0"]]]
+
+
+@pytest.mark.parametrize(
+    ("opens", "aggregator", "is_wide"),
+    [
+        ((bgp_open(WIDE_AS), bgp_open(WIDE_AS)), "", True),
+        ((bgp_open(WIDE_AS), bgp_open()), "", False),
+        ((), "c00706 fde9 0a000001", False),
+        ((), "c00708 0000fde9 0a000001", True),
+    ],
+)
+def test_a_private_as_path_that_ends_in_a_set(opens, aggregator, is_wide):
+    """RFC 6793, 4.1: the OPENs agree on the size of a number, and AGGREGATOR has one of that size."""
+    update = bgp_update(H("40020e 0203 fde9 fdea fdeb 0102 fdec fded" + aggregator), opens=opens)
+    query = """messages(bgp) | where bgp.type == UPDATE
+               | select bgp.update.path_attribute.as_path_segment.as2, bgp.update.path_attribute.as_path_segment.as4"""
+    wide, narrow = [None, [0xFDE9FDEA, 0xFDEB0102, 0xFDECFDED]], [[65001, 65002, 65003, 65004, 65005], None]
+    assert values(query, update) == [wide if is_wide else narrow]
 
 
 def test_ipv4_prefixes_with_a_next_hop_of_ipv6():

@@ -20,7 +20,23 @@ constexpr size_t kBytesForACheck = 64;
 constexpr size_t kBytesForAProbe = ApplicationProtocol::kBytesForAProbe;
 
 // What a type states, as expressions over a packet and the bytes at which a message starts.
-enum Stated : uint8_t { kCheck, kIsCertain, kFrame, kKeep, kBody, kIsRefusal, kSkip, kPair, kIsRequest, kIsResponse };
+enum Stated : uint8_t {
+  kCheck,
+  kIsCertain,
+  kFrame,
+  kKeep,
+  kBody,
+  kIsRefusal,
+  kSkip,
+  kPair,
+  kIsRequest,
+  kIsResponse,
+  kRemember
+};
+
+// The facts of a message whose type states `remember`.
+enum Remembered : uint8_t { kOfSender, kOfPeer, kByType, kRememberedCount };
+constexpr char kRememberedTag = 'R';
 
 class DeclaredApplication {
  public:
@@ -164,6 +180,12 @@ class DeclaredParser final : public MessageParser {
       if (!bytes.empty() && type_.stated[kPair]->is_constant())
         message.pair = place_in_order(message.role, context.side);
     }
+    NumberFacts<kRememberedCount> facts(kRememberedTag);
+    if (type_.stated[kRemember]) {
+      facts.values = {remembered_[context.side], remembered_[1 - context.side], type_.tag};
+      message.facts = facts.bytes();
+      if (const auto value = reading.get<int64_t>(kRemember)) remembered_[context.side] = *value;
+    }
     context.add(message);
     // The message that announced a body is its sender's last, so the response that leaves none waiting is to it.
     const Side asker = 1 - context.side;
@@ -184,6 +206,7 @@ class DeclaredParser final : public MessageParser {
   // How many requests each side has made, and how many of those have had their response.
   std::array<uint32_t, 2> asked_{};
   std::array<uint32_t, 2> answered_{};
+  std::array<int64_t, 2> remembered_{NumberFacts<0>::kMissing, NumberFacts<0>::kMissing};
 };
 
 uint8_t transports_of(const Layout& layout) {
@@ -211,7 +234,7 @@ Exprs bind_stated(Layout& layout) {
   for (const auto& [word, needed] :
        {std::pair("pair", "response"), std::pair("response", "pair"), std::pair("request", "pair"),
         std::pair("keep", "frame"), std::pair("body", "frame"), std::pair("skip", "frame"),
-        std::pair("refusal", "body")}) {
+        std::pair("refusal", "body"), std::pair("remember", "frame")}) {
     if (const Item* item = find_item(clauses, word); item && !find_item(clauses, needed))
       fail(item->name.span, quoted(word) + " goes with " + quoted(needed));
   }
@@ -219,6 +242,12 @@ Exprs bind_stated(Layout& layout) {
   if (body && body->type->storage != Storage::Bytes)
     fail(find_item(clauses, "body")->value->span, "`body` takes the text that ends a body",
          "for a number of bytes, use `skip`");
+  const Expr to_remember = value_of("remember");
+  if (to_remember && !to_remember->type->is_integer()) {
+    fail(find_item(clauses, "remember")->value->span,
+         "`remember` takes an int, but this is of type " + to_remember->type->name);
+  }
+  const Expr remembered = to_remember ? resolve_call(pool, "int", {to_remember}) : nullptr;
   const bool is_general = !find_item(clauses, "ports") && !find_item(clauses, "probe") && !find_item(clauses, "when");
   return {condition("check", true),
           pool.all_of({pool.any_of({condition("probe", is_general), layout.chosen()}), condition("check", true)}),
@@ -229,7 +258,8 @@ Exprs bind_stated(Layout& layout) {
           layout.stated_size("skip"),
           value_of("pair"),
           condition("request", true),
-          condition("response", false)};
+          condition("response", false),
+          remembered};
 }
 
 std::shared_ptr<const ApplicationProtocol> compile_application(DeclaredType type, const Env& env) {
@@ -245,7 +275,7 @@ std::shared_ptr<const ApplicationProtocol> compile_application(DeclaredType type
     value = env.pool().substitute(value, moved);
     visit_parts(value, [&](Expr part) {
       if (!is_tracked_call(part) || part->is_call("_carries_messages")) return true;
-      fail(declaration.name.span, "what finds and frames a type's messages cannot depend on other packets");
+      fail(declaration.name.span, "what finds, frames and remembers a type's messages cannot depend on other packets");
     });
   }
   const auto compiled = std::make_shared<DeclaredApplication>(env.pool(), inputs, stated, message_tag(type));
@@ -286,6 +316,19 @@ std::shared_ptr<const ApplicationProtocol> application_of(DeclaredType type, con
   std::shared_ptr<const ApplicationProtocol>& slot =
       env.compilation().application_slot(*type.declaration, is_own ? env.program : nullptr);
   return slot ? slot : slot = compile_application(type, env);
+}
+
+Expr find_remembered(std::string_view name, DeclaredType type, const Env& env) {
+  const bool is_of_peer = name == "_peer_remembered";
+  const Item* stated = find_item(type.declaration->clauses, "remember");
+  if ((!is_of_peer && name != "_remembered") || !env.packet || !stated) return nullptr;
+  if (!find_item(type.declaration->clauses, "frame")) fail(stated->name.span, "`remember` goes with `frame`");
+  ExprPool& pool = env.pool();
+  const Expr facts = resolve_call(pool, "_message_facts", {env.packet});
+  const Expr tag = pool.constant(Value::of(type_of(Kind::String), Bytes::of(std::string_view(&kRememberedTag, 1))));
+  const auto fact = [&](Remembered which) { return resolve_call(pool, "_fact", {facts, tag, pool.integer(which)}); };
+  const Expr is_own = resolve_call(pool, "==", {fact(kByType), pool.integer(message_tag(type))});
+  return pool.choose(is_own, fact(is_of_peer ? kOfPeer : kOfSender), pool.null(type_of(Kind::Int)));
 }
 
 DeclaredProtocols declared_applications(const Env& env, const std::set<std::string>& only) {

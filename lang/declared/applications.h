@@ -11,5 +11,7 @@ namespace tq {
 DeclaredProtocols declared_applications(const Env& env, const std::set<std::string>& only = {});
 // Null if the type states none of those.
 std::shared_ptr<const ApplicationProtocol> application_of(DeclaredType type, const Env& env);
+// `_remembered` or `_peer_remembered` of a type that states `remember`; null for any other name or type.
+Expr find_remembered(std::string_view name, DeclaredType type, const Env& env);
 
 }  // namespace tq

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "lang/bind/terms.h"
+#include "lang/declared/applications.h"
 #include "lang/declared/fields.h"
 #include "plan/elements.h"
 #include "plan/resolve.h"
@@ -213,6 +214,7 @@ Expr Layout::unguarded_member(const std::string& name) {
     if (const Expr value = find_record_member(unguarded_member(owner), name.substr(owner.size() + 1), env))
       return value;
   }
+  if (const Expr remembered = find_remembered(name, type, env)) return remembered;
   return parent ? parent->unguarded_member(name) : nullptr;
 }
 

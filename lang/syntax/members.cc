@@ -5,9 +5,9 @@
 namespace tq {
 namespace {
 
-const std::vector<std::string> kDirectives = {"size",     "align",   "ports", "check", "probe",  "service",
-                                              "frame",    "keep",    "body",  "skip",  "inside", "pair",
-                                              "response", "request", "inner", "link",  "refusal"};
+const std::vector<std::string> kDirectives = {"size",     "align",   "ports", "check", "probe",   "service",
+                                              "frame",    "keep",    "body",  "skip",  "inside",  "pair",
+                                              "response", "request", "inner", "link",  "refusal", "remember"};
 
 TermPtr body_operator(const char* symbol, Span span, Terms args) {
   return compound_term(Term::Form::Operator, span, {symbol, span}, std::move(args));

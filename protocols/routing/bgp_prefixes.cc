@@ -32,10 +32,13 @@ struct PrefixReading {
 
 // The list without identifiers or spare bits; null if it is malformed, or if it could as well be another.
 //
-// The session's OPEN messages decide whether there are identifiers, but few captures hold them. So it is told by which
-// reading fills the list. Both often do, as with any two prefixes of 24 bits. But senders count their identifiers up
-// from 0 or 1, so one starts with a zero, which the plain reading takes for a default route.
-std::optional<std::string> plain_prefixes(Bytes list, int64_t most_bits) {
+// The session's OPEN messages decide whether there are identifiers. Without them, `id_size` is negative, and it is told
+// by which reading fills the list. Both often do, as with any two prefixes of 24 bits. But senders count their
+// identifiers up from 0 or 1, so one starts with a zero, which the plain reading takes for a default route.
+std::optional<std::string> plain_prefixes(Bytes list, int64_t most_bits, int64_t id_size) {
+  if (id_size >= 0) {
+    if (PrefixReading agreed(list, id_size, most_bits); agreed.fits) return std::move(agreed.prefixes);
+  }
   PrefixReading plain(list, 0, most_bits);
   const bool may_be_plain = plain.fits && plain.default_routes <= 1;
   const bool is_tidy = may_be_plain && !plain.has_spare_bits;
@@ -46,9 +49,10 @@ std::optional<std::string> plain_prefixes(Bytes list, int64_t most_bits) {
   return is_tidy ? std::nullopt : std::optional(std::move(with_ids.prefixes));
 }
 
-const bool kBgpPrefixesDefined = define("_bgp_prefixes", "", {kBytes, kInt}, kBytes,
-                                        [](const Call& call, Bytes list, int64_t most_bits) {
-                                          std::optional<std::string> prefixes = plain_prefixes(list, most_bits);
+const bool kBgpPrefixesDefined = define("_bgp_prefixes", "", {kBytes, kInt, kInt}, kBytes,
+                                        [](const Call& call, Bytes list, int64_t most_bits, int64_t id_size) {
+                                          std::optional<std::string> prefixes =
+                                              plain_prefixes(list, most_bits, id_size);
                                           call.report.incomplete_messages += !prefixes;
                                           return prefixes;
                                         },
