@@ -2,6 +2,8 @@
 
 import json
 import struct
+import subprocess
+import zlib
 
 import pytest
 
@@ -316,6 +318,78 @@ def test_mysql_errors_and_a_change_of_user():
         ["root", None, None, None],
         [None, 1045, "28000", "Access denied"],
     ]
+
+
+def zstd(data):
+    return subprocess.run(["zstd", "-c"], input=data, capture_output=True, check=True).stdout
+
+
+def compressed(contents, number=0, compress=None):
+    body = compress(contents) if compress else contents
+    return mysql(body, number)[:4] + (len(contents) * bool(compress)).to_bytes(3, "little") + body
+
+
+MYSQL_ERROR = b"\xff\x1e\x04#42S22Unknown column"
+MYSQL_ROWS = b"".join(mysql(b"\x03abc", number) for number in range(1, 40))
+MYSQL_FIELDS = "mysql.query, mysql.error_code, mysql.error.message, request.mysql.query"
+MYSQL_EVENTS = (
+    f"messages(mysql) | where mysql.command is not null or mysql.error_code is not null | select {MYSQL_FIELDS}"
+)
+
+
+@pytest.mark.parametrize("compress", [None, zlib.compress, zstd], ids=["stored", "zlib", "zstd"])
+@pytest.mark.parametrize("is_bytewise", [False, True])
+def test_compressed_mysql(compress, is_bytewise):
+    """The capture starts with an answer. The last answer is cut amid a row, and ends in an error."""
+    turns = [
+        b"",
+        compressed(mysql(H("00000003000000"), 1), 1, compress),
+        compressed(mysql(b"\x03select a"), 0, compress),
+        compressed(mysql(MYSQL_ERROR, 1), 1, compress),
+        compressed(mysql(b"\x03select b"), 0, compress),
+        compressed(MYSQL_ROWS[:-2], 1, compress) + compressed(MYSQL_ROWS[-2:] + mysql(MYSQL_ERROR, 40), 2, compress),
+    ]
+    if is_bytewise:
+        pieces = [(side % 2, bytes([byte])) for side, turn in enumerate(turns) for byte in turn]
+        turns = [turn for side, piece in pieces for turn in ((b"", piece) if side else (piece, b""))]
+    assert values(MYSQL_EVENTS, dialogue(3306, *turns)) == [
+        ["select a", None, None, None],
+        [None, 1054, "Unknown column", "select a"],
+        ["select b", None, None, None],
+        [None, 1054, "Unknown column", None],
+    ]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [H("00000003000000"), H("fc0001 789c") + bytes(254)],
+    ids=["OK in a transaction", "row with a blob of zlib"],
+)
+def test_a_plain_mysql_answer_is_not_taken_for_a_compressed_one(answer):
+    packets = dialogue(3306, mysql(b"\x03begin"), mysql(answer, 1), mysql(b"\x03commit"))
+    assert values("messages(mysql) | select mysql.compressed, mysql.query", packets) == [
+        [False, "begin"],
+        [False, None],
+        [False, "commit"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("turn", "expected"),
+    [
+        (compressed(mysql(b"\x03select 12")[:-1], 0, zlib.compress) + compressed(b"2", 1), "select 1"),
+        (compressed(mysql(b"\x03select 1") * 2, 0, zlib.compress), "select 1"),
+        (compressed(mysql(b"\x03select 1"), 0, lambda data: zlib.compress(data)[:-4] + bytes(4)), None),
+        (compressed(mysql(b"\x03" + b" " * 200_000), 0, zlib.compress), None),
+    ],
+    ids=["goes on", "two", "damaged", "too large"],
+)
+def test_a_compressed_mysql_command_that_is_not_read_whole_is_counted(turn, expected):
+    trace = pcap([Packet(0, ethernet(dialogue(3306, turn)[0]))])
+    query = "messages(mysql) | where mysql.packet_number == 0 | select mysql.command, mysql.query"
+    outcome = run("-e", query, "-r", "-", "--format", "json", stdin=trace)
+    assert json.loads(outcome.stdout)["mysql.query"] == expected
+    assert " 1 incomplete message " in outcome.stderr
 
 
 def pgsql(letter, body=b""):

@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from harness import Packet, ethernet, ip, pcap, pcapng, rows, run, tcp, tq, udp
+from harness import ROOT, Packet, ethernet, ip, pcap, pcapng, rows, run, tcp, tq, udp
 from harness.messages import client_hello, dns_name, dns_query, dns_response, sized, tls_record
 
 H = bytes.fromhex
@@ -354,6 +354,15 @@ def test_a_message_is_incomplete_only_to_the_fields_that_read_it(field, count):
     frames = [*(over_tcp(443, record[:1400]) for record in records), over_tcp(53, H("0020"))]
     outcome = run("-e", f"select {field}", "-r", "-", stdin=pcap([Packet(0, frame) for frame in frames]))
     assert f"  {count} incomplete message" in outcome.stderr
+
+
+def test_other_traffic_is_no_incomplete_message_of_a_framed_protocol():
+    frames = [over_tcp(443, tls_record(random.Random(seed).randbytes(500), 23)) for seed in range(50)]
+    declared = [path.stem for path in (ROOT / "protocols").rglob("*.tq") if "\n  frame " in path.read_text()]
+    assert {"bgp", "ftp", "mysql"} <= set(declared)
+    for condition in [*declared, 'ftp.request.command == "USER"', "mysql.packet_length > 0", "bgp.prefix_length == 24"]:
+        outcome = run("-e", f"where {condition} | agg count()", "-r", "-", stdin=pcap([Packet(0, f) for f in frames]))
+        assert (outcome.stdout.split(), outcome.stderr) == (["count", "0"], ""), condition
 
 
 @pytest.mark.parametrize("port", [2152, 4789, 4790, 6081, 6635, 8472])

@@ -19,7 +19,7 @@ constexpr size_t kLongestDeclaredMessage = 128 << 10;
 constexpr size_t kBytesForACheck = 64;
 constexpr size_t kBytesForAProbe = ApplicationProtocol::kBytesForAProbe;
 
-// What a type states, as expressions over a packet and the bytes at which a message starts.
+// What a type states, as expressions over a packet, the bytes at which a message starts, and what is remembered.
 enum Stated : uint8_t {
   kCheck,
   kIsCertain,
@@ -34,9 +34,10 @@ enum Stated : uint8_t {
   kRemember
 };
 
-// The facts of a message whose type states `remember`.
-enum Remembered : uint8_t { kOfSender, kOfPeer, kByType, kRememberedCount };
-constexpr char kRememberedTag = 'R';
+// A message whose type states `remember` has two facts under this tag: what its sender left, and what the other side
+// did.
+int64_t remembered_tag(uint32_t type_tag) { return int64_t{type_tag} << 8 | 'R'; }
+constexpr int64_t kNothing = NumberFacts<0>::kMissing;
 
 class DeclaredApplication {
  public:
@@ -46,9 +47,17 @@ class DeclaredApplication {
   // The values for one message.
   class Reading {
    public:
-    Reading(DeclaredApplication& owner, const Packet& packet, Bytes bytes)
-        : owner_(owner), compiled_(owner.pool_.lease(owner.unread_)), bytes_(bytes) {
-      const Column inputs[] = {{type_of(Kind::Packet), &packet}, {type_of(Kind::Bytes), &bytes_}};
+    Reading(DeclaredApplication& owner, const Packet& packet, Bytes bytes, int64_t own = kNothing,
+            int64_t peer = kNothing)
+        : owner_(owner),
+          compiled_(owner.pool_.lease(owner.unread_)),
+          bytes_(bytes),
+          remembered_{own, peer},
+          is_nothing_{own == kNothing, peer == kNothing} {
+      const Column inputs[] = {{type_of(Kind::Packet), &packet},
+                               {type_of(Kind::Bytes), &bytes_},
+                               {type_of(Kind::Int), &remembered_[0], &is_nothing_[0]},
+                               {type_of(Kind::Int), &remembered_[1], &is_nothing_[1]}};
       selection_ = compiled_->evaluator.begin(inputs, first_rows(1));
     }
     // Null if the value is, or if the type does not state it.
@@ -68,6 +77,8 @@ class DeclaredApplication {
     DeclaredApplication& owner_;
     EvaluatorPool::Lease compiled_;
     Bytes bytes_;
+    int64_t remembered_[2];
+    uint8_t is_nothing_[2];
     Selection selection_;
   };
 
@@ -96,12 +107,12 @@ class DeclaredParser final : public MessageParser {
 
   ParseStep data(Bytes bytes, ParseContext& context) override {
     if (!(context.packet->layers.flags & kHasTcp)) {
-      Reading message(type_, *context.packet, bytes);
+      Reading message = read(bytes, context);
       if (message.holds(kCheck)) add(message, {}, context);
       return {};
     }
     if (body_ends_[context.side].size) return pass_body(bytes, body_ends_[context.side]);
-    Reading message(type_, *context.packet, bytes);
+    Reading message = read(bytes, context);
     const std::optional<int64_t> size = message.get<int64_t>(kFrame);
     // Many protocols can go over to TLS, whose records need not hold their delimiter.
     if (!size) return bytes.text().starts_with("\x16\x03") ? ParseStep::foreign() : ParseStep::wait_for(bytes.size + 1);
@@ -112,8 +123,9 @@ class DeclaredParser final : public MessageParser {
     if (bytes.size < kept)
       return ParseStep::wait_for(bytes.size < kBytesForACheck ? std::min(kept, kBytesForACheck) : kept);
     if (kept < wanted) context.give_up();
+    const uint64_t body_size = start_body(message, body_ends_[context.side]);
     add(message, bytes.first(kept), context);
-    return {.used = kept, .skip = *size - kept + start_body(message, body_ends_[context.side])};
+    return {.used = kept, .skip = *size - kept + body_size};
   }
 
   void interrupt(Break why, Bytes held, std::optional<Skipped> body, ParseContext& context) override {
@@ -122,7 +134,7 @@ class DeclaredParser final : public MessageParser {
     // A gap within a body loses no message, unless the body's end is in it too.
     if (std::exchange(body_ends_[context.side], {}).size && why != Break::Gap) return;
     if (why == Break::Cut && !held.empty()) {
-      Reading message(type_, *context.packet, held);
+      Reading message = read(held, context);
       if (message.holds(kCheck)) return add(message, held, context);
     }
     MessageParser::interrupt(why, held, body, context);
@@ -140,6 +152,10 @@ class DeclaredParser final : public MessageParser {
 
     std::string_view view() const { return {text.data(), size}; }
   };
+
+  Reading read(Bytes bytes, const ParseContext& context) {
+    return {type_, *context.packet, bytes, remembered_[context.side], remembered_[1 - context.side]};
+  }
 
   // Returns the size of a body that is counted, and notes the end of one that is delimited.
   static uint64_t start_body(Reading& message, Delimiter& end) {
@@ -180,17 +196,15 @@ class DeclaredParser final : public MessageParser {
       if (!bytes.empty() && type_.stated[kPair]->is_constant())
         message.pair = place_in_order(message.role, context.side);
     }
-    NumberFacts<kRememberedCount> facts(kRememberedTag);
-    if (type_.stated[kRemember]) {
-      facts.values = {remembered_[context.side], remembered_[1 - context.side], type_.tag};
-      message.facts = facts.bytes();
-      if (const auto value = reading.get<int64_t>(kRemember)) remembered_[context.side] = *value;
-    }
+    NumberFacts<2> facts(remembered_tag(type_.tag));
+    facts.values = {remembered_[context.side], remembered_[1 - context.side]};
+    if (type_.stated[kRemember]) message.facts = facts.bytes();
     context.add(message);
     // The message that announced a body is its sender's last, so the response that leaves none waiting is to it.
     const Side asker = 1 - context.side;
     Delimiter& end = body_ends_[asker];
     if (end.size && !end.has_begun && answered_[asker] == asked_[asker] && reading.holds(kIsRefusal)) end = {};
+    if (const auto value = reading.get<int64_t>(kRemember)) remembered_[context.side] = *value;
   }
 
   // In a stream, requests that all have one key are answered in order, and several may be sent at once.
@@ -206,7 +220,7 @@ class DeclaredParser final : public MessageParser {
   // How many requests each side has made, and how many of those have had their response.
   std::array<uint32_t, 2> asked_{};
   std::array<uint32_t, 2> answered_{};
-  std::array<int64_t, 2> remembered_{NumberFacts<0>::kMissing, NumberFacts<0>::kMissing};
+  std::array<int64_t, 2> remembered_{kNothing, kNothing};
 };
 
 uint8_t transports_of(const Layout& layout) {
@@ -267,15 +281,21 @@ std::shared_ptr<const ApplicationProtocol> compile_application(DeclaredType type
   const Expr packet = env.compilation().source_packet();
   Layout& whole = Layout::in_packet(type, packet, env);
   Layout& layout = whole.uncut ? *whole.uncut : whole;
-  const Exprs inputs = {packet, env.pool().column("message", type_of(Kind::Bytes))};
+  const Exprs inputs = {packet, env.pool().column("message", type_of(Kind::Bytes)),
+                        env.pool().column("_remembered", type_of(Kind::Int)),
+                        env.pool().column("_peer_remembered", type_of(Kind::Int))};
   Exprs stated = bind_stated(layout);
   ExprMap moved = {{layout.start, inputs[1]}};
+  for (const Expr input : {inputs[2], inputs[3]}) {
+    if (const Expr remembered = find_remembered(input->name, type, layout.env)) moved[remembered] = input;
+  }
   for (Expr& value : stated) {
     if (!value) continue;
     value = env.pool().substitute(value, moved);
     visit_parts(value, [&](Expr part) {
       if (!is_tracked_call(part) || part->is_call("_carries_messages")) return true;
-      fail(declaration.name.span, "what finds, frames and remembers a type's messages cannot depend on other packets");
+      fail(declaration.name.span, "what finds and frames a type's messages cannot depend on other packets",
+           "`remember` keeps a number from an earlier message");
     });
   }
   const auto compiled = std::make_shared<DeclaredApplication>(env.pool(), inputs, stated, message_tag(type));
@@ -325,10 +345,10 @@ Expr find_remembered(std::string_view name, DeclaredType type, const Env& env) {
   if (!find_item(type.declaration->clauses, "frame")) fail(stated->name.span, "`remember` goes with `frame`");
   ExprPool& pool = env.pool();
   const Expr facts = resolve_call(pool, "_message_facts", {env.packet});
-  const Expr tag = pool.constant(Value::of(type_of(Kind::String), Bytes::of(std::string_view(&kRememberedTag, 1))));
-  const auto fact = [&](Remembered which) { return resolve_call(pool, "_fact", {facts, tag, pool.integer(which)}); };
-  const Expr is_own = resolve_call(pool, "==", {fact(kByType), pool.integer(message_tag(type))});
-  return pool.choose(is_own, fact(is_of_peer ? kOfPeer : kOfSender), pool.null(type_of(Kind::Int)));
+  const int64_t tag = remembered_tag(message_tag(type));
+  const Expr text =
+      pool.constant(Value::of(type_of(Kind::String), Bytes{reinterpret_cast<const uint8_t*>(&tag), sizeof tag}));
+  return resolve_call(pool, "_fact", {facts, text, pool.integer(is_of_peer)});
 }
 
 DeclaredProtocols declared_applications(const Env& env, const std::set<std::string>& only) {

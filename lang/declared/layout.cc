@@ -101,10 +101,15 @@ void Layout::cut_to_size() {
   if (!is_framed && !find_item(type.declaration->clauses, "size")) return;
   uncut = std::make_shared<Layout>(*this);
   uncut->env.layout = uncut.get();
-  start = is_framed ? resolve_call(
-                          env.pool(), "_framed",
-                          {start, env.packet, env.pool().coalesce(uncut->stated_size("frame"), env.pool().integer(-1))})
-                    : resolve_call(env.pool(), "_at_most", {start, uncut->size()});
+  ExprPool& pool = env.pool();
+  if (!is_framed) {
+    start = resolve_call(pool, "_at_most", {start, uncut->size()});
+    return;
+  }
+  // The terms of a condition run in any order, so no guard beside the call would keep other protocols from being
+  // counted.
+  const Expr size = pool.coalesce(uncut->stated_size("frame"), pool.integer(-1));
+  start = resolve_call(pool, "_framed", {start, env.packet, size, uncut->guard()});
 }
 
 Expr Layout::stated_size(std::string_view word) {

@@ -64,7 +64,8 @@ class Simplifier {
 
   Expr simplify(Expr expr) {
     if (facts_.true_terms.contains(expr)) return pool_.boolean(true);
-    if (expr->args.empty()) return expr;
+    // `_framed` counts losses, and its term may run before those that imply its guard.
+    if (expr->args.empty() || expr->is_call("_framed")) return expr;
     if (const auto done = done_.find(expr); done != done_.end()) return done->second;
     Exprs args;
     for (const Expr arg : expr->args) args.push_back(simplify(arg));

@@ -20,9 +20,9 @@ const bool kFramedDefined[] = {
              return unless_empty(annexed.empty() ? payload_of(packet).captured : annexed);
            },
            {.cost = 4}),
-    define("_framed", "", {kBytes, kPacket, kInt}, kBytes,
-           [](const Call& call, Bytes bytes, const Packet& packet, int64_t size) {
-             return framed_message(call, bytes, packet, size);
+    define("_framed", "", {kBytes, kPacket, kInt, kBool}, kBytes,
+           [](const Call& call, Bytes bytes, const Packet& packet, int64_t size, bool is_of_type) {
+             return is_of_type ? framed_message(call, bytes, packet, size) : std::nullopt;
            }),
     define("_is_message_of", "", {kPacket, kInt}, kBool,
            [](const Packet& packet, int64_t tag) { return annex_trailer_of(packet).tag == tag; },

@@ -250,7 +250,7 @@ template <size_t kCount>
 struct NumberFacts {
   static constexpr int64_t kMissing = INT64_MIN;
 
-  explicit NumberFacts(char tag) : tag(tag) { values.fill(kMissing); }
+  explicit NumberFacts(int64_t tag) : tag(tag) { values.fill(kMissing); }
   Bytes bytes() const { return {reinterpret_cast<const uint8_t*>(this), sizeof *this}; }
 
   int64_t tag;
