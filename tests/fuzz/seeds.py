@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import test_applications
 import test_cases
 import test_geo
 import test_http2
@@ -126,6 +127,16 @@ def storage_seeds(folder: Path) -> Iterator[bytes]:
     yield (folder / "indexed.pcap.tqi").read_bytes()
 
 
+def agreeing_sessions() -> Iterator[list[bytes]]:
+    """Connections whose first messages decide how the later ones are read."""
+    built = test_applications
+    opening = built.bgp_open(built.WIDE_AS, "4508 00010103 00020103")
+    yield built.bgp_update(bytes.fromhex("400206 0201 0000fde9"), bytes.fromhex("18c63364 18c00002"), [opening] * 2)
+    for compress in (None, zlib.compress, built.zstd):
+        command, answer = built.mysql(b"\x03select a"), built.mysql(built.MYSQL_ERROR, 1)
+        yield built.dialogue(3306, built.compressed(command, 0, compress), built.compressed(answer, 1, compress))
+
+
 def protocol_seeds(_: Path) -> Iterator[bytes]:
     def seed(rewriters: int, frames: Iterable[bytes], link: int = 1) -> bytes:
         return bytes([rewriters, 0]) + b"|PKT".join(struct.pack(">HBx", link, 1) + frame for frame in frames)
@@ -171,6 +182,7 @@ def protocol_seeds(_: Path) -> Iterator[bytes]:
         for port in map(int, re.findall(r"(?m)^  ports \[?(\d+)", path.read_text())):
             carried = [(6, tcp(9, port, b"\1" * 32)), (17, udp(9, port, b"\1" * 32))]
             yield from (seed(0, [ip("10.0.0.1", "10.0.0.2", *each)], 101) for each in carried)
+    yield from (seed(rewriters, frames, 101) for frames in agreeing_sessions() for rewriters in (0, 4, 5))
     aal5 = (test_protocols.SNAP + test_protocols.V4).ljust(88, b"\0") + struct.pack(">2xH4x", 40)
     yield seed(2, [b"\0\0\2\x10" + aal5[:48], b"\0\0\2\x12" + aal5[48:]], 0xFF02)
 
