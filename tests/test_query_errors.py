@@ -102,6 +102,8 @@ MISTAKES = [
     ("type t extends udp { a: u8, a: u8 }", "1:29", "defined twice"),
     ("type t extends udp { a: bytes(b), b: u8 }", "1:22", "depends on itself"),
     ("type t extends udp { a: u8 as Side }", "1:31", "no enum `Side`"),
+    ('type t extends tcp { frame 1, remember "a" }\nmessages(t)', "1:40", "`remember` takes an int"),
+    ("type t extends tcp { remember 1, a = _remembered }\nselect t.a", "1:22", "goes with `frame`"),
     ("type t { a: t }", "1:10", "depends on itself"),
     ("type r record 4 { ts: ipv4 }", "1:19", "`ts` must be a time"),
     ("type r record 4 { a: u32 }\nselect r.a", "2:8", "describes the records of a raw file"),

@@ -276,7 +276,7 @@ Exprs bind_stated(Layout& layout) {
           remembered};
 }
 
-std::shared_ptr<const ApplicationProtocol> compile_application(DeclaredType type, const Env& env) {
+std::shared_ptr<const ApplicationProtocol> compile_application(DeclaredType type, bool is_decoded, const Env& env) {
   const Declaration& declaration = *type.declaration;
   const Expr packet = env.compilation().source_packet();
   Layout& whole = Layout::in_packet(type, packet, env);
@@ -316,6 +316,8 @@ std::shared_ptr<const ApplicationProtocol> compile_application(DeclaredType type
               .ports = ports_of(type, env),
               .fields = holder->fields,
               .foreign_starts = compiled->guard.failing_starts()};
+  // What a `decode` names goes before what tq would take the bytes for.
+  if (is_decoded) protocol.rank = 0;
   protocol.probe = [compiled, &protocol](const PayloadSample& sample) {
     return compiled->probe(sample, protocol.is_expected(sample));
   };
@@ -335,7 +337,7 @@ std::shared_ptr<const ApplicationProtocol> application_of(DeclaredType type, con
     is_own |= std::ranges::count(program->names_of(Declaration::Form::Decode), type.declaration->name.text) > 0;
   std::shared_ptr<const ApplicationProtocol>& slot =
       env.compilation().application_slot(*type.declaration, is_own ? env.program : nullptr);
-  return slot ? slot : slot = compile_application(type, env);
+  return slot ? slot : slot = compile_application(type, is_own, env);
 }
 
 Expr find_remembered(std::string_view name, DeclaredType type, const Env& env) {
