@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/descriptor.h"
+#include "capture/live/live_source.h"
 #include "engine/option_values.h"
 #include "executor/execute.h"
 
@@ -81,7 +82,7 @@ size_t available_cores() {
 
 size_t ring_size(const MemoryRequest& request, size_t limit) {
   if (request.interfaces == 0) return 0;
-  if (request.capture_ring.empty()) return std::clamp(limit / 4 / request.interfaces, kMiB, kDefaultRing);
+  if (request.capture_ring.empty()) return std::clamp(limit / 4 / request.interfaces, kSmallestRing, kDefaultRing);
   const size_t size = size_option("-B", request.capture_ring);
   if (size < 4096 || size > INT32_MAX) throw UsageError("-B takes a size from 4KiB to below 2GiB, with its unit");
   return size;
@@ -123,7 +124,7 @@ MemoryPlan plan_memory(const MemoryRequest& request) {
       kProcessMemory + std::max(request.query_memory, kMiB) - kMiB + limit / 32 +
       plan.threads * (plan.lanes_per_thread * kThreadMemory + (request.compresses ? kCompressorMemory : 0)) +
       request.results * plan.output_buffer + request.gathering_results * plan.gathered_rows +
-      request.interfaces * plan.capture_ring;
+      request.interfaces * std::max(plan.capture_ring, kSmallestRing);
   if (own + kSmallestBudget > limit) {
     throw UsageError(fmt::format("--memory must be at least {}MiB for this run{}", (own + kSmallestBudget) / kMiB + 2,
                                  request.interfaces                       ? ", as it includes the capture buffer (-B)"

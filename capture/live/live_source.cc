@@ -93,9 +93,10 @@ class LiveSource final : public PacketSource {
     }
   }
 
-  void open(uint32_t id, const LiveOptions& options, const std::string& filter, size_t threads) {
+  void open(uint32_t id, LiveOptions options, const std::string& filter, size_t threads) {
     const std::string& name = options.names[id];
     if (name.starts_with(kListenScheme)) return feeds_.push_back(open_listener(name, id, options, filter, report_));
+    options.ring_size = std::max(options.ring_size, kSmallestRing);
     LiveOptions smallest = options;
     smallest.ring_size = 1;
     std::vector<std::unique_ptr<Feed>> rings =
@@ -190,8 +191,9 @@ class LiveSource final : public PacketSource {
   void count_drops() {
     for (const auto& feed : feeds_) unwarned_drops_ += feed->count_drops();
     if (unwarned_drops_ == 0 || steady_time() < next_drop_warning_) return;
-    report_.warn(fmt::format("{} packets dropped{}", std::exchange(unwarned_drops_, 0),
+    report_.warn(fmt::format("{} packet{} dropped{}", unwarned_drops_, unwarned_drops_ == 1 ? "" : "s",
                              next_drop_warning_ ? "" : "\nhint: raise -B, narrow -f, or read the output faster"));
+    unwarned_drops_ = 0;
     next_drop_warning_ = steady_time() + kDropWarningInterval;
   }
 

@@ -6,6 +6,8 @@
 namespace tq {
 
 constexpr std::string_view kListenScheme = "udp://";
+// Four blocks. With fewer, Linux drops the packets that arrive while it hands one over, however quiet the link is.
+constexpr size_t kSmallestRing = 1 << 20;
 
 // What the source tells other threads while it runs.
 struct LiveStatus {
@@ -16,7 +18,7 @@ struct LiveStatus {
 struct LiveOptions {
   std::vector<std::string> names;       // of interfaces, or udp://ADDRESS:PORT for a socket
   std::optional<uint32_t> snap_length;  // nothing, or 0, for whole packets
-  size_t ring_size = 0;                 // for each interface
+  size_t ring_size = 0;                 // for each interface; only a socket gets less than kSmallestRing
   bool promiscuous = true;
   std::string user;    // if not empty, to become once the interfaces are open
   size_t fanout = 0;   // how many rings share each interface; 0 to choose

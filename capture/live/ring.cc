@@ -15,7 +15,6 @@ constexpr uint32_t kLinkCooked = 276;  // LINKTYPE_LINUX_SLL2
 constexpr uint32_t kCookedHeaderSize = 20;
 constexpr uint32_t kVlanTagSize = 4;
 constexpr size_t kRingBlockSize = 256 << 10;
-constexpr size_t kFewestRingBlocks = 4;
 // One flow can use only one ring, so an interface is not divided, unasked, into rings smaller than this.
 constexpr size_t kAmpleRingSize = 16 << 20;
 
@@ -231,8 +230,8 @@ std::vector<std::unique_ptr<Feed>> open_rings(const Tap& model, const LiveOption
   const bool is_ethernet = origin.link_type == kLinkEthernet;
   const size_t count = ring_count(options, threads, *link);
   SocketFilter filter(origin.snap_length);
-  if ((!is_ethernet && origin.link_type != kLinkCooked) ||
-      options.ring_size / count < kFewestRingBlocks * kRingBlockSize || !filter.require_as(model.descriptor()))
+  if ((!is_ethernet && origin.link_type != kLinkCooked) || options.ring_size / count < kSmallestRing ||
+      !filter.require_as(model.descriptor()))
     return {};
   if (link->is_loopback() || link->index() == 0)
     filter.require_no_echo_of(link->index() ? link->index() : if_nametoindex("lo"));

@@ -267,7 +267,7 @@ def test_any_tells_the_interface_and_keeps_the_vlan(network, capture):
     assert finish(process)[0] == f"{a},7,2000,106\n{b},,2000,106\n"
 
 
-@pytest.mark.parametrize("flags", [["--fanout", 3, "--threads", 2], ["-B", "512KiB"]], ids=["rings", "libpcap"])
+@pytest.mark.parametrize("flags", [["--threads", 2], ["-B", "2MiB"]], ids=["rings", "libpcap"])
 def test_every_way_in_gives_the_bytes_in_their_order(network, capture, folder, flags):
     lines = []
     for i in range(100):
@@ -278,12 +278,24 @@ def test_every_way_in_gives_the_bytes_in_their_order(network, capture, folder, f
             f"1 ip {ends} offset=16 pay=8",
         ]
     stream = packets("\n".join(lines))
-    process = capture("-i", "a1", "-w", "out.pcap", *flags)
+    process = capture("-i", "a1", "-w", "out.pcap", "--fanout", 3, *flags)
     sockets = network.run("cat", "/proc/net/packet").count("\n") - 1
     network.replay(pcap(stream))
-    finish(process)
-    assert sockets == (3 if "--fanout" in flags else 1)
+    is_libpcap = "read through libpcap" in finish(process)[1]
+    assert (is_libpcap, sockets) == ((True, 1) if "-B" in flags else (False, 3))
     assert [packet.data for packet in read_pcap((folder / "out.pcap").read_bytes())] == [each.data for each in stream]
+
+
+@pytest.mark.parametrize("flags", [[], ["--fanout", 2]], ids=["ring", "libpcap"])
+def test_a_tiny_buffer_loses_nothing_on_a_quiet_link(network, capture, flags):
+    """Each packet has a block to itself, as the block times out before the next one comes."""
+    process = capture("-i", "a1", "-B", "4KiB", *flags, *COUNT)
+    process.send_signal(signal.SIGSTOP)
+    for _ in range(3):
+        network.replay(ONE)
+        time.sleep(0.1)
+    process.send_signal(signal.SIGCONT)
+    assert finish(process)[0] == "3\n"
 
 
 def test_the_drops_of_all_rings_are_added_up(network, capture, folder):
