@@ -7,7 +7,7 @@
 namespace tq {
 
 const SharedLibrary& libcrypto() {
-  static const SharedLibrary library("libcrypto.so.3");
+  static const SharedLibrary library("libcrypto.so.3", 5 << 20);
   return library;
 }
 

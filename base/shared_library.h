@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
 #include <string>
 
 #include "base/error.h"
@@ -11,16 +12,21 @@ namespace tq {
 
 class SharedLibrary {
  public:
-  // It stays loaded. Both throw RunError.
-  explicit SharedLibrary(const char* name) : handle_(dlopen(name, RTLD_LAZY | RTLD_LOCAL)) {
+  // It stays loaded, and takes about `resident` bytes of memory once it is in use. Both throw RunError.
+  SharedLibrary(const char* name, size_t resident) : handle_(dlopen(name, RTLD_LAZY | RTLD_LOCAL)) {
     if (!handle_) throw RunError(std::string("this query needs a library that cannot be loaded: ") + dlerror());
+    resident_ += resident;
   }
   void* find(const char* symbol) const {
     if (void* found = dlsym(handle_, symbol)) return found;
     throw RunError(std::string("this query needs a newer library: ") + dlerror());
   }
 
+  // Of all that this process has loaded.
+  static size_t resident_bytes() { return resident_.load(std::memory_order_relaxed); }
+
  private:
+  static inline std::atomic<size_t> resident_ = 0;
   void* handle_;
 };
 

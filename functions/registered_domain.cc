@@ -10,7 +10,7 @@ namespace tq {
 namespace {
 
 const SharedLibrary& libpsl() {
-  static const SharedLibrary library("libpsl.so.5");
+  static const SharedLibrary library("libpsl.so.5", 1 << 20);
   return library;
 }
 

@@ -132,6 +132,14 @@ def test_eviction_closes_groups_early_and_loses_no_record(flood, tmp_path):
     assert "agg at -e:1:1" in run("-r", flood, "-e", f"{HOSTS} | agg count()", *SMALL, "--overflow", "evict").stderr
 
 
+def test_a_library_that_the_run_loads_leaves_less_for_state(flood, tmp_path):
+    def groups_kept(function):
+        query = f'where {function}(string(len)) != "" | {HOSTS} | agg count()'
+        return int(stats_of(flood, tmp_path, query, "--overflow", "drop", "--threads", 1)[0].stdout)
+
+    assert 0 < groups_kept("sha256") < groups_kept("lower") < SENDERS
+
+
 def test_dropping_counts_every_record_that_it_refuses(flood, tmp_path):
     outcome, stats = stats_of(flood, tmp_path, f"{HOSTS} | agg sum(n), min(n)", "--overflow", "drop")
     kept, least = map(int, outcome.stdout.split(","))

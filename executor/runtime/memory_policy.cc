@@ -47,7 +47,7 @@ void* MemoryPolicy::allocate(size_t size, size_t held, std::string_view owner) {
   const bool is_large = options_.overflow == Overflow::Spill && held + size > 2 * share();
   const size_t most = budget_.limit() / 12 * (is_large ? 10 : 11);
   const std::lock_guard lock(mutex_);
-  if (budget_.used() + size <= most + (pager_ ? resident_pages_bytes() : 0)) return nullptr;
+  if (used() + size <= most + (pager_ ? resident_pages_bytes() : 0)) return nullptr;
   if (!pager_) {
     pager_ = std::make_unique<Pager>(options_.temp_dir, resident_pages_bytes());
     budget_.charge_planned(resident_pages_bytes());

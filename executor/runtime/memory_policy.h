@@ -9,6 +9,7 @@
 
 #include "base/heap.h"
 #include "base/pager.h"
+#include "base/shared_library.h"
 #include "executor/execute.h"
 
 namespace tq {
@@ -30,7 +31,7 @@ class MemoryPolicy final : private Budget::Fallback {
   // What a holder may have however much the others take.
   size_t share() const { return usable_ / 4 / growing_; }
   // Whether a queue should put its next frame on disk.
-  bool queues_spill() const { return options_.spill_after || budget_.used() > budget_.limit() / 4; }
+  bool queues_spill() const { return options_.spill_after || used() > budget_.limit() / 4; }
   // About how large a frame of a queue is.
   size_t frame_bytes() const { return frame_bytes_; }
 
@@ -38,7 +39,9 @@ class MemoryPolicy final : private Budget::Fallback {
   void finish() const;
 
  private:
-  size_t used_by_others(size_t reserved) const { return budget_.used() - std::min(budget_.used(), reserved); }
+  // Which libraries a run loads depends on its packets, so the budget was planned without them.
+  size_t used() const { return budget_.used() + SharedLibrary::resident_bytes(); }
+  size_t used_by_others(size_t reserved) const { return used() - std::min(used(), reserved); }
   size_t resident_pages_bytes() const { return budget_.limit() / 12; }
   void* allocate(size_t size, size_t held, std::string_view owner) override;
   void release(void* block, size_t size) override;

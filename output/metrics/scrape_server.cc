@@ -13,7 +13,7 @@ constexpr unsigned kMostScrapers = 16;
 constexpr unsigned kMostIdleSeconds = 5;
 
 const SharedLibrary& microhttpd() {
-  static const SharedLibrary library("libmicrohttpd.so.12");
+  static const SharedLibrary library("libmicrohttpd.so.12", 3 << 20);
   return library;
 }
 

@@ -11,7 +11,7 @@ RunError decompressor_memory_error() { return RunError{"a compressed file needs 
 }  // namespace
 
 const SharedLibrary& libbrotli() {
-  static const SharedLibrary library("libbrotlidec.so.1");
+  static const SharedLibrary library("libbrotlidec.so.1", 256 << 10);
   return library;
 }
 

@@ -11,7 +11,7 @@ namespace {
 constexpr std::string_view kStandInName = "?";
 
 const SharedLibrary& libnghttp2() {
-  static const SharedLibrary library("libnghttp2.so.14");
+  static const SharedLibrary library("libnghttp2.so.14", 256 << 10);
   return library;
 }
 
